@@ -1,0 +1,82 @@
+"""The standard ways to sell one item. Each tells every bidder the bid that it had to beat."""
+
+from dataclasses import dataclass
+
+from gavelsim.simulator import Bids, Guarantees, Item, Mechanism, Outcome, check_number, highest
+
+
+@dataclass
+class SealedBid(Mechanism):
+    """The highest bid wins if it reaches `reserve`. A subclass says what the winner pays."""
+
+    reserve: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.reserve = check_number("reserve", self.reserve)
+
+    def open(self, item: Item) -> None:
+        item.reserve = max(item.reserve, self.reserve)
+
+    def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
+        self.sell(item, bids, outcome)
+
+    def sell(self, item: Item, bids: Bids, outcome: Outcome) -> None:
+        """Run the auction at the item's reserve."""
+        winner, best, second = highest(bids, self.random)
+        outcome.feedback[: len(bids)] = max(best, item.reserve)
+        if best >= item.reserve:
+            to_beat = max(second, item.reserve)
+            outcome.allocation[winner] = 1.0
+            outcome.payment[winner] = self.charge(best, to_beat)
+            outcome.feedback[winner] = to_beat
+
+    def charge(self, bid: float, to_beat: float) -> float:
+        """Return what the winner pays."""
+        raise NotImplementedError
+
+
+@dataclass
+class SecondPrice(SealedBid):
+    """The highest bidder wins, and pays the second bid or `reserve`, whichever is more."""
+
+    guarantees = Guarantees(truthful=True, rational="round")
+
+    def charge(self, bid: float, to_beat: float) -> float:
+        return to_beat
+
+
+@dataclass
+class FirstPrice(SealedBid):
+    """The highest bidder wins and pays its bid, if that reaches `reserve`."""
+
+    guarantees = Guarantees(rational="round")
+
+    def charge(self, bid: float, to_beat: float) -> float:
+        return bid
+
+
+@dataclass
+class PostedPrice(Mechanism):
+    """Sell at `price` to one of the bidders who offer that much, chosen at random."""
+
+    price: float
+
+    guarantees = Guarantees(truthful=True, rational="round")
+
+    def __post_init__(self) -> None:
+        self.price = check_number("price", self.price)
+
+    def open(self, item: Item) -> None:
+        item.price = item.reserve = max(item.reserve, self.price)
+
+    def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
+        takers = buyer = 0
+        for seat in range(len(bids)):
+            outcome.feedback[seat] = item.price
+            if bids[seat] >= item.price:
+                takers += 1
+                if takers == 1 or self.random.integer(takers) == 0:
+                    buyer = seat
+        if takers:
+            outcome.allocation[buyer] = 1.0
+            outcome.payment[buyer] = item.price

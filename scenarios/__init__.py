@@ -1,0 +1,1 @@
+"""The gallery, comparisons, audits, plots, reports and the command line."""

@@ -1,0 +1,16 @@
+"""Truthful bidders with uniform values in a second-price auction with a reserve."""
+
+from scipy import stats
+
+from gavelsim.agents import SecondPrice, Truthful
+from gavelsim.markets import PrivateValues
+from gavelsim.simulator import Scenario, check_count
+
+
+def scenario(bidders: int = 5, reserve: float = 0.0) -> Scenario:
+    """Without a reserve, revenue a round is (n − 1)/(n + 1) for n bidders."""
+    return Scenario(
+        market=PrivateValues(stats.uniform()),
+        mechanism=SecondPrice(reserve),
+        bidders=[Truthful()] * check_count("bidders", bidders, low=1),
+    )
