@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gavelsim.simulator import Facts, InputError, check_number
+from gavelsim.markets.values import CorrelatedValues
+from gavelsim.simulator import Facts, InputError, Item, check_number
 
 
 def check_clicks(clicks: Any) -> tuple[float, ...]:
@@ -32,3 +33,30 @@ class SlotFacts(Facts):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "clicks", check_clicks(self.clicks))
+
+
+@dataclass
+class PositionValues(CorrelatedValues):
+    """Each round, every advertiser draws its value for a click, and can win one slot.
+
+    It also takes the `correlation` and `persistence` of `CorrelatedValues`.
+
+    Args:
+        distribution: A SciPy distribution or a number, or a list with one for each advertiser.
+        clicks: The clicks that each slot brings in a round, best slot first.
+    """
+
+    clicks: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.clicks = check_clicks(self.clicks)
+
+    def start(self, bidders: int) -> Facts:
+        super().start(bidders)
+        self._supply = sum(self.clicks)
+        return SlotFacts(bidders=bidders, clicks=self.clicks)
+
+    def announce(self, item: Item) -> None:
+        item.bound = self._bound
+        item.supply = self._supply

@@ -1,0 +1,161 @@
+"""Budgets, and the pacing that spreads one over its period."""
+
+import math
+from dataclasses import dataclass, field
+
+from gavelsim.markets.units import SlotFacts
+from gavelsim.simulator import NO_BID, Bidder, Facts, Item, Result, Schedule, check_count, check_number
+
+from .common import Pending, check_bidder, check_market
+
+
+@dataclass
+class Budgeted(Bidder):
+    """Bid as another bidder would, but never more than the budget that is left.
+
+    A bid is cut to what could be paid if it won, and a step bid loses its last quantities. The money
+    stays set aside until the result comes, so overlapping auctions cannot overspend, and a result that
+    is lost counts as a win until the period ends. A fee that a mechanism charges whatever the bid is
+    counted, but cannot be avoided.
+
+    Args:
+        bidder: The strategy.
+        budget: What may be spent in a period. Money left over is not carried forward.
+        period: How many rounds a budget lasts, counted from round 0. If None, it is never renewed.
+
+    Attributes:
+        spent: The payments so far in this period.
+    """
+
+    bidder: Bidder
+    budget: float
+    period: int | None = None
+
+    def __post_init__(self) -> None:
+        check_bidder(self.bidder)
+        self.budget = check_number("budget", self.budget, low=0)
+        if self.period is not None:
+            self.period = check_count("period", self.period, low=1)
+
+    def start(self, facts: Facts, index: int) -> None:
+        check_market(self, facts, unfit=("procurement", "markov"))
+        self.bidder.random = self.random
+        self.bidder.start(facts, index)
+        self._clicks = facts.clicks[0] if isinstance(facts, SlotFacts) else 0.0
+        self._period = self.period or 2**62
+        self._first_round = self._open_bids = 0
+        self._stakes = Pending()
+        self.spent = self._staked = 0.0
+
+    def bid(self, item: Item, value: float) -> float:
+        most_won = self._clicks if self._clicks else 1.0
+        bid = min(self.bidder.bid(item, value), self.available(item) / most_won)
+        if item.round < self._first_round:
+            return NO_BID
+        self.stake(item, max(bid, 0.0) * most_won)
+        return bid
+
+    def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:
+        self.bidder.bid_steps(item, values, bids)
+        available, cost = self.available(item), 0.0
+        for step in range(bids.steps):
+            price = bids.prices[step]
+            if price > 0.0:
+                bids.quantities[step] = min(bids.quantities[step], max(available - cost, 0.0) / price)
+                cost += price * bids.quantities[step]
+        self.stake(item, cost)
+
+    def demand(self, item: Item, values: Schedule) -> float:
+        quantity, available = self.bidder.demand(item, values), self.available(item)
+        if item.price > 0.0 and quantity > 0.0:
+            quantity = min(quantity, available / item.price)
+            self.stake(item, quantity * item.price)
+        return quantity
+
+    def observe(self, item: Item, result: Result) -> None:
+        self.settle(item, result)
+
+    def settle(self, item: Item, result: Result) -> None:
+        """Count the payment, free the stake, and pass the result on."""
+        if item.round >= self._first_round:
+            self.spent += result.payment
+            if self._stakes.holds(item.round):
+                self._open_bids -= 1
+                stake = self._stakes.pop(item.round)
+                # Back to exactly zero, so that rounding never eats into the budget.
+                self._staked = self._staked - stake if self._open_bids else 0.0
+        self.bidder.observe(item, result)
+
+    def available(self, item: Item) -> float:
+        """Return what can be staked in a round, renewing the budget if a new period has begun."""
+        if item.round - self._first_round >= self._period:
+            self._first_round = item.round - item.round % self._period
+            self._open_bids = 0
+            self.spent = self._staked = 0.0
+        if item.round < self._first_round:
+            return 0.0
+        return max(self.budget - self.spent - self._staked + self._stakes.get(item.round), 0.0)
+
+    def stake(self, item: Item, amount: float) -> None:
+        """Set aside the most that a round can cost."""
+        staked = self._stakes.get(item.round)
+        if amount > staked and item.round >= self._first_round:
+            if staked == 0.0:
+                self._open_bids += 1
+            self._staked += amount - staked
+            self._stakes.put(item.round, amount)
+
+
+@dataclass
+class Throttle(Bidder):
+    """Bid the value ÷ (1 + `multiplier`), and move the multiplier to spend at `rate` a round."""
+
+    rate: float
+    step: float
+    multiplier: float
+
+    def bid(self, item: Item, value: float) -> float:
+        return value / (1.0 + self.multiplier)
+
+    def observe(self, item: Item, result: Result) -> None:
+        if self.rate > 0.0:
+            self.multiplier = max(self.multiplier + self.step * (result.payment / self.rate - 1.0), 0.0)
+
+
+@dataclass
+class Pacing(Budgeted):
+    """Adaptive pacing (Balseiro and Gur 2019): shade all bids alike, so that the budget just lasts.
+
+    The bid is value ÷ (1 + μ), within the budget as for `Budgeted`. After each round the multiplier μ
+    moves by `step` × (payment ÷ ρ − 1), where ρ is the budget for one round, and stays at or above 0.
+    It carries over from one period to the next.
+
+    Args:
+        budget: What may be spent in a period.
+        period: How many rounds a budget lasts.
+        step: How fast the multiplier moves; by default 1/√period. The paper's ε is `step` ÷ ρ.
+        initial: The first multiplier.
+    """
+
+    bidder: Throttle = field(init=False, repr=False, compare=False)
+    period: int = field()  # Required here, so the inherited default must go.
+    step: float | None = None
+    initial: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.budget = check_number("budget", self.budget, low=0)
+        self.period = check_count("period", self.period, low=1)
+        if self.step is not None:
+            self.step = check_number("step", self.step, low=0)
+        self.initial = check_number("initial", self.initial, low=0)
+        step = 1 / math.sqrt(self.period) if self.step is None else self.step
+        self.bidder = Throttle(self.budget / self.period, step, self.initial)
+
+    @property
+    def multiplier(self) -> float:
+        """The current μ."""
+        return self.bidder.multiplier
+
+    def observe(self, item: Item, result: Result) -> None:
+        self.bidder.rate = self.budget / self.period  # A process may have changed the budget.
+        self.settle(item, result)

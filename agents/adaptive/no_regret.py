@@ -1,0 +1,151 @@
+"""Exponential weights: EXP3 learns from its own utility, and Hedge from what every bid would have got."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gavelsim.simulator import NO_BID, AgentError, Facts, Floats, InputError, Item, Result, check_number
+
+from .common import Pending
+from .grid import GridLearner
+
+
+@dataclass
+class ExponentialWeights(GridLearner):
+    """Choose each bid with a probability proportional to exp(rate × its score)."""
+
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rate is not None:
+            self.rate = check_number("rate", self.rate, low=0)
+
+    def start(self, facts: Facts, index: int) -> None:
+        super().start(facts, index)
+        self.probabilities = np.full(len(self.bids), 1 / len(self.bids))
+        self._fixed_rate = -1.0 if self.rate is None else self.rate
+        self._log_choices = math.log(len(self.bids))
+        self._least = self._most = 0.0
+
+    def sample(self) -> int:
+        """Draw a choice from `probabilities`."""
+        draw = self.random.uniform()
+        for choice in range(len(self.bids) - 1):
+            draw -= self.probabilities[choice]
+            if draw < 0.0:
+                return choice
+        return len(self.bids) - 1
+
+    def note(self, utility: float) -> None:
+        """Widen the range of utilities seen."""
+        self._least, self._most = min(self._least, utility), max(self._most, utility)
+
+    def reweigh(self, scores: Floats, unit_rate: float) -> None:
+        """Set `probabilities`. `unit_rate` is the default rate for utilities with a range of 1."""
+        rate = self._fixed_rate
+        if rate < 0.0:
+            rate = unit_rate / (self._most - self._least) if self._most > self._least else 0.0
+        best = scores[0]
+        for score in scores:
+            best = score if score > best else best
+        total = 0.0
+        for choice in range(len(scores)):
+            self.probabilities[choice] = math.exp(rate * (scores[choice] - best))
+            total += self.probabilities[choice]
+        for choice in range(len(scores)):
+            self.probabilities[choice] /= total
+
+
+@dataclass
+class EXP3(ExponentialWeights):
+    """The bandit learner of Auer, Cesa-Bianchi, Freund and Schapire (2002). It fits any auction.
+
+    This is the form that estimates losses, which needs no forced exploration: the chosen bid's score
+    falls by its shortfall from the best utility seen, divided by the chance of choosing it.
+
+    Args:
+        bids: The K choices. With `relative=True` they are multiples of the value.
+        rate: The learning rate η. By default, √(ln K ÷ Kt) after t rounds, over the range of utilities
+            seen, so that neither the horizon nor the currency matters.
+
+    Attributes:
+        probabilities: The chance of each bid in the next round.
+    """
+
+    def start(self, facts: Facts, index: int) -> None:
+        super().start(facts, index)
+        self._scores = np.zeros(len(self.bids))
+        self._chances = Pending()
+
+    def choose(self, item: Item) -> int:
+        choice = self.sample()
+        self._chances.put(item.round, self.probabilities[choice])
+        return choice
+
+    def update(self, choice: int, utility: float, item: Item, result: Result) -> None:
+        self.note(utility)
+        self._scores[choice] -= (self._most - utility) / self._chances.pop(item.round)
+        self.reweigh(self._scores, math.sqrt(self._log_choices / (len(self.bids) * self.rounds)))
+
+
+@dataclass
+class Hedge(ExponentialWeights):
+    """The full-information learner of Freund and Schapire (1997), for one item at first or second price.
+
+    The mechanism's feedback, the bid to beat, tells it what every bid would have earned; it counts a
+    tie with a rival as half a win. It scores both pricing rules, and tells which is in force from what
+    it pays. A result that fits neither stops the run.
+
+    Args:
+        bids: The K choices. With `relative=True` they are multiples of the value.
+        rate: The learning rate η. By default, √(8 ln K ÷ t) after t rounds, over the range of utilities
+            seen, so that neither the horizon nor the currency matters.
+
+    Attributes:
+        probabilities: The chance of each bid in the next round.
+    """
+
+    def start(self, facts: Facts, index: int) -> None:
+        if facts.kind not in ("item", "procurement"):
+            raise InputError(
+                f"Hedge cannot tell what other bids would earn in a {facts.kind} market: use EXP3"
+            )
+        super().start(facts, index)
+        self._first_price = np.zeros(len(self.bids))
+        self._second_price = np.zeros(len(self.bids))
+        self._pays_bid = False
+
+    def choose(self, item: Item) -> int:
+        return self.sample()
+
+    def update(self, choice: int, utility: float, item: Item, result: Result) -> None:
+        self.infer_rule(result)
+        to_beat = result.feedback
+        for other in range(len(self.bids)):
+            bid = self.amount(other, result.value)
+            if bid == NO_BID or self._sign * bid < self._sign * to_beat:
+                continue
+            chance = 0.5 if bid == to_beat and to_beat != item.reserve else 1.0
+            first = chance * self._sign * (result.value - bid)
+            second = chance * self._sign * (result.value - to_beat) if math.isfinite(to_beat) else first
+            self._first_price[other] += first
+            self._second_price[other] += second
+            self.note(first if self._pays_bid else second)
+        scores = self._first_price if self._pays_bid else self._second_price
+        self.reweigh(scores, math.sqrt(8.0 * self._log_choices / self.rounds))
+
+    def infer_rule(self, result: Result) -> None:
+        """Tell first price from second by a payment, and stop if the auction is neither."""
+        if result.allocation == 0.0:
+            beaten = result.bid == NO_BID or self._sign * result.bid <= self._sign * result.feedback
+            fits = beaten and result.payment == 0.0
+        else:
+            fits = result.payment == result.bid or result.payment == result.feedback
+            if result.bid != result.feedback and math.isfinite(result.feedback):
+                self._pays_bid = result.payment == result.bid
+        if not fits:
+            raise AgentError(
+                "Hedge needs a first-price or second-price auction whose feedback is the bid to beat: use EXP3"
+            )
