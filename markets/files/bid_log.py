@@ -1,0 +1,129 @@
+"""A file of bids, read and ready to replay."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gavelsim.simulator import NO_BID, InputError
+
+from .account import Account
+from .layout import Layout
+from .store import Store
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True, eq=False)
+class BidLog:
+    """Auctions in order, with each bidder's best bid or its steps. `read_bids` makes one.
+
+    It never changes, and keeps its bids in temporary files, so copies share it.
+
+    Attributes:
+        name: The file's name.
+        layout: How it was read.
+        auctions: How many auctions it has.
+        account: What became of every row.
+        seats: The most bidders in one auction.
+        steps: The most steps in one bid; 0 if the bids have no quantities.
+        bidders: The bidders' ids, in order of appearance; None without a bidder column.
+        segments: The segments' names, in order of appearance; None without a segment column.
+        dated: Whether the times are dates.
+        path: Where the file is; None for a DataFrame.
+        sha256: The file's digest when it was read.
+    """
+
+    name: str
+    layout: Layout = field(repr=False)
+    auctions: int
+    account: Account = field(repr=False)
+    seats: int = field(repr=False)
+    steps: int = field(repr=False)
+    bidders: list[str] | None = field(repr=False)
+    segments: list[str] | None = field(repr=False)
+    dated: bool = field(repr=False)
+    path: Path | None = field(repr=False)
+    sha256: str | None = field(repr=False)
+    store: Store = field(repr=False)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "BidLog":
+        return self
+
+    def sample(self, most: int = 1_000_000) -> np.ndarray:
+        """Return the bids, or no more than `most` of them chosen at random, the same each time."""
+        bids = self.store.read("bid")
+        if len(bids) > most:
+            bids = bids[np.sort(np.random.default_rng(0).choice(len(bids), most, replace=False))]
+        return bids[bids > NO_BID]
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return `round`, `auction`, `bidder` and `bid` for every seat, in memory. A step bid shows its best."""
+        import pandas as pd
+
+        rounds = np.repeat(np.arange(self.auctions), np.diff(self.store.read("seat starts")))
+        bidders, bids = np.array(self.store.read("bidder")), self.store.read("bid")
+        return pd.DataFrame(
+            {
+                "round": rounds,
+                "auction": self.store.read_text("auction", 0, self.auctions).take(rounds).to_pandas(),
+                "bidder": bidders if self.bidders is None else np.array(self.bidders, object)[bidders],
+                "bid": np.where(bids > NO_BID, bids, np.nan),
+            }
+        )
+
+
+def read_bids(source: Any, **layout: Any) -> BidLog:
+    """Read bids from a file or a pandas DataFrame.
+
+    Args:
+        source: A DataFrame, or the path of delimited text, JSON Lines, xlsx or Parquet, perhaps gzipped.
+        **layout: `auction` and `bid`, and any other attribute of `Layout`.
+
+    Raises:
+        InputError: If a cell cannot be read or could mean two things. The message gives its line.
+    """
+    from .opening import existing_file, open_source
+    from .ordering import in_order
+    from .screening import Screen
+    from .seating import Seating
+
+    plan, account = Layout(**layout), Account()
+    with open_source(source, plan) as table:
+        screen, seating = Screen(table, plan, account), Seating(table, plan, account)
+        for rows, starts in in_order(screen):
+            if not seating.seats:
+                seating.anonymous = screen.names["bidder"].known.index("").as_py()
+            seating.add(rows, starts)
+    if not account.used:
+        raise InputError(screen.why_nothing())
+    if seating.unclear_reserves:
+        account.notes.append(
+            f"Auctions that list more than one reserve: {seating.unclear_reserves:,}. "
+            f"Each takes its {'lowest' if plan.lowest_wins else 'highest'}."
+        )
+    names = {role: each.known.to_pylist() or None for role, each in screen.names.items()}
+    path = None if hasattr(source, "iloc") else existing_file(source).resolve()
+    return BidLog(
+        name=table.name,
+        layout=plan,
+        auctions=seating.store.length("line"),
+        account=account,
+        seats=seating.seats,
+        steps=seating.steps,
+        bidders=names["bidder"],
+        segments=names["segment"],
+        dated=bool(screen.times.dated),
+        path=path,
+        sha256=digest(path) if path else None,
+        store=seating.store,
+    )
+
+
+def digest(path: Path) -> str:
+    """Return a file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,103 @@
+"""What a user says about a bid file: which column holds what, and how the cells are written."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gavelsim.simulator import InputError, check_count
+
+FIELD_LIMIT = 131_072
+"""The most characters in a cell."""
+
+AUCTION_ROW_LIMIT = 1_000_000
+"""The most rows in one auction."""
+
+NAME_LIMIT = 1_000_000
+"""The most bidders, and the most segments, in one file."""
+
+NUMBER_ROLES = ("bid", "quantity", "reserve", "supply", "scale")
+ROLES = ("auction", "bidder", "time", "segment", *NUMBER_ROLES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """How to read a table of bids.
+
+    A column is a name, matched without regard to letter case, spaces or punctuation, or a position
+    counted from 1.
+
+    Attributes:
+        auction: The column of auction ids. None makes each row an auction of its own.
+        bid: The column of bids; with `quantity`, of each step's price for one unit.
+        bidder: The column of bidder ids. Without it, each row is from a different bidder.
+        time: A column of numbers or dates. An auction opens at the earliest time among its rows.
+        reserve: A column with each auction's reserve.
+        quantity: A column with each step's quantity, which makes the rows step bids.
+        supply: A column with the quantity that each auction sells.
+        segment: A column that sorts auctions into kinds.
+        scale: A column with each auction's size, such as an appraised value.
+        where: For each column named, the text, or a list of texts, that a row must have there.
+        lowest_wins: Whether the bids are offers to supply, so that a bidder's best is its lowest.
+        separator: The character between cells, if the header does not make it plain.
+        header: The header's line, or 0 for none, if the columns' names do not make it plain.
+        decimal: "." or ",", if the numbers do not make it plain.
+        time_format: A `strptime` format, if the dates do not make it plain.
+        encoding: The encoding of text that is not UTF-8, UTF-16 or UTF-32.
+        sheet: The sheet to read, if several have the columns.
+        skip_bad_rows: Leave out the rows that cannot be read, where the default is to stop.
+    """
+
+    auction: str | int | None
+    bid: str | int
+    bidder: str | int | None = None
+    time: str | int | None = None
+    reserve: str | None = None
+    quantity: str | int | None = None
+    supply: str | None = None
+    segment: str | int | None = None
+    scale: str | int | None = None
+    where: Mapping[str, Any] = field(default_factory=dict)
+    lowest_wins: bool = False
+    separator: str | None = None
+    header: int | None = None
+    decimal: str | None = None
+    time_format: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        if self.bid is None:
+            raise InputError("bid is None: it must name the column of bids")
+        if not isinstance(self.where, Mapping):
+            raise InputError(f'where is {self.where!r}: it must be a dict, such as {{"item": "watch"}}')
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'decimal is {self.decimal!r}: it must be "." or ","')
+        if self.separator is not None and not _can_separate(self.separator):
+            raise InputError(f"separator is {self.separator!r}: it must be one ASCII character, such as ;")
+        if self.header is not None:
+            check_count("header", self.header)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The column for each role in use. A filter's role is "where 0", "where 1" and so on."""
+        named = {role: getattr(self, role) for role in ROLES}
+        named |= {f"where {index}": column for index, column in enumerate(self.where)}
+        return {role: str(column) for role, column in named.items() if column is not None}
+
+
+def _can_separate(separator: str) -> bool:
+    return len(separator) == 1 and separator.isascii() and separator not in '"\r\n'
+
+
+def quoted(text: object) -> str:
+    """Return the start of a user's text, in quotes, for a message."""
+    shown = str(text)
+    return json.dumps(shown if len(shown) <= 60 else shown[:60] + "…", ensure_ascii=False)
+
+
+def option(name: str, value: object = None) -> str:
+    """Spell a setting for a message, as both the command line and Python take it."""
+    flag = "--" + name.replace("_", "-")
+    return f"{flag} ({name}=True)" if value is None else f"{flag} {value} ({name}={value!r})"

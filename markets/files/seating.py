@@ -1,0 +1,123 @@
+"""Giving each bidder in an auction one seat, and storing the auctions.
+
+The store's columns, with an entry for each
+
+- auction: `auction` (text), `line`, `seat starts`, and perhaps `time`, `reserve`, `supply`, `scale`, `segment`
+- seat: `bidder`, `bid` (its best, or `NO_BID`), and for step bids `step starts`
+- step, best first: `price`, `quantity`
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from gavelsim.simulator import NO_BID, Floats, InputError, Ints
+
+from .account import Account
+from .layout import Layout, quoted
+from .source import Source
+from .store import Store
+
+
+@dataclass
+class Seating:
+    """Stores auctions, batch by batch.
+
+    Attributes:
+        anonymous: The number of the bidder with no name, whose rows are never merged; -1 if none.
+        seats: The most seats in an auction so far.
+        steps: The most steps in a bid so far.
+        unclear_reserves: How many auctions list more than one reserve.
+    """
+
+    source: Source
+    layout: Layout
+    account: Account
+    store: Store = field(default_factory=Store)
+    anonymous: int = -1
+    seats: int = 0
+    steps: int = 0
+    unclear_reserves: int = 0
+
+    def add(self, table: pa.Table, starts: Ints) -> None:
+        """Store whole auctions, each of which starts at a row of the table."""
+        columns = {name: table[name].to_numpy() for name in table.column_names if name != "auction"}
+        ids = table["auction"].combine_chunks().take(starts)
+        self.store.append_text("auction", ids)
+        self.store.append("line", columns["line"][starts])
+        for role in ("time", "reserve", "supply", "scale", "segment"):
+            if role in columns:
+                self.store.append(role, self._one_for_each(role, columns, starts, ids))
+
+        seat, bidders = self._seat(columns.get("bidder"), starts, len(table))
+        sizes = np.diff(seat[starts], append=len(bidders))
+        self.seats = max(self.seats, int(sizes.max()))
+        self.store.append_sizes("seat starts", sizes)
+        self.store.append("bidder", bidders)
+
+        sign = -1.0 if self.layout.lowest_wins else 1.0
+        merit = np.where(np.isnan(columns["bid"]), NO_BID, sign * columns["bid"])
+        best = merit
+        if len(bidders) < len(merit):
+            best = np.full(len(bidders), NO_BID)
+            np.maximum.at(best, seat, merit)
+        self.store.append("bid", np.where(best == NO_BID, NO_BID, sign * best))
+        self.account.record("abstained", "the bid is empty", columns["line"][merit == NO_BID])
+        if "quantity" in columns:
+            self._add_steps(columns, seat, merit, len(bidders))
+        else:
+            self._account_for_merges(columns["line"], seat, merit, best)
+
+    def _seat(self, bidder: np.ndarray | None, starts: Ints, rows: int) -> tuple[Ints, np.ndarray]:
+        """Return each row's seat, counted through the batch, and each seat's bidder."""
+        row = np.arange(rows)
+        first_row = np.repeat(starts, np.diff(starts, append=rows))
+        if bidder is None:
+            return row, (row - first_row).astype(np.int32)
+        key = np.where(bidder == self.anonymous, -1 - row, first_row << 32 | bidder)
+        order = np.argsort(key, kind="stable")
+        repeats = np.flatnonzero(np.diff(key[order]) == 0) + 1
+        is_first = np.ones(rows, bool)
+        is_first[order[repeats]] = False
+        seat = np.cumsum(is_first) - 1
+        firsts = np.maximum.accumulate(np.where(np.diff(repeats, prepend=-1) > 1, repeats - 1, 0))
+        seat[order[repeats]] = seat[order[firsts]]
+        return seat, bidder[is_first]
+
+    def _account_for_merges(self, lines: Ints, seat: Ints, merit: Floats, best: Floats) -> None:
+        self.account.used += int(np.count_nonzero(best > NO_BID))
+        if len(best) < len(merit):
+            kept = np.full(len(best), lines.max())
+            is_best = merit == best[seat]
+            np.minimum.at(kept, seat[is_best], lines[is_best])
+            merged = (lines != kept[seat]) & (merit > NO_BID)
+            reason = f"the bidder's {'lowest' if self.layout.lowest_wins else 'highest'} bid is kept"
+            self.account.record("merged", reason, lines[merged], kept[seat[merged]])
+
+    def _add_steps(self, columns: dict[str, np.ndarray], seat: Ints, merit: Floats, seats: int) -> None:
+        order = np.lexsort((-merit, seat))
+        order = order[merit[order] > NO_BID]
+        sizes = np.bincount(seat[order], minlength=seats)
+        self.steps = max(self.steps, int(sizes.max()))
+        self.account.used += len(order)
+        self.store.append_sizes("step starts", sizes)
+        self.store.append("price", columns["bid"][order])
+        self.store.append("quantity", columns["quantity"][order])
+
+    def _one_for_each(
+        self, role: str, columns: dict[str, np.ndarray], starts: Ints, ids: pa.Array
+    ) -> np.ndarray:
+        """Return what each auction's rows say of it. Rows that leave the cell empty say nothing."""
+        low, high = np.fmin.reduceat(columns[role], starts), np.fmax.reduceat(columns[role], starts)
+        if role == "reserve":
+            self.unclear_reserves += int(np.count_nonzero(low < high))
+            return np.nan_to_num(low if self.layout.lowest_wins else high, nan=NO_BID)
+        for faulty, fault in ((np.isnan(low), "no"), ((low < high) & (role != "time"), "more than one")):
+            if faulty.any():
+                auction = int(np.argmax(faulty))
+                raise InputError(
+                    f"{self.source.at(columns['line'][starts[auction]])}: auction {quoted(ids[auction])} has "
+                    f"{fault} {role} in column {self.source.header.name(role)}"
+                )
+        return low
