@@ -112,7 +112,11 @@ class Block:
             out[...] = distribution.sample(out.shape, rng=generator)
 
 
-_STANDARD_DRAWS = {"uniform_gen": "random", "norm_gen": "standard_normal", "expon_gen": "standard_exponential"}
+_STANDARD_DRAWS = {
+    "uniform_gen": "random",
+    "norm_gen": "standard_normal",
+    "expon_gen": "standard_exponential",
+}
 
 
 def _location_and_scale(loc: float = 0.0, scale: float = 1.0) -> tuple[float, float]:
@@ -132,7 +136,9 @@ class _Key(np.random.bit_generator.ISeedSequence):
 def check_distribution(name: str, distribution: Any) -> tuple[float, float]:
     """Refuse what is not a SciPy distribution of one variable, and return its support."""
     if not hasattr(distribution, "support") or isinstance(distribution, type):
-        raise InputError(f"{name} is {distribution!r}: it must be a SciPy distribution, such as stats.uniform()")
+        raise InputError(
+            f"{name} is {distribution!r}: it must be a SciPy distribution, such as stats.uniform()"
+        )
     try:
         low, high = distribution.support()
     except TypeError:

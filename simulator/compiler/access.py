@@ -1,0 +1,155 @@
+"""Type and compile reads and writes of parts' attributes."""
+
+import inspect
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import (
+    NativeValue,
+    intrinsic,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    unbox,
+)
+
+from . import lists as lists
+from .calls import MethodType, compile_call, emit_call, method_of
+from .functions import SUBSTITUTES
+from .markers import CannotCompile, on_stack, set_length
+from .parts import (
+    WORD,
+    AnyPartType,
+    Field,
+    PartListType,
+    PartType,
+    is_constant,
+    load_word,
+    missing,
+    variants_of,
+    word_at,
+)
+
+for _kind in (PartType, AnyPartType):
+    register_model(_kind)(models.OpaqueModel)
+
+
+@unbox(PartType)
+def _unbox_address(part: PartType, address: Any, c: Any) -> Any:
+    return NativeValue(c.pyapi.long_as_voidptr(address))
+
+
+def _is_property(owner: Any, name: str) -> bool:
+    return isinstance(owner, PartType) and isinstance(inspect.getattr_static(owner.cls, name, None), property)
+
+
+@infer_getattr
+class _PartAttributes(AttributeTemplate):
+    key: Any = PartType
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        if isinstance(owner, PartType) and name in owner.fields:
+            return owner.fields[name].type
+        if _is_property(owner, name):
+            return compile_call(method_of(owner.cls, name), (owner,)).signature.return_type
+        for variant in variants_of(owner):
+            if name in variant.fields or _is_property(variant, name):
+                raise TypingError(f"{name} is read from a list of mixed classes, which offers only methods")
+            if name in variant.unusable or not method_of(variant.cls, name):
+                raise missing(variant, name)
+        return MethodType(owner, name)
+
+
+@infer_getattr
+class _AnyPartAttributes(_PartAttributes):
+    key = AnyPartType
+
+
+def _load_number(context: Any, builder: Any, record: Any, index: int, numba_type: Any) -> Any:
+    if numba_type == types.boolean:
+        return builder.icmp_signed("!=", load_word(builder, record, index), WORD(0))
+    return load_word(builder, record, index, context.get_value_type(numba_type))
+
+
+def _load_array(context: Any, builder: Any, record: Any, field: Field, fixed: bool) -> Any:
+    array, ndim = context.make_array(field.type)(context, builder), field.type.ndim
+    sizes = [load_word(builder, record, field.word + 1 + index, fixed=fixed) for index in range(2 * ndim)]
+    context.populate_array(
+        array,
+        data=load_word(builder, record, field.word, array.data.type, fixed),
+        shape=sizes[:ndim],
+        strides=sizes[ndim:],
+        itemsize=context.get_abi_sizeof(context.get_data_type(field.type.dtype)),
+        meminfo=None,
+    )
+    return array._getvalue()
+
+
+@lower_getattr_generic(AnyPartType)
+@lower_getattr_generic(PartType)
+def _lower_read(context: Any, builder: Any, owner: Any, record: Any, name: str) -> Any:
+    field = owner.fields.get(name) if isinstance(owner, PartType) else None
+    if field is None:
+        if _is_property(owner, name):
+            return emit_call(context, builder, compile_call(method_of(owner.cls, name), (owner,)), [record])
+        return record
+    if isinstance(field.type, types.IntegerLiteral):
+        return WORD(field.type.literal_value)
+    if is_constant(field.type):
+        return context.get_dummy_value()
+    if isinstance(field.type, types.Array):
+        return _load_array(context, builder, record, field, fixed=not owner.scratch)
+    if isinstance(field.type, types.BaseTuple):
+        words = enumerate(field.type, field.word)
+        return context.make_tuple(
+            builder, field.type, [_load_number(context, builder, record, *w) for w in words]
+        )
+    if isinstance(field.type, PartType | PartListType):
+        return load_word(builder, record, field.word, cgutils.voidptr_t, fixed=not owner.scratch)
+    return _load_number(context, builder, record, field.word, field.type)
+
+
+@lower_setattr_generic(PartType)
+def _lower_write(context: Any, builder: Any, signature: Any, values: list[Any], name: str) -> None:
+    (owner, held), (record, value) = signature.args, values
+    if name not in owner.fields or held not in (types.float64, types.int64, types.boolean):
+        advice = f"; write into it, as in self.{name}[i] = …" if isinstance(held, types.Array) else ""
+        raise CannotCompile(f"{owner.cls.__name__}.{name} is replaced during a round{advice}")
+    if held == types.boolean:
+        value = builder.zext(value, WORD)
+    builder.store(value, word_at(builder, record, owner.fields[name].word, value.type))
+
+
+@intrinsic(prefer_literal=True)
+def _on_stack(typing_context: Any, part: Any, length: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        copy = builder.bitcast(cgutils.alloca_once(builder, WORD, size=part.words), cgutils.voidptr_t)
+        for index in range(part.words):
+            builder.store(load_word(builder, values[0], index), word_at(builder, copy, index))
+        count = getattr(length, "literal_value", 0)
+        for field in part.fields.values():
+            if count and isinstance(field.type, types.Array):
+                data = cgutils.alloca_once(builder, context.get_data_type(field.type.dtype), size=count)
+                builder.store(data, word_at(builder, copy, field.word, data.type))
+                builder.store(WORD(count), word_at(builder, copy, field.word + 1))
+        return copy
+
+    return part(part, length), emit
+
+
+@intrinsic
+def _set_length(typing_context: Any, part: Any, length: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        for field in part.fields.values():
+            if isinstance(field.type, types.Array):
+                builder.store(values[1], word_at(builder, values[0], field.word + 1))
+        return context.get_dummy_value()
+
+    return types.none(part, types.intp), emit
+
+
+SUBSTITUTES.update({on_stack: _on_stack, set_length: _set_length})

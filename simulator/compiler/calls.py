@@ -1,0 +1,129 @@
+"""Type and compile calls of parts' methods."""
+
+import inspect
+from types import FunctionType
+from typing import Any
+
+from numba import types
+from numba.core import cgutils, ir, typing
+from numba.core.errors import NumbaError
+from numba.extending import lower_builtin, models, register_model
+
+from .functions import jit
+from .markers import CannotCompile
+from .parts import AnyPartType, PartType, variants_of
+
+_WIDTH = {types.Boolean: 0, types.Integer: 1, types.Float: 2}
+
+
+class TooNarrow(Exception):
+    """Code assigns a float to an attribute that started as an int, or the like."""
+
+    def __init__(self, cls: type, attribute: str, needed: Any) -> None:
+        self.cls, self.attribute, self.needed = cls, attribute, needed
+
+
+def method_of(cls: type, name: str) -> Any:
+    """Return the function behind a method or property, or None."""
+    member = inspect.getattr_static(cls, name, None)
+    if isinstance(member, property):
+        member = member.fget
+    return member if isinstance(member, FunctionType) else None
+
+
+def compile_call(function: FunctionType, arguments: tuple[Any, ...], entry: bool = False) -> Any:
+    """Compile a function for these argument types, or raise `CannotCompile` with the reason."""
+    dispatcher = jit(function, entry)
+    try:
+        dispatcher.compile(arguments)
+    except (CannotCompile, TooNarrow):
+        raise
+    except Exception as error:
+        raise CannotCompile(f"{function.__qualname__} cannot be compiled: {_cause(error)}") from error
+    result = dispatcher.overloads[arguments]
+    _check_assignments(result)
+    return result
+
+
+def _cause(error: Exception) -> str:
+    """Pick the cause and its place out of Numba's long report."""
+    lines = [line.strip() for line in str(error).splitlines()]
+    lines = [line for line in lines if line and not line.startswith("Failed in ")] or [repr(error)]
+    cause = f"{lines[0]} {lines[1].lstrip('> ')}" if lines[0].endswith(":") and lines[1:] else lines[0]
+    place = error.loc if isinstance(error, NumbaError) else None
+    return f"{cause} (line {place.line})" if place and place.line else cause
+
+
+def _check_assignments(result: Any) -> None:
+    """Numba would silently cut a float down to fit an int attribute."""
+    typed = result.type_annotation
+    for block in typed.blocks.values():
+        for statement in block.find_insts(ir.SetAttr):
+            owner, value = typed.typemap[statement.target.name], typed.typemap[statement.value.name]
+            if isinstance(owner, PartType) and _width(value) > _width(owner.fields[statement.attr].type):
+                needed = types.float64 if isinstance(value, types.Float) else types.int64
+                raise TooNarrow(owner.cls, statement.attr, needed)
+
+
+def _width(numba_type: Any) -> int:
+    return next((width for kind, width in _WIDTH.items() if isinstance(numba_type, kind)), -1)
+
+
+def emit_call(context: Any, builder: Any, result: Any, values: list[Any]) -> Any:
+    """Emit a call of a compiled function."""
+    context.add_linking_libs([result.library])
+    return context.call_internal(builder, result.fndesc, result.signature, values)
+
+
+class MethodType(types.Callable):
+    """A method, bound to the pointer that it carries."""
+
+    def __init__(self, owner: PartType | AnyPartType, method: str) -> None:
+        self.owner, self.method = owner, method
+        super().__init__(f"{owner.name}.{method}")
+
+    def compiled(self, arguments: tuple[Any, ...]) -> list[Any]:
+        """Compile the method of each class that the pointer may lead to."""
+        return [
+            compile_call(method_of(variant.cls, self.method), (variant, *arguments))
+            for variant in variants_of(self.owner)
+        ]
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        first = variants_of(self.owner)[0]
+        declared, folded = jit(method_of(first.cls, self.method)).fold_argument_types((first, *args), kws)
+        arguments = tuple(types.unliteral(argument) for argument in folded[1:])
+        returned = context.unify_types(*(each.signature.return_type for each in self.compiled(arguments)))
+        unbound = declared.replace(parameters=list(declared.parameters.values())[1:])
+        return typing.signature(returned, *arguments, recvr=self).replace(pysig=unbound)
+
+    def get_call_signatures(self) -> tuple[list[Any], bool]:
+        return [], True
+
+    def get_impl_key(self, sig: Any) -> Any:
+        return MethodType
+
+
+register_model(MethodType)(models.OpaqueModel)
+
+
+@lower_builtin(MethodType, MethodType, types.VarArg(types.Any))
+def _lower_call(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+    method = signature.recvr or signature.args[0]
+    results = method.compiled(tuple(signature.args[len(signature.args) - len(values) + 1 :]))
+    if len(results) == 1:
+        return emit_call(context, builder, results[0], values)
+    returned = cgutils.alloca_once(builder, context.get_value_type(signature.return_type))
+    serial = builder.load(builder.bitcast(values[0], cgutils.intp_t.as_pointer()))
+    cases, done = [builder.append_basic_block() for _ in results], builder.append_basic_block()
+    switch = builder.switch(serial, cases[0])
+    for variant, result, case in zip(variants_of(method.owner), results, cases, strict=True):
+        switch.add_case(serial.type(variant.serial), case)
+        builder.position_at_end(case)
+        value = emit_call(context, builder, result, values)
+        builder.store(
+            context.cast(builder, value, result.signature.return_type, signature.return_type), returned
+        )
+        builder.branch(done)
+    builder.position_at_end(done)
+    return builder.load(returned)

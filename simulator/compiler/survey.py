@@ -1,0 +1,177 @@
+"""Find which objects and attributes compiled code can reach, and give each a Numba type."""
+
+import functools
+import inspect
+from collections.abc import Hashable
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from ..origins import is_library, is_ours
+from ..round import Item, Outcome, Result, Schedule, Values
+from .calls import method_of
+from .functions import attributes_used, attributes_written, fingerprint, jit, with_helpers
+from .markers import CannotCompile, Constant
+from .parts import AnyPartType, PartListType, PartType
+
+ABSENT = object()
+
+WIDENED: dict[tuple[type, str], Any] = {}
+"""Attributes that code assigns a wider kind of number than they start with."""
+
+_ROUND_CLASSES = (Item, Values, Outcome, Result)
+# Always packed, so that these classes have the same type in every scenario and their users compile once.
+_ROUND_NAMES = {name for cls in (*_ROUND_CLASSES, Schedule) for name in cls.__slots__}  # type: ignore[attr-defined]
+
+_part_types: dict[Hashable, PartType] = {}
+
+
+class Unusable(Exception):
+    """Why compiled code cannot use a value. That matters only if some code tries to."""
+
+
+def number_type(value: Any) -> Any:
+    """Return the type in which a record holds a number, or None for anything else."""
+    if isinstance(value, float | np.floating):
+        return types.float64
+    if isinstance(value, bool | np.bool_):
+        return types.boolean
+    if isinstance(value, int | np.integer) and -(2**63) <= value < 2**63:
+        return types.int64
+    return None
+
+
+@functools.cache
+def _declared_floats(cls: type) -> frozenset[str]:
+    hints = {
+        name: hint for base in reversed(cls.__mro__) for name, hint in inspect.get_annotations(base).items()
+    }
+    return frozenset(
+        name for name, hint in hints.items() if hint in (float, "float", float | None, "float | None")
+    )
+
+
+def _is_part(value: Any) -> bool:
+    module = type(value).__module__
+    return not is_library(module) or (module.startswith("scipy.sparse") and hasattr(value, "indptr"))
+
+
+def _attribute(part: Any, name: str) -> Any:
+    """Return a stored attribute or static method, without running a property."""
+    member = inspect.getattr_static(part, name, ABSENT)
+    if isinstance(member, staticmethod) or inspect.ismemberdescriptor(member):
+        return getattr(part, name, ABSENT)
+    if member is inspect.getattr_static(type(part), name, ABSENT) and hasattr(member, "__get__"):
+        return ABSENT
+    return member
+
+
+class Survey:
+    """The types of everything that one method of a root object can reach.
+
+    Only attributes that some reachable function names are typed, so an agent may keep anything at all
+    for its Python-side methods.
+    """
+
+    def __init__(self, root: Any, method: str) -> None:
+        self.names = {method, *_ROUND_NAMES}
+        self.written: set[str] = set()
+        self.functions: set[FunctionType] = set()
+        known = -1
+        while known != len(self.names):
+            known = len(self.names)
+            self.parts: dict[int, tuple[Any, PartType]] = {}
+            self._classes: dict[type, tuple[Hashable, set[str]]] = {}
+            self._visiting: set[int] = set()
+            self.root_type = self._part_type(root)
+
+    def users_code(self) -> list[Hashable]:
+        """Return a value that changes if a global that users' compiled code reads does."""
+        return [fingerprint(function) for function in self.functions if not is_ours(function.__module__)]
+
+    def attribute_type(self, cls: type, name: str, value: Any) -> Any:
+        """Return the Numba type of one attribute, or raise `Unusable`."""
+        if isinstance(value, Constant):
+            return types.IntegerLiteral(int(value))
+        if number := number_type(value):
+            if number == types.float64 or name in _declared_floats(cls):
+                return types.float64
+            return WIDENED.get((cls, name), number)
+        if value is None or isinstance(value, str):
+            return types.none if value is None else types.StringLiteral(str(value))
+        if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
+            return numba.typeof(value)
+        if isinstance(value, FunctionType) and not is_library(value.__module__):
+            return self._function_type(value)
+        if isinstance(value, list | tuple):
+            return self._sequence_type(value)
+        if not _is_part(value) or isinstance(value, type):
+            raise Unusable(f"is a {type(value).__name__}, not a number, NumPy array or plain object")
+        return self._part_type(value)
+
+    def _function_type(self, function: FunctionType) -> Any:
+        self._note(function)
+        try:
+            return types.Dispatcher(jit(function))
+        except CannotCompile as reason:
+            raise Unusable(f"cannot be compiled: {reason}") from None
+
+    def _sequence_type(self, values: list[Any] | tuple[Any, ...]) -> Any:
+        if (
+            type(values) is tuple
+            and 0 < len(values) <= 100
+            and all(numbers := [number_type(v) for v in values])
+        ):
+            return types.Tuple(numbers)
+        if not values or not all(map(_is_part, values)):
+            raise Unusable(f"is a {type(values).__name__} of plain values; use a NumPy array")
+        variants = sorted(set(map(self._part_type, values)), key=lambda variant: variant.serial)
+        return PartListType(variants[0] if len(variants) == 1 else AnyPartType(tuple(variants)))
+
+    def _part_type(self, part: Any) -> PartType:
+        if id(part) in self.parts:
+            return self.parts[id(part)][1]
+        if id(part) in self._visiting:
+            raise Unusable("refers back to the object that holds it")
+        self._visiting.add(id(part))
+        cls = type(part)
+        code, class_names = self._class(cls)
+        attributes, unusable = {}, {}
+        for name in sorted(class_names | (self.names & getattr(part, "__dict__", {}).keys())):
+            if (value := _attribute(part, name)) is not ABSENT:
+                try:
+                    attributes[name] = self.attribute_type(cls, name, value)
+                except Unusable as reason:
+                    unusable[name] = str(reason)
+        key = cls, code, tuple(attributes.items()), tuple(unusable.items())
+        if key not in _part_types:
+            scratch = cls in _ROUND_CLASSES or getattr(cls, "on_stack", False)
+            _part_types[key] = PartType(cls, attributes, unusable, scratch)
+        self.parts[id(part)] = part, _part_types[key]
+        return _part_types[key]
+
+    def _class(self, cls: type) -> tuple[Hashable, set[str]]:
+        """Return a fingerprint of a class's reachable methods, and its other reachable names."""
+        if cls not in self._classes:
+            members = set(dir(cls))
+            methods: dict[str, FunctionType] = {}
+            while named := {n: method_of(cls, n) for n in (members & self.names) - methods.keys()}:
+                methods |= named
+                for method in filter(None, named.values()):
+                    if not is_library(method.__module__):
+                        self._note(method)
+            # gavelsim's own methods never change, so leaving them out lets scenarios share compiled code.
+            users = sorted(n for n, method in methods.items() if method and not is_ours(method.__module__))
+            code = tuple((name, fingerprint(methods[name])) for name in users)
+            self._classes[cls] = code, {name for name, method in methods.items() if not method}
+        return self._classes[cls]
+
+    def _note(self, function: FunctionType) -> None:
+        if function not in self.functions:
+            for each in with_helpers(function):
+                self.functions.add(each)
+                self.names.update(attributes_used(each))
+                self.written.update(attributes_written(each))

@@ -1,0 +1,1 @@
+"""The log: how rounds are buffered, stored and read back."""

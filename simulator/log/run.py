@@ -1,0 +1,166 @@
+"""A run's results: its totals, its tables and queries on them. Reading a run executes no stored code."""
+
+import glob
+import json
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..errors import InputError
+from .events import events_query
+from .store import MANIFEST, FolderStore, MemoryStore, part_path
+from .summary import Summary, summarise
+
+if TYPE_CHECKING:
+    import duckdb
+    import pandas as pd
+
+FORMAT = 1
+"""The version of the run folder's format."""
+
+
+@dataclass(eq=False, repr=False)
+class Run:
+    """A finished or interrupted run.
+
+    Attributes:
+        manifest: The run's parameters, seed, library versions and progress.
+        path: Its folder, or None if it is held in memory.
+    """
+
+    manifest: dict[str, Any]
+    path: Path | None
+    _store: FolderStore | MemoryStore | None = None
+
+    def __post_init__(self) -> None:
+        # Read at once, since a run that is still being written replaces this table.
+        self._bidders = pa.concat_tables(self._parts("bidders"))
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The run's totals."""
+        return summarise(self.manifest, self._bidders)
+
+    @property
+    def lasts(self) -> bool:
+        """Whether the log outlives this object."""
+        return self._store is None or self._store.lasts
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` and `sql` know."""
+        return sorted([*self.manifest["parts"], "events"])
+
+    def table(self, name: str) -> "pd.DataFrame":
+        """Return a whole table. For part of a large one, use `sql`."""
+        if name not in self.tables:
+            raise InputError(f'the run has no table "{name}"; its tables are {", ".join(self.tables)}')
+        if name == "events":
+            return self.sql("from events")
+        return (self._bidders if name == "bidders" else pa.concat_tables(self._parts(name))).to_pandas()
+
+    def updates(self) -> "pd.DataFrame":
+        """Return the learning events and notes, with a column for each entry of their detail."""
+        import pandas as pd
+
+        updates = self.table("updates")
+        details = pd.DataFrame([json.loads(detail) for detail in updates.pop("detail")], index=updates.index)
+        return updates.join(details, rsuffix="_detail")
+
+    def sql(self, query: str, *parameters: Any) -> "pd.DataFrame":
+        """Run a DuckDB query on the tables. Each `?` in it takes one of the `parameters`, as a value."""
+        import duckdb
+
+        with self.connect() as connection:
+            try:
+                return connection.execute(query, parameters).df()
+            except duckdb.Error as error:
+                raise InputError(f"the query failed: {error}") from None
+
+    def connect(self) -> "duckdb.DuckDBPyConnection":
+        """Return a new DuckDB connection, with a view of each table."""
+        import duckdb
+
+        connection = duckdb.connect(config={"temp_directory": self._spill.name})
+        connection.execute("set enable_progress_bar = false")
+        for name in self.manifest["parts"]:
+            if self.path is None or name == "bidders":
+                connection.register(
+                    name, self._bidders if name == "bidders" else pa.concat_tables(self._parts(name))
+                )
+            else:
+                files = [glob.escape(str(file)) for file in self._files(self.path, name)]
+                connection.read_parquet(files, hive_partitioning=False).create_view(name)
+        bids = connection.table("bids")
+        query = events_query(
+            delayed="status" in bids.columns,
+            clock="exchanges" in self.tables,
+            reports=self.manifest["kind"] == "markov",
+            named=bids.select("bidder").types[0] == "VARCHAR",
+        )
+        connection.execute(f"create temporary view events as {query}")
+        return connection
+
+    def story(self, round: int) -> str:
+        """Tell one round: who knew what, bid what and paid what, and when."""
+        from .story import tell
+
+        return tell(self, round)
+
+    def __repr__(self) -> str:
+        return str(self.summary)
+
+    def _repr_html_(self) -> str:
+        return self.summary._repr_html_()
+
+    @cached_property
+    def _spill(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="gavelsim-", ignore_cleanup_errors=True)
+
+    def _files(self, folder: Path, name: str) -> list[Path]:
+        files = [part_path(folder, name, number) for number in range(*self.manifest["parts"][name])]
+        for file in files:
+            if not file.is_file():
+                raise InputError(f"the run in {folder} is missing its file {name}/{file.name}")
+        return files
+
+    def _parts(self, name: str) -> list[pa.Table]:
+        if self.path is None:
+            assert isinstance(self._store, MemoryStore)
+            return self._store.tables[name]
+        try:
+            return [pq.ParquetFile(file).read() for file in self._files(self.path, name)]
+        except (pa.ArrowInvalid, OSError) as error:
+            raise InputError(f"a file in {self.path / name} is damaged: {error}") from None
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """Return the manifest of a run in a format that this version knows."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        version = int(manifest["format"])
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{folder} holds no run: it has no {MANIFEST}") from None
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder / MANIFEST} is not a gavelsim manifest: {error!r}") from None
+    if version > FORMAT:
+        raise InputError(
+            f"{folder} holds a run in format {version}, and this gavelsim reads up to format {FORMAT}: upgrade it"
+        )
+    if not all(name.isidentifier() for name in manifest.get("parts", ["?"])):
+        raise InputError(
+            f"{folder / MANIFEST} is not a gavelsim manifest: its tables are missing or misnamed"
+        )
+    return dict(manifest)
+
+
+def open_run(path: str | PathLike[str]) -> Run:
+    """Open a stored run, finished or not."""
+    folder = Path(path).expanduser()
+    return Run(read_manifest(folder), folder.resolve())

@@ -1,0 +1,134 @@
+"""The story of one round, in words."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..errors import InputError, check_count
+from ..text import printable
+from .summary import amount
+
+if TYPE_CHECKING:
+    from .run import Run
+
+_LONGEST_DETAIL = 200
+_TOLD_ELSEWHERE = {
+    "round",
+    "time",
+    "closed",
+    "revenue",
+    "welfare",
+    "reserve",
+    "price",
+    "allocation",
+    "seller_reward",
+}
+
+
+def tell(run: "Run", round: int) -> str:
+    """Return the events of a round, a line each."""
+    round = check_count("round", round)
+    rounds = run.sql("from rounds where round = ?", round)
+    if rounds.empty:
+        raise InputError(_absence(run, round))
+    facts = rounds.to_dict("records")[0]
+    steps = run.sql("from steps where round = ?", round) if "steps" in run.tables else None
+    narrator = _Narrator(run, facts, steps)
+    events = run.sql("from events where round = ?", round).to_dict("records")
+    lines = [(f"{event['time']:.12g}", narrator.line(event)) for event in events]
+    width = max(len(time) for time, _ in lines)
+    return "\n".join(
+        [f"Round {round:,}", *(f"  at {time:<{width}}  {printable(line)}" for time, line in lines)]
+    )
+
+
+def _absence(run: "Run", round: int) -> str:
+    if round >= run.summary.rounds:
+        return f"the run has no round {round:,}: it has {run.summary.rounds:,} rounds, counted from 0"
+    return (
+        f"round {round:,} is not in the log, which keeps only the series there: "
+        f"run again with the same seed and a full log, or log=range({round}, {round + 1})"
+    )
+
+
+def _known(value: Any) -> bool:
+    return not pd.api.types.is_scalar(value) or not pd.isna(value)
+
+
+def _listed(facts: dict[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        if not pd.api.types.is_scalar(value):
+            return f"({', '.join(map(shown, value))})"
+        return amount(value) if isinstance(value, float) else str(value)
+
+    return ", ".join(
+        f"{name.replace('_', ' ')} {shown(value)}" for name, value in facts.items() if _known(value)
+    )
+
+
+class _Narrator:
+    def __init__(self, run: "Run", facts: dict[str, Any], steps: pd.DataFrame | None) -> None:
+        self.facts, self.steps = facts, steps
+        self.kind = run.manifest["kind"]
+        self.numbers = {name: number for number, name in enumerate(run.summary.names)}
+        self.state = {name: facts[name] for name in run.manifest["logged"]}
+
+    def line(self, event: dict[str, Any]) -> str:
+        told = getattr(self, f"_{event['kind']}", self._update)(event)
+        notes = {"late": " (late: it does not count)", "lost": " (lost on the way)"}
+        return str(told) + notes.get(event["status"], "")
+
+    def _announce(self, event: dict[str, Any]) -> str:
+        public = {k: v for k, v in self.facts.items() if k not in _TOLD_ELSEWHERE and k not in self.state}
+        if self.kind != "markov":
+            public["state"] = public["state"] or None
+            return f"the market announces: {_listed(public)}"
+        chosen = public.pop("allocation_name", self.facts["allocation"])
+        return f"the market announces: {_listed(public)}; the seller chooses allocation {chosen}"
+
+    def _value(self, event: dict[str, Any]) -> str:
+        if not _known(event["value"]):
+            return f"{event['receiver']} takes part; its value is unknown"
+        what = {"markov": "feels a reward of", "procurement": "learns its cost,"}.get(
+            self.kind, "learns its value,"
+        )
+        return f"{event['receiver']} alone {what} {amount(event['value'])}"
+
+    def _call(self, event: dict[str, Any]) -> str:
+        terms = {"reserve": self.facts["reserve"] or None, "price": event["price"]}
+        told = _listed(terms)
+        asked = "a report" if self.kind == "markov" else "a bid"
+        return f"the seller asks {event['receiver']} for {asked}" + (f": {told}" if told else "")
+
+    def _bid(self, event: dict[str, Any]) -> str:
+        name = event["sender"]
+        if not _known(event["bid"]):
+            return f"{name} abstains"
+        if _known(event["price"]):
+            return f"{name} wants {amount(event['bid'])} at {amount(event['price'])}"
+        if self.steps is not None:
+            own = self.steps[self.steps.bidder.isin([name, self.numbers.get(name)])]
+            steps = (f"{amount(step.quantity)} at {amount(step.price)}" for step in own.itertuples())
+            return f"{name} bids for {', '.join(steps)}"
+        return f"{name} {event['kind']}s {amount(event['bid'])}"
+
+    _report = _bid
+
+    def _close(self, event: dict[str, Any]) -> str:
+        totals = {name: self.facts[name] for name in ("revenue", "welfare")}
+        others = {name: self.facts[name] or None for name in ("price", "seller_reward")}
+        return f"the seller clears: {_listed(totals | others | self.state)}"
+
+    def _outcome(self, event: dict[str, Any]) -> str:
+        money = f"{'is paid' if self.kind == 'procurement' else 'pays'} {amount(event['payment'])}"
+        gets = "" if self.kind == "markov" else f"gets {amount(event['allocation'])} and "
+        return f"{event['receiver']} is told that it {gets}{money}"
+
+    def _update(self, event: dict[str, Any]) -> str:
+        detail = json.dumps(json.loads(event["detail"]), ensure_ascii=False)[1:-1]
+        if len(detail) > _LONGEST_DETAIL:
+            detail = detail[:_LONGEST_DETAIL] + "…"
+        return f"{event['kind']} from {event['sender']} to {event['receiver']}" + (
+            f": {detail}" if detail else ""
+        )

@@ -1,0 +1,205 @@
+"""Drive a simulation to its end, committing its log and a checkpoint as it goes."""
+
+import contextlib
+import shutil
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from .errors import GavelsimError, InputError, check_count
+from .log.manifest import new_manifest, progress_of
+from .log.run import Run
+from .log.store import FolderStore, check_unused
+from .protocol import NEVER
+from .saving.checkpoint import Checkpoints
+from .saving.stored_scenario import stop_if_importing, store_scenario
+from .simulation import Simulation
+
+if TYPE_CHECKING:
+    from .scenario import Scenario
+
+Progress: TypeAlias = Callable[[int, int], object]
+
+MAX_ROUNDS = 10**15
+"""The most rounds in a run: below 2⁵³, so that a float counts them exactly."""
+
+_SLICE_SECONDS = 0.05
+_FIRST_COMMIT_SECONDS, _COMMIT_SECONDS = 0.25, 10.0
+_WORK_PER_COMMIT = 50
+
+
+def detail_of(log: Any) -> range:
+    """Return the rounds that a log level keeps in full."""
+    if isinstance(log, range) and log.step == 1 and log.start >= 0:
+        return log
+    if not isinstance(log, str) or log not in ("full", "series"):
+        raise InputError(f'log is {log!r}: it must be "full", "series" or range(first, stop)')
+    return range(NEVER if log == "full" else 0)
+
+
+def begin(
+    scenario: "Scenario",
+    rounds: int,
+    seed: int,
+    out: str | PathLike[str] | None,
+    log: str | range,
+    engine: str,
+    checkpoints: bool,
+    origin: dict[str, Any] | None,
+    in_memory: bool,
+) -> Simulation:
+    """Check everything, and only then compile and make the run's folder."""
+    stop_if_importing()
+    scenario.check()
+    rounds, seed = check_count("rounds", rounds, 1, MAX_ROUNDS), check_count("seed", seed)
+    folder = None if out is None else Path(out).expanduser()
+    if folder:
+        check_unused(folder)
+    simulation = Simulation(scenario, rounds, seed, detail_of(log), engine)
+    if not in_memory:
+        check_room(simulation, folder)
+    saver = Checkpoints(simulation, scenario) if folder and checkpoints else None
+    simulation.compiled.prepare()
+    manifest = new_manifest(scenario, simulation, log, engine, origin)
+    simulation.recording = recording = Recording(simulation, manifest, saver)
+    if not in_memory:
+        simulation.log.store = FolderStore.create(folder)
+    if folder:
+        with recording.guarded():
+            store_scenario(scenario, folder)
+            recording.commit(checkpoint=True)
+    return simulation
+
+
+def check_room(simulation: Simulation, folder: Path | None) -> None:
+    """Refuse a log that cannot fit on the disk."""
+    detail, layout = simulation.log.detail, simulation.log.layout
+    rounds = len(range(max(detail.start, simulation.round), min(detail.stop, simulation.horizon)))
+    needed = rounds * layout.bytes_a_round()
+    place = (folder or Path(tempfile.gettempdir())).resolve()
+    free = shutil.disk_usage(next(each for each in (place, *place.parents) if each.exists())).free
+    if needed > free:
+        raise InputError(
+            f"a full log of {rounds:,} rounds needs about {needed / 1e9:,.1f} GB, and {place} has "
+            f'{free / 1e9:,.1f} GB free: keep the series alone (log="series", or --log series)'
+        )
+
+
+class Recording:
+    """Keeps a simulation's folder in a state that opens, whatever stops the process."""
+
+    def __init__(self, simulation: Simulation, manifest: dict[str, Any], saver: Checkpoints | None) -> None:
+        self.simulation, self.manifest, self.saver = simulation, manifest, saver
+
+    def finish(self, progress: Progress | None) -> Run:
+        """Run the remaining rounds, and close the log."""
+        simulation, store = self.simulation, self.simulation.log.store
+        with self.guarded():
+            with _deferred_interrupt() as interrupted:
+                self._run_in_slices(progress, interrupted)
+            if store.lasts:
+                self.commit(checkpoint=True)
+            simulation.drain()
+            self.manifest["finished"] = True
+            self.commit(checkpoint=False)
+        store.close()
+        return Run(self.manifest, store.path, store)
+
+    def _run_in_slices(self, progress: Progress | None, interrupted: threading.Event) -> None:
+        simulation, lasts = self.simulation, self.simulation.log.store.lasts
+        rounds, interval = 16, _FIRST_COMMIT_SECONDS
+        due = time.perf_counter() + interval
+        while True:
+            started = time.perf_counter()
+            simulation.advance(min(simulation.horizon, simulation.round + rounds))
+            if progress:
+                progress(simulation.round, simulation.horizon)
+            now = time.perf_counter()
+            self.manifest["seconds"] += now - started
+            if interrupted.is_set():
+                self.commit(checkpoint=True)
+                raise KeyboardInterrupt
+            if simulation.round == simulation.horizon:
+                return
+            rounds = max(1, int(rounds * min(4.0, _SLICE_SECONDS / max(now - started, 1e-9))))
+            if lasts and now >= due:
+                cost = self.commit(checkpoint=True)
+                interval = max(min(2 * interval, _COMMIT_SECONDS), _WORK_PER_COMMIT * cost)
+                due = time.perf_counter() + interval
+
+    def commit(self, checkpoint: bool) -> float:
+        """Make the log so far part of the run. Return the processor time that this took."""
+        simulation, store = self.simulation, self.simulation.log.store
+        started, processor = time.perf_counter(), time.thread_time()
+        simulation.clerk.flush()
+        simulation.log.flush(final=self.manifest["finished"])
+        manifest = self.manifest | progress_of(simulation)
+        if checkpoint and isinstance(store, FolderStore) and store.lasts:
+            manifest["checkpoint"] = {
+                "round": simulation.round,
+                "revenue": manifest["revenue"],
+                "parts": manifest["parts"],
+                "state": self.saver.save(store) if self.saver else None,
+            }
+        store.wait()
+        manifest["seconds"] += time.perf_counter() - started if simulation.round else 0.0
+        store.commit(manifest)
+        self.manifest = manifest
+        return time.thread_time() - processor
+
+    @contextlib.contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Leave the log readable if something goes wrong, and say where it is."""
+        store = self.simulation.log.store
+        try:
+            yield
+        except Exception as error:
+            if store.failed:
+                store.close()
+                raise GavelsimError(
+                    f"cannot write the log in {store.path}: {error}. {self._how_to_go_on()}".strip()
+                ) from None
+            self.manifest |= {"finished": False, "error": str(error) or type(error).__name__}
+            with contextlib.suppress(Exception):
+                self.commit(checkpoint=False)
+                error.run = Run(self.manifest, store.path, store)  # type: ignore[attr-defined]
+            store.close()
+            raise
+        except BaseException as interrupt:
+            store.close()
+            if advice := self._how_to_go_on():
+                interrupt.add_note(advice)
+            raise
+
+    def _how_to_go_on(self) -> str:
+        store = self.simulation.log.store
+        if not store.lasts or "checkpoint" not in self.manifest:
+            return ""
+        return f"The first {self.manifest['rounds']:,} rounds are kept; to go on, run gavelsim resume {store.path}"
+
+
+@contextlib.contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Turn the first Ctrl-C into a flag, so that the run can stop between rounds. The second acts at once."""
+    interrupted, usual = threading.Event(), signal.default_int_handler
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGINT) is not usual
+    ):
+        yield interrupted
+        return
+
+    def defer(*_: object) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, defer)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, usual)

@@ -1,0 +1,1 @@
+"""Save agents and messages as data, so that a run can be resumed."""
