@@ -1,0 +1,30 @@
+"""gavelsim resume"""
+
+import contextlib
+import sys
+from typing import Annotated
+
+import typer
+
+from .options import AsJson, Folder, count, print_summary, progress_bar
+
+
+def resume(
+    folder: Folder,
+    rounds: Annotated[
+        int | None,
+        typer.Option(parser=count, metavar="TOTAL", help="Extend the run to this many rounds in all."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Finish an interrupted run, or extend one. This may import the scenario's file."""
+    from gavelsim import simulator
+
+    from ..catalog import rebuild
+
+    with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
+        run = simulator.open_run(folder)
+        if not run.summary.finished or rounds not in (None, run.summary.rounds):
+            scenario = rebuild(run.manifest["origin"] or {})
+            run = simulator.resume(folder, rounds, scenario=scenario, progress=progress)
+    print_summary(run, as_json)
