@@ -5,9 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from gavelsim.simulator import NO_BID, Bidder, Facts, InputError, Item, Result, check_number
+from gavelsim.simulator import NO_BID, Bidder, Facts, Floats, InputError, Item, Result, check_number
 
 from .common import Pending, check_market
+
+
+def check_grid(bids: Any) -> Floats:
+    """Return a list of bids to choose from as an array."""
+    if np.ndim(bids) != 1 or not len(bids):
+        raise InputError(f"bids is {bids!r}: it must list the bids to choose from")
+    return np.array(
+        [bid if bid == NO_BID else check_number(f"bids[{at}]", bid) for at, bid in enumerate(bids)]
+    )
 
 
 @dataclass
@@ -23,11 +32,7 @@ class GridLearner(Bidder):
     relative: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        if np.ndim(self.bids) != 1 or not len(self.bids):
-            raise InputError(f"bids is {self.bids!r}: it must list the bids to choose from")
-        self.bids = np.array(
-            [bid if bid == NO_BID else check_number(f"bids[{at}]", bid) for at, bid in enumerate(self.bids)]
-        )
+        self.bids = check_grid(self.bids)
 
     def start(self, facts: Facts, index: int) -> None:
         check_market(self, facts, unfit=("markov",))

@@ -5,7 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gavelsim.simulator import NO_BID, AgentError, Facts, Floats, InputError, Item, Result, check_number
+from gavelsim.simulator import (
+    NO_BID,
+    AgentError,
+    Facts,
+    Floats,
+    InputError,
+    Item,
+    Result,
+    Schedule,
+    check_number,
+)
 
 from .common import Pending
 from .grid import GridLearner
@@ -117,6 +127,12 @@ class Hedge(ExponentialWeights):
         self._second_price = np.zeros(len(self.bids))
         self._pays_bid = False
 
+    def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:
+        raise AgentError("Hedge cannot tell what other step bids would have earned: use EXP3")
+
+    def demand(self, item: Item, values: Schedule) -> float:
+        raise AgentError("Hedge cannot tell what other bids would have earned on a clock: use EXP3")
+
     def choose(self, item: Item) -> int:
         return self.sample()
 
@@ -147,5 +163,5 @@ class Hedge(ExponentialWeights):
                 self._pays_bid = result.payment == result.bid
         if not fits:
             raise AgentError(
-                "Hedge needs a first-price or second-price auction whose feedback is the bid to beat: use EXP3"
+                "Hedge needs a first- or second-price auction whose feedback is the bid to beat: use EXP3"
             )

@@ -62,7 +62,9 @@ class Book:
                     self.seats[steps] = seat
                     steps += 1
         self.steps = steps
-        self.order[:steps] = np.argsort(-self.prices[:steps], kind="mergesort")
+        rising = np.argsort(self.prices[:steps], kind="mergesort")
+        for rank in range(steps):
+            self.order[rank] = rising[steps - 1 - rank]
 
     def demand(self, price: float) -> float:
         """Return the quantity bid for at this price or better."""

@@ -16,9 +16,10 @@ REVERSE_PRICE_RULES = ("highest-accepted", "lowest-rejected")
 
 
 def publish(price: float, item: Item, outcome: Outcome) -> None:
-    """Tell the log and every bidder the clearing price."""
-    item.price = price
-    outcome.feedback[: item.seats] = price
+    """Tell the log and every bidder the clearing price. With no offers and no ceiling, there is none."""
+    if math.isfinite(price):
+        item.price = price
+        outcome.feedback[: item.seats] = price
 
 
 @dataclass

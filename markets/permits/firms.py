@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 
 from gavelsim.markets.values import CorrelatedValues
-from gavelsim.simulator import Facts, InputError, Item, Outcome, Values, check_count, check_number
+from gavelsim.simulator import (
+    Block,
+    Facts,
+    Floats,
+    InputError,
+    Item,
+    Outcome,
+    Values,
+    check_count,
+    check_number,
+)
 
 MOST_TRANCHES = 1_000
 
@@ -63,12 +73,15 @@ class PermitMarket(CorrelatedValues):
         self.tranches = check_count("tranches", self.tranches, 1, MOST_TRANCHES)
 
     def start(self, bidders: int) -> Facts:
-        self.abatement = _for_each_firm("abatement", self.abatement, bidders)
-        self.bank_limit = _for_each_firm("bank_limit", self.bank_limit, bidders)
         self.banks = np.zeros(bidders)
         self.expected_price = self._sales = 0.0
         self.emitted = self.abated = self.short = self.penalties = self.banked = 0.0
         return replace(super().start(bidders), kind="permits", steps=self.tranches + 1, sequential=True)
+
+    def draw(self, block: Block) -> None:
+        super().draw(block)
+        self._abatement = _for_each_firm("abatement", self.abatement, len(self.banks))
+        self._bank_limit = _for_each_firm("bank_limit", self.bank_limit, len(self.banks))
 
     def announce(self, item: Item) -> None:
         item.supply = math.inf
@@ -80,7 +93,7 @@ class PermitMarket(CorrelatedValues):
             bank_rank = self.bank_rank(firm)
             for rank in range(self.tranches + 1):
                 if rank == bank_rank:
-                    price, quantity = self.bank_value(), self.bank_limit[firm]
+                    price, quantity = self.bank_value(), self._bank_limit[firm]
                 else:
                     tranche = rank if rank < bank_rank else rank - 1
                     price, quantity = min(self.cost(firm, tranche), self.penalty), self.tonnes(firm, item)
@@ -107,7 +120,7 @@ class PermitMarket(CorrelatedValues):
         tonnes, bank_rank = self.tonnes(firm, item), self.bank_rank(firm)
         for rank in range(self.tranches + 1):
             if rank == bank_rank:
-                self.banks[firm] = min(held, self.bank_limit[firm])
+                self.banks[firm] = min(held, self._bank_limit[firm])
                 held -= self.banks[firm]
                 continue
             cost = self.cost(firm, rank if rank < bank_rank else rank - 1)
@@ -129,7 +142,7 @@ class PermitMarket(CorrelatedValues):
 
     def cost(self, firm: int, tranche: int) -> float:
         """Return the cost of abating a tonne of a tranche. Tranche 0 is the dearest."""
-        return self.abatement[firm] * (self.tranches - tranche - 0.5) / self.tranches
+        return self._abatement[firm] * (self.tranches - tranche - 0.5) / self.tranches
 
     def bank_value(self) -> float:
         """Return what a permit kept for later is worth."""
@@ -149,7 +162,7 @@ def _check_by_firm(name: str, given: Any) -> float | tuple[float, ...]:
     return check_number(name, given, low=0)
 
 
-def _for_each_firm(name: str, given: Any, firms: int) -> Any:
+def _for_each_firm(name: str, given: Any, firms: int) -> Floats:
     if np.ndim(given) and len(given) != firms:
         raise InputError(
             f"{name} has {len(given)} numbers for {firms} firms: give one for each, or one for all"

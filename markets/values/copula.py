@@ -71,7 +71,7 @@ def check_fit(correlation: float | Floats, bidders: int) -> None:
             )
     elif 1 + (bidders - 1) * correlation < -_ROUNDING:
         raise InputError(
-            f"correlation is {correlation}: among {bidders} bidders it cannot be below {-1 / (bidders - 1):.4g}"
+            f"correlation is {correlation}: among {bidders} bidders the least is {-1 / (bidders - 1):.4g}"
         )
 
 

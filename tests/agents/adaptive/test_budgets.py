@@ -1,0 +1,103 @@
+import math
+
+import pytest
+from helpers import assert_engines_agree
+from scipy import stats
+
+from gavelsim.agents import (
+    GSP,
+    AscendingClock,
+    Budgeted,
+    Entrant,
+    FirstPrice,
+    Pacing,
+    PayAsBid,
+    ReverseSecondPrice,
+    SecondPrice,
+    Truthful,
+)
+from gavelsim.markets import CorrelatedValues, PositionValues, PrivateCosts, PrivateValues, UnitValues
+from gavelsim.scenarios.gallery import pacing
+from gavelsim.simulator import InputError, Link, Scenario
+
+UNIFORM = stats.uniform()
+UNITS = UnitValues(UNIFORM, supply=3, quantities=[1, 2])
+
+
+def test_pacing_learns_to_bid_half_the_value_and_gains_an_eighth():
+    rounds = 400_000
+    sim = pacing.scenario(period=rounds).start(rounds, seed=1, engine="compiled")
+    sim.advance(rounds // 2)
+    # The multiplier wanders about 1 with a variance of 2.5/√rounds.
+    assert sim.bidders[0].multiplier == pytest.approx(1, abs=4 * math.sqrt(2.5 / math.sqrt(rounds)))
+    summary = sim.finish().summary
+    assert summary.utilities[0] / rounds == pytest.approx(1 / 8, abs=4 * 0.23 / math.sqrt(rounds))
+    assert 0.99 * rounds / 24 < summary.payments[0] <= rounds / 24
+
+
+def test_pacing_is_the_same_on_both_engines():
+    assert_engines_agree(pacing.scenario(period=500))
+
+
+def test_a_budget_that_does_not_bind_leaves_bids_truthful():
+    bids = pacing.scenario(rate=1, period=100).run(300, seed=1).table("bids")
+    assert bids.bid.equals(bids.value)
+
+
+def test_a_bid_is_cut_to_the_budget_left_until_the_next_period():
+    run = Scenario(CorrelatedValues(4), FirstPrice(), [Budgeted(Truthful(), 10, period=4)]).run(6, seed=1)
+    assert run.table("bids").bid.tolist() == [4, 4, 2, 0, 4, 4]
+
+
+@pytest.mark.parametrize(
+    "network",
+    [Link(), Link(latency=2.5), Link(stats.expon(0, 3), loss=0.1)],
+    ids=["instant", "slow", "lossy"],
+)
+@pytest.mark.parametrize(
+    ("market", "mechanism"),
+    [
+        (PrivateValues(UNIFORM), FirstPrice()),
+        (PositionValues(UNIFORM, [3, 1]), GSP()),
+        (UNITS, PayAsBid()),
+        (UNITS, AscendingClock(0.2)),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_no_format_or_network_makes_a_bidder_overspend(market, mechanism, network):
+    bidders = [Budgeted(Truthful(), 3, period=40), Truthful()]
+    deadline = 10 if network.loss else None
+    run = Scenario(market, mechanism, bidders, network=network, deadline=deadline).run(200, seed=1)
+    spent = run.sql("select sum(payment) as spent from bids where bidder = 0 group by round // 40").spent
+    assert 1 < spent.max() <= 3 + 1e-12
+
+
+def test_wrappers_nest_and_compile_with_step_bids():
+    bidders = [Entrant(Pacing(20, 100), enters=50, leaves=0.1, returns=0.3), Truthful()]
+    assert_engines_agree(Scenario(UNITS, PayAsBid(), bidders), rounds=500)
+
+
+def test_an_entrant_bids_only_between_entry_and_exit():
+    bidders = [Truthful(), Entrant(Truthful(), enters=2, exits=4)]
+    run = Scenario(CorrelatedValues([5, 3]), SecondPrice(), bidders).run(6, seed=1)
+    assert run.table("rounds").revenue.tolist() == [0, 0, 3, 3, 0, 0]
+
+
+def test_a_bidder_who_comes_and_goes_is_present_for_its_stationary_share():
+    bidder = Entrant(Truthful(), leaves=0.75, returns=0.25)  # These chances make rounds independent.
+    sold = Scenario(CorrelatedValues(1), FirstPrice(), [bidder]).run(4_000, seed=1).table("rounds").revenue
+    assert sold.mean() == pytest.approx(0.25, abs=4 * sold.sem())
+
+
+def test_an_absent_pacer_learns_nothing():
+    bidder = Entrant(Pacing(10, 100, initial=2), enters=50)
+    sim = Scenario(CorrelatedValues(1), FirstPrice(), [bidder]).start(100, seed=1)
+    sim.advance(50)
+    assert sim.bidders[0].bidder.multiplier == 2
+
+
+def test_budgets_are_for_buyers():
+    with pytest.raises(InputError, match="procurement"):
+        Scenario(PrivateCosts(UNIFORM), ReverseSecondPrice(), [Pacing(1, 10)]).run(1, seed=1)
+    with pytest.raises(InputError, match="must be a bidder"):
+        Budgeted(Truthful, 1)
