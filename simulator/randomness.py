@@ -1,5 +1,6 @@
 """Random numbers: one seed gives a stream for each named purpose, and no stream disturbs another."""
 
+import copyreg
 import hashlib
 import math
 from dataclasses import dataclass
@@ -139,6 +140,11 @@ def check_distribution(name: str, distribution: Any) -> tuple[float, float]:
         raise InputError(
             f"{name} is {distribution!r}: it must be a SciPy distribution, such as stats.uniform()"
         )
+    if not hasattr(distribution, "rvs"):
+        from scipy import stats
+
+        # Copying or pickling stats.Normal(mu=3) would call its __new__ bare, and so give a standard normal.
+        copyreg.pickle(stats.Normal, lambda normal: (object.__new__, (stats.Normal,), vars(normal)))  # type: ignore
     try:
         low, high = distribution.support()
     except TypeError:

@@ -71,7 +71,8 @@ class Run:
 
         updates = self.table("updates")
         details = pd.DataFrame([json.loads(detail) for detail in updates.pop("detail")], index=updates.index)
-        return updates.join(details, rsuffix="_detail")
+        details = details.rename(columns={name: f"{name}_detail" for name in updates.columns})
+        return pd.concat([updates, details], axis=1)
 
     def sql(self, query: str, *parameters: Any) -> "pd.DataFrame":
         """Run a DuckDB query on the tables. Each `?` in it takes one of the `parameters`, as a value."""
