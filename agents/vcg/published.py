@@ -1,0 +1,61 @@
+"""The learning seller of Leon and Etesami (2025)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gavelsim.simulator import Facts, Floats, InputError, check_number
+
+from .episodes import EpisodicVCG, others_of
+from .evidence import Estimates
+from .polytope import ShrunkPolytope
+from .programs import check_delta
+
+
+@dataclass
+class IHMDPVCG(EpisodicVCG):
+    """Learn dynamic VCG as Leon and Etesami publish it, on the shrunk polytope.
+
+    Let best_δ(r) be the best average of r over plausible kernels, with every pair's occupancy at least δ. The
+    policy attains best_δ of everyone's upper bounds. Bidder i pays best_δ of the others' upper bounds, less
+    the others' lower bounds in the round's state and allocation. These prices overcharge for a long time;
+    `LearningVCG` does not. It takes `EpisodicVCG`'s settings too, such as `delay`.
+
+    Args:
+        delta: The floor δ. One that is too large may be found infeasible only as the bounds tighten.
+    """
+
+    delta: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.delta = check_number("delta", self.delta, 1e-9, 1)
+
+    def start(self, facts: Facts) -> None:
+        super().start(facts)
+        check_delta(self.delta, self._facts.states * facts.allocations)
+        # Each problem's first columns come from its own duals in the last episode.
+        self._biases = np.zeros((facts.bidders + 1, self._facts.states))
+
+    def replan(self, estimates: Estimates) -> tuple[Floats, Floats, Floats, dict[str, Any]]:
+        polytope = ShrunkPolytope(estimates.least, estimates.most, self.delta)
+        welfare = estimates.upper.sum(axis=0)
+        if not polytope.close_leaks(welfare, self._biases[-1]):
+            visits = self._evidence.visits.reshape(welfare.shape).sum(axis=1)
+            raise InputError(
+                f"delta={self.delta:g} is infeasible after episode {self._installed}, at round "
+                f"{self._opened:,}: no plausible kernel gives every state and allocation that share of the "
+                f"rounds. The rarest state is {self._facts.state_labels[visits.argmin()]!r}, with "
+                f"{visits.min():,} visits. Lower delta, or use LearningVCG, whose floor is always feasible"
+            )
+        _, occupancy = polytope.best(welfare, self._biases[-1])
+        pivots = [
+            polytope.best(table, self._biases[at])[0] for at, table in enumerate(others_of(estimates.upper))
+        ]
+        return (
+            occupancy / occupancy.sum(axis=1, keepdims=True),
+            np.array(pivots),
+            others_of(estimates.lower),
+            {},
+        )
