@@ -70,7 +70,6 @@ class EpisodicVCG(Mechanism):
     def start(self, facts: Facts) -> None:
         self._facts = facts = cast(MarkovFacts, facts)
         self._evidence = Evidence(facts)
-        self._charges = np.zeros(facts.bidders)
         self._opened = self._installed = self.episode = self.phase = 0
         shape = (facts.states, facts.allocations)
         self.install(
@@ -82,15 +81,11 @@ class EpisodicVCG(Mechanism):
         self.episode = self._installed
         self.phase = int(self._opened > self._mixed) + int(self._opened > self._ends)
         item.allocation = self._policy.pick(item.state, self.random.uniform())
-        # New prices may be installed before this round clears.
-        for seat in range(item.seats):
-            self._charges[seat] = (
-                0.0 if self.phase == MIXING else self._prices[seat, item.state, item.allocation]
-            )
 
     def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
-        for seat in range(item.seats):
-            outcome.payment[seat] = self._charges[seat]
+        if self.phase != MIXING:
+            for seat in range(item.seats):
+                outcome.payment[seat] = self._prices[seat, item.state, item.allocation]
         self._evidence.record(item.state, item.allocation, bids, outcome.seller_reward)
 
     def learn(self) -> Update:

@@ -1,5 +1,6 @@
 """How far a run falls short of exact dynamic VCG, and what a lie earns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -78,7 +79,7 @@ def gain_from_lying(
     """
     bidder = check_count("bidder", bidder, high=len(scenario.bidders) - 1)
     rounds, seeds = check_count("rounds", rounds, low=1), check_count("seeds", seeds, low=2)
-    if isinstance(scenario.bidders, dict):
+    if isinstance(scenario.bidders, Mapping):
         lying = replace(scenario, bidders={**scenario.bidders, list(scenario.bidders)[bidder]: liar})
     else:
         lying = replace(scenario, bidders=[*scenario.bidders[:bidder], liar, *scenario.bidders[bidder + 1 :]])
