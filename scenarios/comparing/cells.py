@@ -1,0 +1,157 @@
+"""Run cells: what a worker does."""
+
+import os
+import platform
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gavelsim.simulator import Floats, InputError, Ints, Scenario
+
+if TYPE_CHECKING:
+    from gavelsim.simulator import Run
+
+BIDDERS_LISTED = 20
+"""The most bidders for which the tables have a column of each one's utility."""
+
+_POINTS_A_SCALE = 64
+_CANNOT_COMPILE = "cannot run on the compiled engine"
+
+# A Dask worker may have several threads, which must not survey and compile the same classes at once.
+_starting = threading.Lock()
+
+
+class Cell(NamedTuple):
+    """One run: its place in the sweep, its scenario's place in the job, its horizon and its seed."""
+
+    number: int
+    scenario: int
+    rounds: int
+    seed: int
+    keeps_series: bool
+
+
+@dataclass
+class Finding:
+    """What came of a cell: figures and a series with a row for each of `columns`, or else an error."""
+
+    figures: dict[str, float] = field(default_factory=dict)
+    columns: list[str] = field(default_factory=list)
+    series: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    timing: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+    traceback: str = ""
+
+    @classmethod
+    def failure(cls, error: BaseException) -> "Finding":
+        """Describe the error that stopped a cell."""
+        told = " ".join(
+            [f"{type(error).__name__}: {error}", *(f"({n})" for n in getattr(error, "__notes__", ()))]
+        )
+        return cls(error=told, traceback="".join(traceback.format_exception(error)))
+
+
+@dataclass
+class Job:
+    """All that a worker needs, sent to it once.
+
+    Attributes:
+        kinds: For each scenario, a number shared by those with the same classes of agent.
+        engines: The engine for each scenario.
+        falls_back: Whether a scenario that cannot be compiled runs on messages.
+        taken: Names of columns, which a logged attribute must not replace.
+    """
+
+    scenarios: list[Scenario | None]
+    kinds: list[int]
+    engines: list[str]
+    falls_back: bool
+    metrics: dict[str, Callable[["Run"], float]]
+    log: str | range
+    taken: frozenset[str]
+
+    def run(self, cell: Cell) -> Finding:
+        """Run one cell. Whatever goes wrong in it is part of the finding."""
+        started, compiled = time.perf_counter(), _compilations()
+        try:
+            run = self._simulate(cell)
+            finding = self._measure(run, cell)
+        except (Exception, SystemExit) as error:
+            return Finding.failure(error)
+        finding.timing = {
+            "engine": run.summary.engine,
+            "worker": f"{platform.node()}:{os.getpid()}",
+            "seconds": time.perf_counter() - started,
+            "compile_seconds": run.summary.compile_seconds,
+            "compilations": _compilations() - compiled,
+        }
+        return finding
+
+    def _simulate(self, cell: Cell) -> "Run":
+        scenario, simulation = self.scenarios[cell.scenario], None
+        assert scenario is not None
+        try:
+            with _starting:
+                simulation = scenario.start(
+                    cell.rounds, cell.seed, None, self.log, self.engines[cell.scenario]
+                )
+            return simulation.finish()
+        except InputError as error:
+            if not self.falls_back or _CANNOT_COMPILE not in str(error):
+                raise
+        if simulation is None:
+            self.engines[cell.scenario] = "messages"
+        return scenario.start(cell.rounds, cell.seed, None, self.log, "messages").finish()
+
+    def _measure(self, run: "Run", cell: Cell) -> Finding:
+        summary, table = run.summary, run.table("series")
+        totals = {"revenue": summary.revenue, "welfare": summary.welfare}
+        totals |= _utilities(np.array(summary.utilities or [np.nan]))
+        figures = {
+            name: np.nan if total is None else float(total) / cell.rounds for name, total in totals.items()
+        }
+        if summary.discounted:
+            figures["discounted_revenue"] = summary.discounted.revenue
+            figures["discounted_welfare"] = float(np.array(summary.discounted.welfare, float))
+        logged = {f"logged_{n}" if n in self.taken else n: n for n in run.manifest["logged"]}
+        figures |= {name: float(table[column].iloc[-1]) for name, column in logged.items()}
+        figures |= {name: float(metric(run)) for name, metric in self.metrics.items()}
+        if not cell.keeps_series:
+            return Finding(figures)
+        rows = _thinned(table["rounds"].to_numpy())
+        series = {
+            name: table[name].to_numpy(float)[rows] for name in ("rounds", "time", "revenue", "welfare")
+        }
+        utilities = table["utilities"].to_numpy()[rows]
+        if utilities[0] is not None:
+            series |= _utilities(np.stack(utilities).T)
+        series |= {name: table[column].to_numpy(float)[rows] for name, column in logged.items()}
+        return Finding(figures, list(series), np.array(list(series.values())))
+
+
+def _utilities(by_bidder: Floats) -> dict[str, Any]:
+    listed = by_bidder if len(by_bidder) <= BIDDERS_LISTED else []
+    return {"utility": by_bidder.sum(axis=0), **{f"utility_{i}": each for i, each in enumerate(listed)}}
+
+
+def _thinned(rounds: Ints) -> Ints:
+    """Return rows that suit both linear and log axes, with the powers of ten and each 2ᵏ − 1."""
+    last = rounds[-1]
+    wanted = np.r_[
+        np.geomspace(1, last, _POINTS_A_SCALE).round(),
+        np.linspace(1, last, _POINTS_A_SCALE).round(),
+        10 ** np.arange(16),
+        2 ** np.arange(1, 50) - 1,
+    ]
+    return np.unique(np.searchsorted(rounds, wanted[wanted <= last]))
+
+
+def _compilations() -> int:
+    """Count the functions compiled in this process, without loading Numba to ask."""
+    return len(getattr(sys.modules.get("gavelsim.simulator.compiler.functions"), "_compiled", ()))

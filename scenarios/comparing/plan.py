@@ -1,0 +1,140 @@
+"""The cells of a sweep, and all that was asked of it, checked."""
+
+import collections
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gavelsim.simulator import InputError, Scenario, check_count
+from gavelsim.simulator.compiled_engine import ENGINES, WORTH_COMPILING
+from gavelsim.simulator.recording import MAX_ROUNDS, detail_of
+
+from .cells import Cell, Job
+from .variants import Variant, grid_of, make_variants
+
+MAX_CELLS = 1_000_000
+"""The most cells in a sweep."""
+
+COLUMNS = {
+    *("mechanism", "horizon", "seed", "seeds", "rounds", "time", "metric", "engine", "error", "traceback"),
+    *("estimate", "std_error", "ci_low", "ci_high", "baseline", "first", "last", "worker", "seconds"),
+    *("revenue", "welfare", "utility", "regret", "compile_seconds", "compilations"),
+    *(f"{name}{end}" for name in ("difference", "slope") for end in ("", "_low", "_high")),
+}
+"""The tables' own columns, which no parameter or metric of a user's may be named after."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A sweep: every variant at every horizon, on every seed. `cells` are in that order."""
+
+    variants: list[Variant]
+    horizons: list[int]
+    seeds: list[int]
+    metrics: list[str]
+    cells: list[Cell]
+    job: Job
+
+    def labels(self, cell: Cell) -> dict[str, Any]:
+        """Return the columns that tell a cell from the others."""
+        variant = self.variants[cell.number // (len(self.horizons) * len(self.seeds))]
+        return {**variant.labels, "horizon": cell.rounds, "seed": cell.seed}
+
+    def scenario(self, cell: Cell) -> Scenario | Exception:
+        """Return a cell's scenario, or the error that building it raised."""
+        variant, horizon = divmod(cell.number // len(self.seeds), len(self.horizons))
+        return self.variants[variant].scenarios[horizon]
+
+
+def make_plan(
+    source: Any,
+    mechanisms: Any,
+    parameters: Any,
+    rounds: Any,
+    seeds: Any,
+    metrics: Any,
+    log: Any,
+    engine: str,
+) -> Plan:
+    """Check the arguments of `compare`, and lay out its cells."""
+    if engine not in ENGINES:
+        raise InputError(f'engine is {engine!r}: it must be "auto", "compiled" or "messages"')
+    detail_of(log)
+    horizons = sorted(_distinct("rounds", rounds if _is_list(rounds) else [rounds], 1, MAX_ROUNDS))
+    seeds = _distinct("seeds", seeds if _is_list(seeds) else range(check_count("seeds", seeds, 1, MAX_CELLS)))
+    axes = grid_of(parameters)
+    names, functions = _metrics(metrics)
+    for name in [*axes, *functions]:
+        if name in COLUMNS or (name in axes and name in functions):
+            raise InputError(f'a parameter or metric is named "{name}", which is already a column: rename it')
+    each = math.prod(map(len, axes.values())) * len(horizons) * len(seeds)
+    _check_size(each)
+    variants = make_variants(source, mechanisms, axes, horizons)
+    _check_size(len(variants) * len(horizons) * len(seeds))
+    scenarios = [each if isinstance(each, Scenario) else None for v in variants for each in v.scenarios]
+    points = itertools.product(enumerate(horizons * len(variants)), seeds)
+    cells = [
+        Cell(number, scenario, horizon, seed, horizon == horizons[-1])
+        for number, ((scenario, horizon), seed) in enumerate(points)
+    ]
+    kinds = _kinds(scenarios)
+    engines = _engines(scenarios, kinds, cells) if engine == "auto" else [engine] * len(scenarios)
+    job = Job(scenarios, kinds, engines, engine == "auto", functions, log, frozenset(COLUMNS | axes.keys()))
+    return Plan(variants, horizons, seeds, names, cells, job)
+
+
+def _check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(f"the sweep has at least {cells:,} cells, and the most is {MAX_CELLS:,}: split it")
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def _distinct(name: str, values: Iterable[Any], low: int = 0, high: float = math.inf) -> list[int]:
+    numbers = [check_count(name, each, low, high) for each in itertools.islice(values, MAX_CELLS + 1)]
+    if not numbers:
+        raise InputError(f"{name} is empty: give at least one")
+    repeated, times = collections.Counter(numbers).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{name} has {repeated} twice: a repeated run is no new evidence")
+    return numbers
+
+
+def _metrics(metrics: Any) -> tuple[list[str], dict[str, Callable[..., float]]]:
+    """Return the name of every metric, and the functions of those that are the user's own."""
+    named: list[tuple[Any, Any]] = []
+    for each in metrics if _is_list(metrics) and not isinstance(metrics, Mapping) else [metrics]:
+        if isinstance(each, Mapping):
+            named += each.items()
+        else:
+            named.append((each, None) if isinstance(each, str) else (getattr(each, "__name__", ""), each))
+    for name, function in named:
+        if (
+            not isinstance(name, str)
+            or name in ("", "<lambda>")
+            or not (function is None or callable(function))
+        ):
+            raise InputError('a metric is a column\'s name, a named function of a run, or {"name": function}')
+    if not named or len(dict(named)) < len(named):
+        raise InputError("metrics must name at least one figure, and each only once")
+    return list(dict(named)), {name: function for name, function in named if function}
+
+
+def _kinds(scenarios: list[Scenario | None]) -> list[int]:
+    """Number the scenarios so that those that can share compiled code share a number."""
+    numbers: dict[Hashable, int] = {}
+    casts = (each and (each.market, each.mechanism, *each.roster()[0]) for each in scenarios)
+    return [numbers.setdefault(tuple(map(type, cast or ())), len(numbers)) for cast in casts]
+
+
+def _engines(scenarios: list[Scenario | None], kinds: list[int], cells: list[Cell]) -> list[str]:
+    """Choose from the work of all cells that share code, and not from the workers, so that results don't."""
+    work: collections.Counter[int] = collections.Counter()
+    for cell in cells:
+        if scenario := scenarios[cell.scenario]:
+            work[kinds[cell.scenario]] += cell.rounds * (len(scenario.bidders) + 4)
+    return ["compiled" if work[kind] >= WORTH_COMPILING else "auto" for kind in kinds]
