@@ -1,1 +1,7 @@
-__all__: list[str] = []
+"""Values that depend on an item's features."""
+
+from .features import predicted_share as predicted_share
+from .features import read_preferences as read_preferences
+from .values import ContextualFacts, ContextualValues
+
+__all__ = ["ContextualFacts", "ContextualValues"]

@@ -1,0 +1,81 @@
+"""The learning policy of Deng, Lahaie and Mirrokni (2019)."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from gavelsim.simulator import Facts, InputError, Item, check_number
+
+from .bank_account import BankAccount
+from .phases import DECAYING
+
+
+@dataclass
+class HybridBankAccount(BankAccount):
+    """Run `BankAccount` on large items. On small ones, pay fees from a second account that starts slowly.
+
+    In a phase of ℓ rounds an item is large if its bound is at least ℓ^ω. Small items carry no fee and no
+    price until their expected welfare in the phase reaches τ = c*·ℓ^(5/6). That fills the second account,
+    so that a lie is unlikely to change any later fee. Both tests measure money in the market's `scale`,
+    or in the first round's bound if the market has none.
+
+    Args:
+        prior: By default, a `PreferenceLearner()`.
+        exploration: λ, by default ℓ^(−1/6).
+        warm_up: c*.
+        large_power: ω.
+        delay: The simulated time that the learner takes to fit.
+
+    Attributes:
+        small_balance: The second account, sbal.
+        small_welfare: The expected welfare from this phase's small items, sw.
+        large: 1 if this round's item is large, or else 0.
+    """
+
+    prior: Any = None
+    exploration: float | str = DECAYING
+    _: KW_ONLY
+    warm_up: float = 0.1
+    large_power: float = 0.5
+
+    logged = ("balance", "fee", "small_balance", "small_welfare", "large", "phases.phase")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.warm_up = check_number("warm_up", self.warm_up, low=0)
+        self.large_power = check_number("large_power", self.large_power, 0, 1)
+
+    def start(self, facts: Facts) -> None:
+        if facts.bidders != 1:
+            raise InputError(
+                f"HybridBankAccount sells to one buyer, but there are {facts.bidders:,}: "
+                "BankAccount and RentAccount sell to several"
+            )
+        super().start(facts)
+        self.steady = False
+        self._scale = float(getattr(facts, "scale", 0.0))
+        self.small_balance = self.small_welfare = self._warm_welfare = self._large_bound = 0.0
+        self.large = 0
+
+    def prepare(self, item: Item) -> None:
+        if self.phases.begins(item.round):
+            if self._scale == 0.0:
+                self._scale = self._ceiling
+            self.small_welfare = 0.0
+            self._warm_welfare = self._scale * self.warm_up * self.phases.length ** (5 / 6)
+            self._large_bound = self._scale * self.phases.length**self.large_power
+        self.large = 1 if self._ceiling >= self._large_bound else 0
+
+    def offer(self, balance: float) -> tuple[float, float, float]:
+        if not self.large and self.small_welfare < self._warm_welfare:
+            return 0.0, self._floor, self.belief.monopoly_price()
+        fee = min(3.0 * (balance if self.large else self.small_balance), self.belief.mean)
+        return fee, self.belief.price_leaving(fee), self.belief.monopoly_price()
+
+    def credit(self, deposit: float, bid: float) -> None:
+        if self.large:
+            self.balance = max(self.balance + deposit, 0.0)
+            return
+        weight = (1.0 - self.phases.exploration) / 3.0
+        self.balance += weight * max(bid - self._floor, 0.0)
+        self.small_balance = max(self.small_balance + weight * (max(bid - self._price, 0.0) - self.fee), 0.0)
+        self.small_welfare += weight * self.belief.mean

@@ -1,0 +1,16 @@
+"""What theory says is best: static mechanisms, equilibrium bids, and the most that a seller can earn."""
+
+from .equilibrium import FirstPriceEquilibrium
+from .expected import expected_revenue
+from .monopoly import MonopolyPrice
+from .myerson import Myerson
+from .revenue import Revenue, optimal_revenue
+
+__all__ = [
+    "FirstPriceEquilibrium",
+    "MonopolyPrice",
+    "Myerson",
+    "Revenue",
+    "expected_revenue",
+    "optimal_revenue",
+]

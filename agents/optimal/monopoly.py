@@ -1,0 +1,46 @@
+"""The best static price for one buyer."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from gavelsim.agents.priors import PriorMechanism
+from gavelsim.simulator import Bids, Facts, Guarantees, InputError, Item, Outcome
+
+
+@dataclass
+class MonopolyPrice(PriorMechanism):
+    """Post the price that maximises price × P(value ≥ price). No static mechanism earns more from one buyer.
+
+    Args:
+        prior: A SciPy distribution, a sample of past bids or a `Prior`. By default, a `PreferenceLearner()`.
+        delay: The simulated time that a learner takes to fit.
+    """
+
+    prior: Any = None
+    _: KW_ONLY
+    delay: float = 0.0
+
+    guarantees = Guarantees(truthful=True, rational="round")
+
+    def __post_init__(self) -> None:
+        self.read_prior()
+
+    def start(self, facts: Facts) -> None:
+        if facts.bidders != 1:
+            raise InputError(
+                f"MonopolyPrice sells to one buyer, but there are {facts.bidders:,}: "
+                "Myerson is the best static auction for several"
+            )
+        self.start_prior(facts)
+
+    def open(self, item: Item) -> None:
+        self.belief.focus(item, 0, max(item.reserve, 0.0))
+        item.price = item.reserve = self.belief.monopoly_price()
+
+    def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
+        if item.seats:
+            sold = bids[0] >= item.price
+            outcome.allocation[0] = 1.0 if sold else 0.0
+            outcome.payment[0] = item.price if sold else 0.0
+            outcome.feedback[0] = item.price
+            self.belief.observe(item, bids[0])

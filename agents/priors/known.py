@@ -1,0 +1,173 @@
+"""Priors that are given before the first round, and never change."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gavelsim.simulator import Facts, Floats, InputError, Item
+
+from .curve import Curve
+from .law import Law, check_law_count, read_laws
+from .prior import Prior
+
+MOST_CURVES = 512
+"""The most bidders in a round of a crowd, and the most different priors among rivals."""
+
+MOST_KNOTS = 20_000_000
+"""The most for the number of those bidders or priors, times the distinct values in the priors."""
+
+
+def known_prior(laws: list[Law], facts: Facts) -> Prior:
+    """Return the prior of a lone buyer, or of rivals."""
+    check_law_count(laws, facts.bidders)
+    return LonePrior(laws[0]) if facts.bidders == 1 else RivalPrior(laws, facts)
+
+
+class LonePrior(Prior):
+    """The same distribution in every round, for one buyer."""
+
+    def __init__(self, law: Law) -> None:
+        self.top = law.top
+        self._curve = law.curve
+        self._best_price = law.monopoly_price
+        self._set_floor(0.0)
+
+    def focus(self, item: Item, seat: int, floor: float) -> None:
+        if floor != self._floor:
+            self._set_floor(floor)
+
+    def surplus(self, price: float) -> float:
+        return self._curve.area_beyond(price)
+
+    def price_leaving(self, surplus: float) -> float:
+        if surplus >= self.mean:
+            return self._floor
+        return max(self._curve.point_leaving(surplus), self._floor) if surplus > 0.0 else self.top
+
+    def monopoly_price(self) -> float:
+        return self._monopoly_price
+
+    def monopoly_surplus(self) -> float:
+        return self._monopoly_surplus
+
+    def _set_floor(self, floor: float) -> None:
+        self._floor = floor
+        self.mean = self._curve.area_beyond(floor)
+        self._monopoly_price = max(self._best_price, floor)
+        self._monopoly_surplus = self._curve.area_beyond(self._monopoly_price)
+
+
+class RivalPrior(Prior):
+    """Buyers in a second-price auction, whose surplus at a reserve r is E(v − max(r, best rival))⁺.
+
+    In a crowd the surplus depends on how many bidders this round has.
+    """
+
+    def __init__(self, laws: list[Law], facts: Facts) -> None:
+        self._crowd = facts.crowd > 0
+        if self._crowd and len(laws) > 1:
+            raise InputError("in a market whose bidders come and go, give one prior for all of them")
+        if self._crowd:
+            cases = [(laws[0], Counter({laws[0]: rivals})) for rivals in range(facts.crowd)]
+            self._case_of = np.arange(-1, facts.crowd).clip(0)
+        else:
+            laws = laws * (facts.bidders // len(laws))
+            counts = Counter(laws)
+            places = {law: place for place, law in enumerate(counts)}
+            self._case_of = np.array([places[law] for law in laws])
+            _check_size(len(counts), list(counts))
+            cases = [(law, counts - Counter([law])) for law in counts]
+        _check_size(len(cases), list(set(laws)))
+        self._curves = [_surplus_curve(law, rivals) for law, rivals in cases]
+        self._tops = np.array([law.top for law, _ in cases])
+        self._best_prices = np.array([law.monopoly_price for law, _ in cases])
+        self.top = float(self._tops.max())
+        self._case, self._floor, self.mean = 0, 0.0, 0.0
+
+    def focus(self, item: Item, seat: int, floor: float) -> None:
+        self._case = self._case_of[item.seats if self._crowd else seat]
+        self._floor = floor
+        self.mean = self.surplus(floor)
+
+    def surplus(self, price: float) -> float:
+        return self._curves[self._case].area_beyond(price)
+
+    def price_leaving(self, surplus: float) -> float:
+        if surplus >= self.mean:
+            return self._floor
+        if surplus > 0.0:
+            return max(self._curves[self._case].point_leaving(surplus), self._floor)
+        return self._tops[self._case]
+
+    def monopoly_price(self) -> float:
+        return max(self._best_prices[self._case], self._floor)
+
+
+@dataclass
+class ShareOfBound(Prior):
+    """A prior for a market whose bound varies: each value is the round's bound times a random share.
+
+    Args:
+        share: The distribution of that share, in any form that a prior may take.
+    """
+
+    share: Any
+
+    def __post_init__(self) -> None:
+        self._laws = read_laws("share", self.share)
+        if (top := max(law.top for law in self._laws)) > 1:
+            raise InputError(f"share reaches {top:g}: a share of the bound must be at most 1")
+
+    def start(self, facts: Facts) -> None:
+        self._shares = known_prior(self._laws, facts)
+        self._bound, self._floor, self.mean = 1.0, 0.0, 0.0
+        self.top = 1.0  # never used: `focus` insists that the market announces a bound
+
+    def focus(self, item: Item, seat: int, floor: float) -> None:
+        if not 0.0 < item.bound < math.inf:
+            raise InputError("ShareOfBound needs a market whose values have a positive, finite bound")
+        self._bound, self._floor = item.bound, floor
+        self._shares.focus(item, seat, floor / item.bound)
+        self.mean = item.bound * self._shares.mean
+
+    def surplus(self, price: float) -> float:
+        return self._bound * self._shares.surplus(price / self._bound)
+
+    def price_leaving(self, surplus: float) -> float:
+        if surplus >= self.mean:
+            return self._floor
+        return max(self._bound * self._shares.price_leaving(surplus / self._bound), self._floor)
+
+    def monopoly_price(self) -> float:
+        return max(self._bound * self._shares.monopoly_price(), self._floor)
+
+
+def _check_size(curves: int, laws: list[Law]) -> None:
+    if curves > MOST_CURVES:
+        raise InputError(
+            f"this needs a table for each of {curves:,} priors or sizes of auction: the limit is {MOST_CURVES}"
+        )
+    if curves * (values := sum(len(law.knots) for law in laws)) > MOST_KNOTS:
+        raise InputError(
+            f"{curves:,} tables of {values:,} distinct values pass the limit of {MOST_KNOTS:,} entries: "
+            "round the sample, or use a smaller one"
+        )
+
+
+def _surplus_curve(law: Law, rivals: Counter[Law]) -> Curve:
+    """Tabulate P(best rival ≤ x < v), whose area to the right of a reserve is the buyer's surplus."""
+
+    def chance_between(points: Floats) -> Floats:
+        chance = law.above(points)
+        for rival, count in rivals.items():
+            chance = chance * (1 - rival.above(points)) ** count
+        return chance
+
+    key = frozenset(rivals.items())
+    if key not in law.tables:
+        knots = np.unique(np.concatenate([each.knots for each in (law, *rivals)]))
+        law.tables[key] = Curve(chance_between, knots[knots <= law.knots[-1]], law.spread)
+    return law.tables[key]

@@ -1,0 +1,227 @@
+"""One reading of every way to give a distribution: SciPy's, continuous or discrete, or a sample."""
+
+import math
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from gavelsim.simulator import Floats, InputError, check_distribution
+
+from .curve import Curve
+
+MOST_WHOLE_VALUES = 2**20
+"""The most values that a SciPy distribution on whole numbers may spread over."""
+
+_TAILS = 10.0 ** -np.arange(2, 13)
+_TIE = 1e-12
+
+
+class Law:
+    """The distribution of a number clipped to a range. It never changes, so all copies of an agent share it.
+
+    Attributes:
+        top: The top of the support, which may be infinite.
+        knots: Points from one end of the range to the other, with every value that has a chance of its own.
+        spread: A width over which most of the distribution lies.
+        atoms: The values of a discrete distribution, in order; None for a continuous one.
+    """
+
+    top: float
+    knots: Floats
+    spread: float
+    atoms: Floats | None = None
+
+    transient = ("tables", "curve", "monopoly_price")
+
+    def __init__(self) -> None:
+        self.tables: dict[object, Any] = {}
+        """What others have worked out from this law, so that each run need not do it again."""
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self.transient} | {
+            "tables": {}
+        }
+
+    def above(self, points: Floats) -> Floats:
+        """Return P(v > x)."""
+        raise NotImplementedError
+
+    def at_least(self, points: Floats) -> Floats:
+        """Return P(v ≥ x)."""
+        raise NotImplementedError
+
+    def prices(self) -> Floats:
+        """Return the prices worth trying: every atom, or a fine grid."""
+        raise NotImplementedError
+
+    @cached_property
+    def curve(self) -> Curve:
+        """The table of E(v − x)⁺."""
+        return Curve(self.above, self.knots, self.spread)
+
+    @property
+    def mean(self) -> float:
+        """The mean, μ."""
+        return self.curve.first + self.curve.total
+
+    @cached_property
+    def monopoly_price(self) -> float:
+        """The lowest price that maximises price × P(v ≥ price), r*."""
+        prices = self.prices()
+        revenues = prices * self.at_least(prices)
+        best = int(np.argmax(revenues >= revenues.max() * (1 - _TIE)))
+        price, revenue = prices[best], revenues[best]
+        for _ in range(4 if self.atoms is None else 0):
+            prices = np.linspace(prices[max(best - 1, 0)], prices[min(best + 1, len(prices) - 1)], 33)
+            revenues = prices * self.at_least(prices)
+            best = int(np.argmax(revenues))
+            if revenues[best] > revenue * (1 + 1e-14):
+                price, revenue = prices[best], revenues[best]
+        return float(price)
+
+    @property
+    def monopoly_revenue(self) -> float:
+        """What the monopoly price earns from one buyer, M."""
+        return self.monopoly_price * float(self.at_least(np.array(self.monopoly_price)))
+
+
+class DiscreteLaw(Law):
+    """Finitely many values, each with a weight."""
+
+    atoms: Floats
+
+    def __init__(self, values: Floats, weights: Floats, low: float, high: float, top: float) -> None:
+        super().__init__()
+        self.atoms, places = np.unique(np.clip(values[weights > 0], low, high), return_inverse=True)
+        weights = np.bincount(places, weights[weights > 0])
+        tails = np.cumsum(weights[::-1])[::-1]
+        self._tails = np.append(tails / tails[0], 0.0)
+        self.top = min(top, high) if math.isinf(top) else float(self.atoms[-1])
+        self.knots = np.union1d([0.0], self.atoms)
+        self.spread = float(np.ptp(self.knots))
+
+    def above(self, points: Floats) -> Floats:
+        return self._tails[np.searchsorted(self.atoms, points, side="right")]
+
+    def at_least(self, points: Floats) -> Floats:
+        return self._tails[np.searchsorted(self.atoms, points)]
+
+    def prices(self) -> Floats:
+        return self.atoms
+
+
+class ContinuousLaw(Law):
+    """A SciPy distribution with a density. Beyond a chance of 1e-12, its tail is one value of equal mean."""
+
+    def __init__(self, name: str, distribution: Any, low: float, high: float) -> None:
+        super().__init__()
+        self._distribution = distribution
+        exceeded_by = getattr(distribution, "isf", None) or distribution.iccdf
+        support = check_distribution(name, distribution)
+        with np.errstate(all="ignore"):
+            middle, tail = exceeded_by(np.arange(1, 64) / 64), exceeded_by(_TAILS)
+            points = np.concatenate([[0.0], support, exceeded_by(1 - _TAILS), middle, tail])
+        self.knots = np.unique(np.clip(points[np.isfinite(points)], low, high))
+        self.top = min(max(support[1], low), high)
+        self.spread = float(middle[0] - middle[-1])
+        self._cut = float(self.knots[-1])
+        if math.isinf(self.top) and tail[-2] > 0:
+            # Tails that are ten times rarer lie 10^(1/power) times as far out.
+            power = math.log(10) / math.log(max(tail[-1] / tail[-2], 1 + 1e-9))
+            if not power > 1 + 1e-6 or math.isinf(tail[-1]):
+                raise _no_finite_mean(name)
+            self.knots = np.append(self.knots, self._cut * power / (power - 1))
+
+    def above(self, points: Floats) -> Floats:
+        return np.where(points < self.knots[-1], self._chance_above(points), 0.0)
+
+    def at_least(self, points: Floats) -> Floats:
+        return np.where(points <= self.knots[0], 1.0, self._chance_above(points) * (points <= self.knots[-1]))
+
+    def prices(self) -> Floats:
+        knots = self.knots[self.knots <= self._cut]
+        between = np.linspace(knots[:-1], knots[1:], 33)
+        return np.union1d(between, self.curve.knots[self.curve.knots <= self._cut])
+
+    def _chance_above(self, points: Floats) -> Floats:
+        survival = getattr(self._distribution, "sf", None) or self._distribution.ccdf
+        with np.errstate(all="ignore"):
+            return np.clip(survival(np.minimum(points, self._cut)), 0.0, 1.0)
+
+
+def read_law(name: str, given: Any, low: float = 0.0, high: float = math.inf) -> Law:
+    """Read a SciPy distribution or a sample, and clip it to a range. By default negative values count as 0."""
+    if not hasattr(given, "support"):
+        sample = _read_sample(name, given)
+        return DiscreteLaw(sample, np.ones(len(sample)), low, high, sample.max())
+    bottom, top = check_distribution(name, given)
+    listed = getattr(given, "dist", given)
+    if hasattr(listed, "xk"):
+        return DiscreteLaw(listed.xk + float(bottom - listed.xk[0]), listed.pk, low, high, top)
+    if hasattr(given, "pmf") and given.pmf(given.median()) > 0:
+        return DiscreteLaw(*_whole_values(name, given, math.isinf(high)), low, high, top)
+    return ContinuousLaw(name, given, low, high)
+
+
+def read_laws(name: str, given: Any) -> list[Law]:
+    """Read one distribution for all bidders, or a list with one for each."""
+    if isinstance(given, list | tuple) and given and not np.isscalar(given[0]) and given[0] is not None:
+        distinct: dict[int, Law] = {}
+        for index, each in enumerate(given):
+            if id(each) not in distinct:
+                distinct[id(each)] = read_law(f"{name}[{index}]", each)
+        return [distinct[id(each)] for each in given]
+    return [read_law(name, given)]
+
+
+def check_law_count(laws: list[Law], bidders: int) -> None:
+    """Refuse a list of priors that is neither one for all nor one for each."""
+    if len(laws) not in (1, bidders):
+        raise InputError(
+            f"prior has {len(laws)} distributions for {bidders} bidders: give one for each, or one for all"
+        )
+
+
+def _read_sample(name: str, given: Any) -> Floats:
+    try:
+        sample = np.asarray(given, dtype=float)
+    except (TypeError, ValueError):
+        sample = np.empty(())
+    if sample.ndim != 1 or not len(sample):
+        raise InputError(
+            f"{name} is {given!r:.60}: it must be a SciPy distribution, such as stats.uniform(), "
+            "or a sample of past bids in one dimension"
+        )
+    if not np.isfinite(sample).all():
+        index = int(np.argmin(np.isfinite(sample)))
+        raise InputError(f"{name}[{index}] is {sample[index]}: a sample must hold finite numbers only")
+    return sample
+
+
+def _whole_values(name: str, given: Any, needs_mean: bool) -> tuple[Floats, Floats]:
+    """List the values and chances of a distribution on evenly spaced values, its far tail as one."""
+    if needs_mean and not math.isfinite(given.mean()):
+        raise _no_finite_mean(name)
+    first = float(given.ppf(1e-15) if hasattr(given, "ppf") else given.icdf(1e-15))
+    for count in (2**8, 2**12, 2**16, MOST_WHOLE_VALUES):
+        values = first + np.arange(count)
+        chances = given.pmf(values)
+        rest = 1 - chances.sum()
+        if rest < 1e-12:
+            return values, chances
+    if rest > 1e-6:
+        raise InputError(
+            f"{name} spreads over more than {MOST_WHOLE_VALUES:,} values: use a continuous distribution"
+        )
+    beyond = (given.mean() - values @ chances) / rest if needs_mean else values[-1]
+    return np.append(values, max(beyond, values[-1])), np.append(chances, rest)
+
+
+def _no_finite_mean(name: str) -> InputError:
+    return InputError(
+        f"{name} has no finite mean: cut off its tail, as stats.truncpareto does for stats.pareto"
+    )

@@ -1,0 +1,56 @@
+"""What a mechanism asks of the seller's estimate of a buyer's value."""
+
+import math
+
+from gavelsim.simulator import NEVER, Facts, Floats, Item, Random, Update
+
+
+class Prior:
+    """The seller's estimate of a buyer's value in this round.
+
+    After `focus`, everything describes one seat. `floor` is the least that the market lets anyone pay.
+
+    Attributes:
+        mean: The buyer's expected surplus if the seller asks only the floor: μ, for a lone buyer.
+        top: A limit on every value, for a market that announces none.
+        next_update: The round before which `learn` is next due.
+    """
+
+    mean: float
+    top: float = math.inf
+    next_update: int = NEVER
+    random: Random
+
+    def start(self, facts: Facts) -> None:
+        """Get ready for a market, or raise `InputError` if it doesn't fit."""
+
+    def focus(self, item: Item, seat: int, floor: float) -> None:
+        """Turn to the buyer in this seat."""
+        raise NotImplementedError
+
+    def surplus(self, price: float) -> float:
+        """Return the buyer's expected surplus at a price, G(price)."""
+        raise NotImplementedError
+
+    def price_leaving(self, surplus: float) -> float:
+        """Return the price that leaves the buyer this expected surplus."""
+        raise NotImplementedError
+
+    def monopoly_price(self) -> float:
+        """Return the price that earns most from this round alone, r*, or the floor if that is higher."""
+        raise NotImplementedError
+
+    def monopoly_surplus(self) -> float:
+        """Return the buyer's expected surplus at the monopoly price."""
+        return self.surplus(self.monopoly_price())
+
+    def observe(self, item: Item, bid: float) -> None:
+        """Take note of a lone buyer's bid."""
+
+    def learn(self) -> Update:
+        """Work out a new estimate from the bids observed, and set `next_update`."""
+        raise NotImplementedError
+
+    def install(self, estimate: Floats) -> None:
+        """Adopt what `learn` found."""
+        raise NotImplementedError

@@ -1,0 +1,56 @@
+"""What every mechanism that works from a prior shares: reading it, and passing on what it learns."""
+
+import copy
+from typing import Any
+
+from gavelsim.simulator import Facts, Floats, Guarantees, Mechanism, Update, check_number
+
+from .known import known_prior
+from .law import read_laws
+from .learner import PreferenceLearner
+from .prior import Prior
+
+
+class PriorMechanism(Mechanism):
+    """A mechanism with a field `prior`, from which it gets `belief`, the `Prior` that it asks each round.
+
+    The field may hold a SciPy distribution, a sample of past bids, a list with one of those for each
+    bidder, a `Prior`, or None for a `PreferenceLearner`.
+    """
+
+    prior: Any
+    belief: Prior
+
+    @property
+    def learns(self) -> bool:
+        """Whether the prior is learned from the bids."""
+        return self.prior is None or isinstance(self.prior, PreferenceLearner)
+
+    def read_prior(self) -> None:
+        """Check the prior and tabulate it, once for all runs."""
+        self.delay = check_number("delay", self.delay, low=0)
+        given = self.prior is not None and not isinstance(self.prior, Prior)
+        self._laws = read_laws("prior", self.prior) if given else []
+        self._prior_read = self.prior
+        # Today's bid moves a learner's later prices, so a patient buyer gains by lying to it.
+        self.guarantees = Guarantees(truthful=not self.learns, rational=self.guarantees.rational)
+
+    def start_prior(self, facts: Facts) -> None:
+        """Get the prior ready for a market."""
+        if self.prior is not self._prior_read:
+            self.read_prior()
+        if self._laws:
+            self.belief = known_prior(self._laws, facts)
+        else:
+            self.belief = PreferenceLearner() if self.prior is None else copy.copy(self.prior)
+        self.belief.random = self.random
+        self.belief.start(facts)
+        self.next_update = self.belief.next_update
+
+    def learn(self) -> Update:
+        update = self.belief.learn()
+        self.next_update = self.belief.next_update
+        return update
+
+    def install(self, policy: Floats) -> None:
+        self.belief.install(policy)

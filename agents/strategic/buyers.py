@@ -1,0 +1,157 @@
+"""Buyers who lie: one who plans against a bank account, and one who poisons a learner."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from gavelsim.agents.bank.accounts import AccountMechanism
+from gavelsim.agents.optimal.expected import lone_item, started_alone
+from gavelsim.agents.priors.law import read_law
+from gavelsim.markets.contextual.features import as_numbers
+from gavelsim.simulator import NEVER, Bidder, Facts, InputError, Item, Result, check_count, check_number
+
+from .plan import JUST_UNDER, Plan
+
+MOST_PLANNED_ROUNDS = 5_000
+MOST_BIDS = 2_000
+
+_COARSE_BIDS, _HALVINGS = 32, 10
+
+
+@dataclass
+class BestResponse(Bidder):
+    """A lone buyer who knows the mechanism and her own distribution, and maximises discounted utility.
+
+    She plans by backward induction over her balance: exactly if values, bids and rounds are few, and
+    otherwise on a grid. She tells the truth unless a lie does better.
+
+    Args:
+        mechanism: The `BankAccount` or `RentAccount` that she faces, with a fixed prior and exploration.
+        values: Her true distribution, as a SciPy distribution or a sample.
+        discount: γ.
+        rounds: The horizon, if she knows of one.
+        bids: The bids that she may make besides her value. By default, any.
+        bound: The market's bound on values. By default, the highest of hers.
+
+    Attributes:
+        plan: Has her expected discounted `utility`, her `truthful_utility`, and the `method` used.
+    """
+
+    mechanism: AccountMechanism
+    values: Any
+    discount: float
+    _: KW_ONLY
+    rounds: int | None = None
+    bids: Any = None
+    bound: float | None = None
+
+    def __post_init__(self) -> None:
+        self.discount = check_number("discount", self.discount, 0, 1)
+        if self.rounds is not None:
+            self.rounds = check_count(
+                "rounds (None plans without an end)", self.rounds, 1, MOST_PLANNED_ROUNDS
+            )
+        elif self.discount == 1:
+            raise InputError("discount is 1 and there is no last round: give rounds, or a discount below 1")
+        seller = started_alone(self.mechanism)
+        if not (isinstance(seller, AccountMechanism) and seller.steady):
+            raise InputError(
+                f"BestResponse cannot plan against this {type(seller).__name__}: it needs a BankAccount or "
+                "RentAccount whose rules are the same in every round. Against a learner, use Poisoner"
+            )
+        law = read_law("values", self.values)
+        self._bound = law.top if self.bound is None else check_number("bound", self.bound, low=law.top)
+        self._bids = np.zeros(0) if self.bids is None else as_numbers("bids", self.bids).ravel()
+        if len(self._bids) > MOST_BIDS or ((self._bids < 0) | (self._bids > self._bound)).any():
+            raise InputError(
+                f"bids must be at most {MOST_BIDS:,} numbers from 0 to the bound, {self._bound:g}"
+            )
+        self._seller, self._free = seller, self.bids is None
+        # Smaller gains are within the error of a grid.
+        self._least_gain = law.mean * (1e-6 if self._free else 1e-12)
+        item, bids = lone_item(0, self._bound), None if self._free else self._bids
+        self.plan = Plan(started_alone(seller), item, law, self.discount, self.rounds, bids)  # type: ignore[arg-type]
+
+    def start(self, facts: Facts, index: int) -> None:
+        if facts.bidders != 1 or facts.kind != "item":
+            raise InputError(
+                "BestResponse plans as the only buyer of one item a round, which this market is not"
+            )
+        self._balance = self._best_bid = self._best_utility = 0.0
+        self._fee = self._price = self._monopoly_price = 0.0
+
+    def bid(self, item: Item, value: float) -> float:
+        if item.bound != self._bound or item.reserve > 0.0:
+            raise InputError(
+                "BestResponse planned for another bound, or for no reserve: pass the market's bound"
+            )
+        self._fee, self._price, self._monopoly_price = self._seller.quote(item, self._balance)
+        self._best_bid, self._best_utility = value, -math.inf
+        self._try(item, value, value)
+        for bid in self._bids:
+            self._try(item, value, bid)
+        if self._free:
+            self._search(item, value)
+        return self._best_bid
+
+    def observe(self, item: Item, result: Result) -> None:
+        self._balance = result.feedback
+
+    def _search(self, item: Item, value: float) -> None:
+        """Try a coarse grid and both sides of each price, then close in on the best."""
+        step = (item.bound if item.bound < math.inf else 2.0 * value) / _COARSE_BIDS
+        for place in range(_COARSE_BIDS + 1):
+            self._try(item, value, place * step)
+        for price in (self._price, self._monopoly_price):
+            self._try(item, value, price)
+            self._try(item, value, price * JUST_UNDER)
+        for _ in range(_HALVINGS):
+            step, centre = step / 2.0, self._best_bid
+            self._try(item, value, centre - step)
+            self._try(item, value, centre + step)
+
+    def _try(self, item: Item, value: float, bid: float) -> None:
+        if not 0.0 <= bid <= item.bound or bid == math.inf:
+            return
+        allocation, payment, deposit = self._seller.trade(
+            bid, 0.0, self._fee, self._price, self._monopoly_price
+        )
+        later = self.plan.worth_after(item.round, max(self._balance + deposit, 0.0))
+        utility = value * allocation - payment + self.discount * later
+        if utility > self._best_utility + self._least_gain:
+            self._best_bid, self._best_utility = bid, utility
+
+
+@dataclass
+class Poisoner(Bidder):
+    """Underbid so that a learning seller underrates her, and lowers its prices.
+
+    Args:
+        factor: The share of her value that she bids.
+        until: The round from which she tells the truth. By default, never.
+        keeps_buying: She still bids the posted price whenever her value reaches it, so that her lies
+            don't cost her that sale.
+    """
+
+    factor: float = 0.5
+    until: int | None = None
+    keeps_buying: bool = True
+
+    memoryless = True
+
+    def __post_init__(self) -> None:
+        self.factor = check_number("factor", self.factor, 0, 1)
+        if self.until is not None:
+            self.until = check_count("until", self.until, high=NEVER)
+
+    def start(self, facts: Facts, index: int) -> None:
+        self._honest_from = NEVER if self.until is None else self.until
+
+    def bid(self, item: Item, value: float) -> float:
+        if item.round >= self._honest_from:
+            return value
+        if self.keeps_buying and value >= item.price:
+            return max(self.factor * value, item.price)
+        return self.factor * value
