@@ -2,5 +2,6 @@
 
 from .bid_log import BidLog, read_bids
 from .layout import Layout
+from .market import RecordedBids
 
-__all__ = ["BidLog", "Layout", "read_bids"]
+__all__ = ["BidLog", "Layout", "RecordedBids", "read_bids"]

@@ -2,19 +2,21 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gavelsim.simulator import NO_BID, InputError
+from gavelsim.simulator import NO_BID, InputError, Ints
 
 from .account import Account
-from .layout import Layout
+from .layout import NAME_LIMIT, Layout
 from .store import Store
 
 if TYPE_CHECKING:
     import pandas
+    import pyarrow
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,7 @@ class BidLog:
         account: What became of every row.
         seats: The most bidders in one auction.
         steps: The most steps in one bid; 0 if the bids have no quantities.
-        bidders: The bidders' ids, in order of appearance; None without a bidder column.
-        segments: The segments' names, in order of appearance; None without a segment column.
+        highest: The highest bid.
         dated: Whether the times are dates.
         path: Where the file is; None for a DataFrame.
         sha256: The file's digest when it was read.
@@ -43,8 +44,7 @@ class BidLog:
     account: Account = field(repr=False)
     seats: int = field(repr=False)
     steps: int = field(repr=False)
-    bidders: list[str] | None = field(repr=False)
-    segments: list[str] | None = field(repr=False)
+    highest: float = field(repr=False)
     dated: bool = field(repr=False)
     path: Path | None = field(repr=False)
     sha256: str | None = field(repr=False)
@@ -52,6 +52,35 @@ class BidLog:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "BidLog":
         return self
+
+    def labels(self, rounds: Ints, detailed: bool = False) -> dict[str, "pyarrow.Array"]:
+        """Return these rounds' `auction` ids and, if `detailed`, their first `line`, `date` and `segment`."""
+        import pyarrow as pa
+
+        start, stop = (int(rounds.min()), int(rounds.max()) + 1) if len(rounds) else (0, 0)
+        labels = {"auction": self.store.read_text("auction", start, stop)}
+        if detailed:
+            labels["line"] = pa.array(self.store.read("line", start, stop))
+            if self.dated:
+                microseconds = np.round(self.store.read("time", start, stop) * 1e6).astype(np.int64)
+                labels["date"] = pa.array(microseconds, pa.timestamp("us"))
+            if self.segments is not None:
+                labels["segment"] = self.names("segment").take(self.store.read("segment", start, stop))
+        return {name: column.take(rounds - start) for name, column in labels.items()}
+
+    def names(self, role: str) -> "pyarrow.Array":
+        """Return the ids of the "bidder" or "segment" column, in order of appearance."""
+        return self.store.read_text(f"{role} names", 0, NAME_LIMIT)
+
+    @cached_property
+    def bidders(self) -> list[str] | None:
+        """The bidders' ids, in order of appearance; None without a bidder column."""
+        return None if self.layout.bidder is None else self.names("bidder").to_pylist()
+
+    @cached_property
+    def segments(self) -> list[str] | None:
+        """The segments' names, in order of appearance; None without a segment column."""
+        return None if self.layout.segment is None else self.names("segment").to_pylist()
 
     def sample(self, most: int = 1_000_000) -> np.ndarray:
         """Return the bids, or no more than `most` of them chosen at random, the same each time."""
@@ -69,7 +98,7 @@ class BidLog:
         return pd.DataFrame(
             {
                 "round": rounds,
-                "auction": self.store.read_text("auction", 0, self.auctions).take(rounds).to_pandas(),
+                "auction": self.labels(rounds)["auction"].to_pandas(),
                 "bidder": bidders if self.bidders is None else np.array(self.bidders, object)[bidders],
                 "bid": np.where(bids > NO_BID, bids, np.nan),
             }
@@ -91,7 +120,7 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     from .screening import Screen
     from .seating import Seating
 
-    plan, account = Layout(**layout), Account()
+    plan, account = Layout.of(layout), Account()
     with open_source(source, plan) as table:
         screen, seating = Screen(table, plan, account), Seating(table, plan, account)
         for rows, starts in in_order(screen):
@@ -105,7 +134,9 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
             f"Auctions that list more than one reserve: {seating.unclear_reserves:,}. "
             f"Each takes its {'lowest' if plan.lowest_wins else 'highest'}."
         )
-    names = {role: each.known.to_pylist() or None for role, each in screen.names.items()}
+    for role, names in screen.names.items():
+        if len(names.known):
+            seating.store.append_text(f"{role} names", names.known)
     path = None if hasattr(source, "iloc") else existing_file(source).resolve()
     return BidLog(
         name=table.name,
@@ -114,13 +145,21 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
         account=account,
         seats=seating.seats,
         steps=seating.steps,
-        bidders=names["bidder"],
-        segments=names["segment"],
+        highest=seating.highest,
         dated=bool(screen.times.dated),
         path=path,
         sha256=digest(path) if path else None,
         store=seating.store,
     )
+
+
+def as_bid_log(source: Any, layout: dict[str, Any]) -> BidLog:
+    """Read a file or DataFrame, or pass on a log that is read already."""
+    if not isinstance(source, BidLog):
+        return read_bids(source, **layout)
+    if layout:
+        raise InputError(f"{source.name} has been read already: give {', '.join(layout)} to read_bids")
+    return source
 
 
 def digest(path: Path) -> str:

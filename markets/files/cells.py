@@ -41,7 +41,7 @@ def raw_bytes(text: pa.Array) -> bytes:
 
 
 def as_text(column: pa.Array) -> pa.Array:
-    """Return cells as text without outer spaces, null where empty. Accents get one spelling."""
+    """Return cells as text without outer spaces, null where empty. Accents and spaces get one spelling."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_floating(column.type):
@@ -54,9 +54,9 @@ def as_text(column: pa.Array) -> pa.Array:
     content = np.frombuffer(raw_bytes(text), np.int8)
     lowest = content.min(initial=127)  # the bytes of anything but ASCII are negative
     if lowest < 0:
-        text = pc.utf8_normalize(text, "NFC")
+        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFC"), r"\p{Zs}", " ")
     if lowest <= ord(" "):
-        text = pc.utf8_trim_whitespace(text)
+        text = pc.utf8_trim(text, " \t\r\n\0")
     empty = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(empty, None, text) if empty.true_count else text
 
@@ -105,7 +105,7 @@ class Numbers:
         coded = text.dictionary_encode()  # prices repeat, and patterns are slow
         places = lines[np.flatnonzero(flags(text.is_valid()))]
         places = places[np.unique(coded.indices.drop_null().to_numpy(), return_index=True)[1]]
-        spelled = pc.replace_substring_regex(coded.dictionary, r"\p{Zs}", " ")
+        spelled = coded.dictionary
         for old, new in ((r"^\((.*)\)$", r"-\1"), ("−", "-"), ("’", "'")):
             spelled = pc.replace_substring_regex(spelled, old, new)
         parts = pc.extract_regex(spelled, _AMOUNT)

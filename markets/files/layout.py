@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from gavelsim.simulator import InputError, check_count
@@ -68,8 +68,6 @@ class Layout:
     skip_bad_rows: bool = False
 
     def __post_init__(self) -> None:
-        if self.bid is None:
-            raise InputError("bid is None: it must name the column of bids")
         if not isinstance(self.where, Mapping):
             raise InputError(f'where is {self.where!r}: it must be a dict, such as {{"item": "watch"}}')
         if self.decimal not in (None, ".", ","):
@@ -78,6 +76,16 @@ class Layout:
             raise InputError(f"separator is {self.separator!r}: it must be one ASCII character, such as ;")
         if self.header is not None:
             check_count("header", self.header)
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Layout":
+        """Make a layout from a user's keywords."""
+        known = [each.name for each in fields(cls)]
+        if unknown := [name for name in settings if name not in known]:
+            raise InputError(f"{unknown[0]} is not a setting; those for reading bids are {', '.join(known)}")
+        if "auction" not in settings or settings.get("bid") is None:
+            raise InputError("name the columns auction and bid; auction=None makes each row an auction")
+        return cls(**settings)
 
     @property
     def columns(self) -> dict[str, str]:

@@ -207,7 +207,7 @@ class Screen:
                 "is not a date",
                 " in the form of the others, or needs --time-format (time_format in Python)",
             )
-        marks = {".": " with a decimal point", ",": " with a decimal comma", None: ""}
+        marks = {".": " (the file has decimal points)", ",": " (the file has decimal commas)", None: ""}
         return "is not a finite number", marks[self.numbers.mark]
 
     def _finish(self) -> pa.Table:

@@ -28,6 +28,7 @@ class Seating:
         anonymous: The number of the bidder with no name, whose rows are never merged; -1 if none.
         seats: The most seats in an auction so far.
         steps: The most steps in a bid so far.
+        highest: The highest bid so far.
         unclear_reserves: How many auctions list more than one reserve.
     """
 
@@ -38,6 +39,7 @@ class Seating:
     anonymous: int = -1
     seats: int = 0
     steps: int = 0
+    highest: float = NO_BID
     unclear_reserves: int = 0
 
     def add(self, table: pa.Table, starts: Ints) -> None:
@@ -56,6 +58,7 @@ class Seating:
         self.store.append_sizes("seat starts", sizes)
         self.store.append("bidder", bidders)
 
+        self.highest = float(np.fmax.reduce(columns["bid"], initial=self.highest))
         sign = -1.0 if self.layout.lowest_wins else 1.0
         merit = np.where(np.isnan(columns["bid"]), NO_BID, sign * columns["bid"])
         best = merit

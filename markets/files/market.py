@@ -1,0 +1,174 @@
+"""A market that replays recorded auctions."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gavelsim.markets.units import SlotFacts
+from gavelsim.simulator import (
+    NO_BID,
+    Block,
+    Facts,
+    Floats,
+    InputError,
+    Item,
+    Market,
+    Outcome,
+    Schedule,
+    Values,
+    check_number,
+)
+
+from .bid_log import BidLog
+from .layout import option
+
+if TYPE_CHECKING:
+    import pyarrow
+
+
+@dataclass
+class RecordedBids(Market):
+    """Each round is the next auction of a bid file, and each bidder's value is what it bid there.
+
+    The bidders are a crowd: give the scenario one `Truthful()` to repeat their bids. `item.bound` is the
+    highest bid in the file.
+
+    Args:
+        bids: What `read_bids` returned.
+        reserve: A reserve for every auction, if the file has no column of them. With `lowest_wins`, a ceiling.
+        supply: The quantity that each auction of step bids sells, if the file has no column of them.
+        clicks: Each slot's clicks, best first, which makes these position auctions.
+        truthful: Whether the bids are known to be the bidders' values. If not, welfare is unknown.
+    """
+
+    bids: BidLog
+    reserve: float | None = None
+    supply: float | None = None
+    clicks: Any = None
+    truthful: bool = False
+
+    transient = (
+        "bids", "_seat_starts", "_bidders", "_best", "_reserves", "_supplies", "_step_starts", "_prices",
+        "_quantities",
+    )  # fmt: skip
+
+    def __post_init__(self) -> None:
+        layout = self.bids.layout
+        for name, low in (("reserve", -np.inf), ("supply", 0.0)):
+            if getattr(self, name) is not None:
+                setattr(self, name, check_number(name, getattr(self, name), low))
+                if getattr(layout, name) is not None:
+                    raise InputError(f"{name} is given both as a number and as a column: give one")
+        supply = self.supply if layout.supply is None else layout.supply
+        check_terms(layout.quantity, supply, self.clicks, layout.lowest_wins)
+
+    @property
+    def facts(self) -> Facts:
+        """What everyone knows of the market."""
+        bids = self.bids
+        public: dict[str, Any] = {
+            "bidders": bids.seats if bids.bidders is None else len(bids.bidders),
+            "crowd": bids.seats,
+            "steps": bids.steps,
+            "knows_values": self.truthful,
+            "rounds": bids.auctions,
+        }
+        if self.clicks is not None:
+            return SlotFacts(clicks=self.clicks, **public)
+        return Facts(
+            kind="procurement" if bids.layout.lowest_wins else "units" if bids.steps else "item", **public
+        )
+
+    def start(self, bidders: int) -> Facts:
+        facts = self.facts
+        self._stepped = bool(facts.steps)
+        self._sign = -1.0 if self.bids.layout.lowest_wins else 1.0
+        self._bound = self.bids.highest
+        return facts
+
+    def draw(self, block: Block) -> None:
+        store = self.bids.store
+        starts = store.read("seat starts", min(block.start, self.bids.auctions), block.stop + 1)
+        self._seat_starts = starts - starts[0]
+        self._bidders, self._best = (store.read(name, starts[0], starts[-1]) for name in ("bidder", "bid"))
+        self._reserves = self._terms("reserve", NO_BID if self.reserve is None else self.reserve, block)
+        items = 1.0 if self.clicks is None else float(sum(self.clicks))
+        self._supplies = self._terms("supply", items if self.supply is None else self.supply, block)
+        self._step_starts, self._prices, self._quantities = np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
+        if self.bids.steps:
+            steps = store.read("step starts", starts[0], starts[-1] + 1)
+            self._step_starts = steps - steps[0]
+            self._prices, self._quantities = (
+                store.read(name, steps[0], steps[-1]) for name in ("price", "quantity")
+            )
+
+    def times(self, block: Block) -> Floats | None:
+        store = self.bids.store
+        if "time" not in store:
+            return None
+        times = store.read("time", min(block.start, self.bids.auctions - 1), block.stop + 1)
+        first = store.read("time", 0, 1)[0]
+        zero = first if self.bids.dated or first < 0 else 0.0
+        return np.pad(times - zero, (0, block.rounds + 1 - len(times)), "edge")
+
+    def announce(self, item: Item) -> None:
+        first = self._seat_starts[item.row]
+        item.seats = self._seat_starts[item.row + 1] - first
+        for seat in range(item.seats):
+            item.bidders[seat] = self._bidders[first + seat]
+        item.reserve = self._reserves[item.row]
+        item.supply = self._supplies[item.row]
+        item.bound = self._bound
+
+    def reveal(self, item: Item, values: Values) -> None:
+        first = self._seat_starts[item.row]
+        for seat in range(item.seats):
+            values.value[seat] = self._best[first + seat]
+            if self._stepped:
+                for step in range(self._step_starts[first + seat], self._step_starts[first + seat + 1]):
+                    values.schedules[seat].add(self._prices[step], self._quantities[step])
+
+    def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
+        for seat in range(item.seats):
+            won = outcome.allocation[seat]
+            if won > 0.0 and values.value[seat] > NO_BID:
+                worth = _area(values.schedules[seat], won) if self._stepped else values.value[seat] * won
+                values.worth[seat] = self._sign * worth
+
+    def names(self) -> list[str] | None:
+        return self.bids.bidders
+
+    def annotate(self, name: str, table: "pyarrow.Table") -> "pyarrow.Table":
+        if name not in ("rounds", "bids", "steps"):
+            return table
+        for label, column in self.bids.labels(table["round"].to_numpy(), detailed=name == "rounds").items():
+            table = table.append_column(label, column)
+        if name != "rounds" and self.bids.bidders is not None:
+            ids = self.bids.names("bidder").take(table["bidder"])
+            table = table.set_column(table.column_names.index("bidder"), "bidder", ids)
+        return table
+
+    def _terms(self, name: str, fixed: float, block: Block) -> Floats:
+        store = self.bids.store
+        return store.read(name, block.start, block.stop) if name in store else np.full(block.rounds, fixed)
+
+
+def check_terms(quantity: object, supply: object, clicks: object, lowest_wins: bool) -> None:
+    """Refuse settings that describe no one kind of auction."""
+    if (quantity is None) != (supply is None):
+        raise InputError(
+            "step bids need both a quantity (--quantity COLUMN) and a supply (--supply NUMBER|COLUMN)"
+        )
+    if clicks is not None and (quantity is not None or lowest_wins):
+        raise InputError(f"position auctions (clicks) take neither quantities nor {option('lowest_wins')}")
+
+
+def _area(schedule: Schedule, quantity: float) -> float:
+    """Return what a schedule offers for its best units, up to this quantity."""
+    area = 0.0
+    for step in range(schedule.steps):
+        taken = min(quantity, schedule.quantities[step])
+        area += taken * schedule.prices[step]
+        quantity -= taken
+    return area

@@ -1,0 +1,40 @@
+"""Choosing the reserve that would have earned most."""
+
+import numpy as np
+
+from gavelsim.simulator import NO_BID, Floats, Ints
+
+from .history import Sales
+
+FEWEST_AUCTIONS = 10
+"""A reserve is chosen only if it would have set the price in this many auctions, so a wild bid can't choose it."""
+
+
+def best_reserve(sales: Sales, fewest: int = FEWEST_AUCTIONS, among: Ints | slice = slice(None)) -> float:
+    """Return the best second-price reserve that sets `fewest` prices or more, or `NO_BID` if none gains.
+
+    Revenue rises with the reserve until a sale is lost, so the best is some auction's top bid.
+    """
+    sold = sales.top[among] > NO_BID
+    top, price, scale = (column[among][sold] for column in (sales.top, sales.price, sales.scale))
+    candidates = np.unique(top)
+    lost, lost_scale, _ = _below(top, scale, candidates)
+    reached, reached_scale, forgone = _below(price, scale, candidates)
+    gains = np.where(reached - lost >= fewest, candidates * (reached_scale - lost_scale) - forgone, 0.0)
+    return float(candidates[np.argmax(gains)]) if len(gains) and gains.max() > 0 else NO_BID
+
+
+def best_reserves(sales: Sales, segment: Ints, segments: int) -> Floats:
+    """Return the best reserve for each segment."""
+    groups = np.split(np.argsort(segment), np.cumsum(np.bincount(segment, minlength=segments))[:-1])
+    return np.array(
+        [best_reserve(sales, among=group) if len(group) >= FEWEST_AUCTIONS else NO_BID for group in groups]
+    )
+
+
+def _below(amounts: Floats, scale: Floats, limits: Floats) -> tuple[Ints, Floats, Floats]:
+    """For each limit, count the amounts under it, and sum their scales and their money."""
+    order = np.argsort(amounts)
+    count = np.searchsorted(amounts[order], limits)
+    scales, money = (np.append(0.0, np.cumsum(each[order]))[count] for each in (scale, scale * amounts))
+    return count, scales, money

@@ -1,0 +1,69 @@
+"""Judging a reserve on auctions that had no part in choosing it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gavelsim.markets import BidLog
+from gavelsim.simulator import NO_BID, Floats
+
+from .answer import Estimate
+from .history import History, Sales
+
+BLOCKS = 20
+DRIVERS = 3
+_SLIGHT = 0.001
+
+
+def judge(
+    later: History, model: Callable[[History], Sales], reserves: Floats, confidence: float, log: BidLog
+) -> Estimate:
+    """Estimate what each segment's reserve changes.
+
+    The intervals come from a jackknife that leaves out one block of consecutive auctions at a time and fits
+    the model again, so they allow for the error of the fit and for dependence between nearby auctions.
+    """
+    from scipy import stats
+
+    def outcome(history: History) -> tuple[Sales, Floats, Floats]:
+        sales = model(history)
+        before = sales.revenue(NO_BID)
+        return sales, before, sales.revenue(reserves[history.segment]) - before
+
+    sales, before, change = outcome(later)
+    blocks = min(BLOCKS, len(later))
+    block = np.arange(len(later)) * blocks // len(later)
+    without = np.array(
+        [_measures(*outcome(later.only(block != each))[1:], len(later)) for each in range(blocks)]
+    )
+    centre = _measures(before, change, len(later))
+    reach = stats.t.ppf((1 + confidence) / 2, blocks - 1) * np.sqrt((blocks - 1) * without.var(axis=0))
+
+    pull = np.abs(change - np.nan_to_num(centre[1]) * before)
+    drivers = [each for each in np.argsort(-pull)[:DRIVERS] if pull[each] > 0]
+    rest = _measures(np.delete(before, drivers), np.delete(change, drivers), len(later))
+    ids = log.labels(later.rounds[drivers])["auction"].to_pylist()
+    relative = bool(np.isfinite([centre[1], reach[1], rest[1]]).all())
+    return Estimate(
+        before=float(before.sum()),
+        after=float(before.sum() + change.sum()),
+        change_interval=(float(centre[0] - reach[0]), float(centre[0] + reach[0])),
+        gain=float(centre[1]) if relative else None,
+        gain_interval=(float(max(centre[1] - reach[1], -1.0)), float(centre[1] + reach[1]))
+        if relative
+        else None,
+        sold_before=int(sales.sold(NO_BID).sum()),
+        sold_after=int(sales.sold(reserves[later.segment]).sum()),
+        drivers=dict(zip(ids, change[drivers].tolist(), strict=True)),
+        gain_without_drivers=float(rest[1]) if relative else None,
+        driven=bool(
+            abs(rest[1] - centre[1]) > max(abs(centre[1]) / 2, _SLIGHT)
+            if relative
+            else abs(rest[0] - centre[0]) > abs(centre[0]) / 2
+        ),
+    )
+
+
+def _measures(before: Floats, change: Floats, auctions: int) -> Floats:
+    """Return the change over this many auctions, and the change as a share of revenue."""
+    return np.array([change.mean() * auctions, change.sum() / before.sum() if before.any() else np.nan])
