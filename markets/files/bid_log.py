@@ -1,7 +1,6 @@
 """A file of bids, read and ready to replay."""
 
-import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,7 +22,8 @@ if TYPE_CHECKING:
 class BidLog:
     """Auctions in order, with each bidder's best bid or its steps. `read_bids` makes one.
 
-    It never changes, and keeps its bids in temporary files, so copies share it.
+    It never changes, and keeps its bids in temporary files, so copies share it. Stored with a run
+    or sent to another process, it names its file, which must not change; a DataFrame's bids go along.
 
     Attributes:
         name: The file's name.
@@ -52,6 +52,18 @@ class BidLog:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "BidLog":
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = ("path", "layout", "sha256") if self.path else [each.name for each in fields(self)]
+        return {name: getattr(self, name) for name in kept}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from gavelsim.simulator.saving.stored_scenario import check_unchanged
+
+        if state["path"]:
+            check_unchanged(state["path"], state["sha256"])
+            state = vars(read_bids(state["path"], **vars(state["layout"])))
+        vars(self).update(state)
 
     def labels(self, rounds: Ints, detailed: bool = False) -> dict[str, "pyarrow.Array"]:
         """Return these rounds' `auction` ids and, if `detailed`, their first `line`, `date` and `segment`."""
@@ -90,7 +102,7 @@ class BidLog:
         return bids[bids > NO_BID]
 
     def to_frame(self) -> "pandas.DataFrame":
-        """Return `round`, `auction`, `bidder` and `bid` for every seat, in memory. A step bid shows its best."""
+        """Return `round`, `auction`, `bidder` and `bid` for every seat. A step bid shows its best price."""
         import pandas as pd
 
         rounds = np.repeat(np.arange(self.auctions), np.diff(self.store.read("seat starts")))
@@ -115,6 +127,8 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     Raises:
         InputError: If a cell cannot be read or could mean two things. The message gives its line.
     """
+    from gavelsim.simulator.saving.stored_scenario import digest_of
+
     from .opening import existing_file, open_source
     from .ordering import in_order
     from .screening import Screen
@@ -148,7 +162,7 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
         highest=seating.highest,
         dated=bool(screen.times.dated),
         path=path,
-        sha256=digest(path) if path else None,
+        sha256=digest_of(path) if path else None,
         store=seating.store,
     )
 
@@ -160,9 +174,3 @@ def as_bid_log(source: Any, layout: dict[str, Any]) -> BidLog:
     if layout:
         raise InputError(f"{source.name} has been read already: give {', '.join(layout)} to read_bids")
     return source
-
-
-def digest(path: Path) -> str:
-    """Return a file's SHA-256."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

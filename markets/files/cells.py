@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from gavelsim.simulator import Floats, InputError
 
-from .layout import option, quoted
-from .source import Source, cell_text
+from .source import Source
+from .text import cell_text, option, quoted
 
 _MISSING = pa.array(["NA", "N/A", "n/a", "na", "NULL", "null", "None", r"\N"])
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|KRW|SGD|HKD|TRY|RUB"
@@ -22,7 +22,8 @@ _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 def _written_with(mark: str, other: str) -> str:
-    whole = rf"\d+|[1-9]\d{{0,2}}([{other}' ]\d{{3}})+|[1-9]\d?([{other}]\d\d)+[{other}]\d{{3}}"  # the last is Indian
+    indian = rf"[1-9]\d?([{other}]\d\d)+[{other}]\d{{3}}"
+    whole = rf"\d+|[1-9]\d{{0,2}}([{other}' ]\d{{3}})+|{indian}"
     return rf"^[-+]?(({whole})([{mark}]\d*)?|[{mark}]\d+)$"
 
 
@@ -144,8 +145,9 @@ class Numbers:
             return "."
         shown = int(np.argmax(commas))
         raise InputError(
-            f"{self.source.at(lines[shown])}: {quoted(cells[shown])} is ambiguous, since its mark may set off "
-            f"decimals or thousands. Give the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}"
+            f"{self.source.at(lines[shown])}: {quoted(cells[shown])} is ambiguous, since its mark may set "
+            f"off decimals or thousands. Give the decimal mark: {option('decimal', '.')} or "
+            f"{option('decimal', ',')}"
         )
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from gavelsim.simulator import InputError
 
-from .layout import Layout, option, quoted
+from .layout import Layout
+from .text import option, quoted
 
 HEAD_ROWS = 200
 """How far down a header may be."""

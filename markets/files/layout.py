@@ -1,11 +1,12 @@
 """What a user says about a bid file: which column holds what, and how the cells are written."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from gavelsim.simulator import InputError, check_count
+
+from .text import cell_text
 
 FIELD_LIMIT = 131_072
 """The most characters in a cell."""
@@ -70,6 +71,7 @@ class Layout:
     def __post_init__(self) -> None:
         if not isinstance(self.where, Mapping):
             raise InputError(f'where is {self.where!r}: it must be a dict, such as {{"item": "watch"}}')
+        object.__setattr__(self, "where", {column: _texts(wanted) for column, wanted in self.where.items()})
         if self.decimal not in (None, ".", ","):
             raise InputError(f'decimal is {self.decimal!r}: it must be "." or ","')
         if self.separator is not None and not _can_separate(self.separator):
@@ -99,13 +101,6 @@ def _can_separate(separator: str) -> bool:
     return len(separator) == 1 and separator.isascii() and separator not in '"\r\n'
 
 
-def quoted(text: object) -> str:
-    """Return the start of a user's text, in quotes, for a message."""
-    shown = str(text)
-    return json.dumps(shown if len(shown) <= 60 else shown[:60] + "…", ensure_ascii=False)
-
-
-def option(name: str, value: object = None) -> str:
-    """Spell a setting for a message, as both the command line and Python take it."""
-    flag = "--" + name.replace("_", "-")
-    return f"{flag} ({name}=True)" if value is None else f"{flag} {value} ({name}={value!r})"
+def _texts(wanted: Any) -> list[str]:
+    values = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    return sorted(cell_text(value) or "" for value in values)

@@ -21,7 +21,7 @@ from gavelsim.simulator import (
 )
 
 from .bid_log import BidLog
-from .layout import option
+from .text import option
 
 if TYPE_CHECKING:
     import pyarrow
@@ -36,7 +36,7 @@ class RecordedBids(Market):
 
     Args:
         bids: What `read_bids` returned.
-        reserve: A reserve for every auction, if the file has no column of them. With `lowest_wins`, a ceiling.
+        reserve: A reserve for every auction, if the file has no column of them. In procurement, a ceiling.
         supply: The quantity that each auction of step bids sells, if the file has no column of them.
         clicks: Each slot's clicks, best first, which makes these position auctions.
         truthful: Whether the bids are known to be the bidders' values. If not, welfare is unknown.

@@ -20,9 +20,10 @@ import pyarrow as pa
 from gavelsim.simulator import InputError
 
 from .delimited import open_delimited
-from .layout import Layout, option
+from .layout import Layout
 from .source import Source
 from .structured import open_frame, open_json_lines, open_parquet, open_workbook
+from .text import option
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _BINARY_READERS = {
@@ -102,8 +103,8 @@ def _explained(name: str, layout: Layout) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise InputError(
-            f"{name} is not {layout.encoding or getattr(error, 'encoding', 'Unicode')} text: name its encoding. "
-            f"Excel in western Europe and the Americas saves with {option('encoding', 'cp1252')}"
+            f"{name} is not {layout.encoding or getattr(error, 'encoding', 'Unicode')} text: name its "
+            f"encoding. Excel in western Europe and the Americas saves with {option('encoding', 'cp1252')}"
         ) from None
     except _DAMAGE as error:
         raise InputError(f"{name} cannot be read, and may be damaged or misnamed: {error}") from None

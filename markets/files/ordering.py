@@ -12,15 +12,17 @@ import pyarrow.compute as pc
 
 from gavelsim.simulator import InputError, Ints
 
-from .layout import AUCTION_ROW_LIMIT, quoted
+from .layout import AUCTION_ROW_LIMIT
 from .source import BATCH_ROWS
+from .text import quoted
 
 _SORT_MEMORY = "768MB"
 
 # DuckDB ranks NaN above every number, so `min` passes over a missing time.
 _SORTED = """
     select rows.* from rows
-    left join (select auction, min(time) as opens, min(line) as starts from runs group by auction) using (auction)
+    left join (select auction, min(time) as opens, min(line) as starts from runs group by auction)
+    using (auction)
     order by opens, starts, line
 """
 
@@ -60,7 +62,7 @@ def _spool(auctions: Iterable[Auctions], rows: Path, runs: Path) -> bool:
     """Write the rows, and the first line and time of each run of them. Return whether times never fall."""
     chronological, latest = True, -np.inf
     with ExitStack() as stack:
-        writers = []
+        writers: list[Any] = []
         for table, starts in auctions:
             timed = "time" in table.column_names
             times = np.fmin.reduceat(table["time"].to_numpy(), starts) if timed else np.zeros(len(starts))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +11,9 @@ from gavelsim.simulator import InputError
 
 from .account import Account
 from .cells import Numbers, as_text, flags, is_number_type, raw_bytes
-from .layout import FIELD_LIMIT, NAME_LIMIT, NUMBER_ROLES, Layout, option, quoted
-from .source import Source, cell_text
+from .layout import FIELD_LIMIT, NAME_LIMIT, NUMBER_ROLES, Layout
+from .source import Source
+from .text import option, quoted
 from .times import Times
 
 _TOTAL = r"(?i)^((grand |sub-? ?)?totals?|sum|summe|gesamt|totale|totaal|合计|合計) ?:?$"
@@ -130,8 +130,8 @@ class Screen:
         header = self.source.header
         if "note" in self._cells:
             self._leave_out(flags(self._cells["note"]), "a note")
-            self._reject(flags(self._cells["misshapen"]), f"the row does not have the {len(header.names)} cells "
-                         "of the table")  # fmt: skip
+            misshapen = flags(self._cells["misshapen"])
+            self._reject(misshapen, f"the row does not have the table's {len(header.names)} cells")
         if self._cells["bid"].null_count:
             self._leave_out(np.all([self._empty(role) for role in header.positions], axis=0), "blank")
             bare = self._empty("bid") & self._empty("bidder")
@@ -169,12 +169,12 @@ class Screen:
 
     def _filter(self) -> None:
         for index, (column, wanted) in enumerate(self.layout.where.items()):
-            values = as_text(pa.array([cell_text(value) for value in _listed(wanted)], pa.string()))
+            values = as_text(pa.array(wanted, pa.string()))
             cells = self._cells[f"where {index}"]
             passes = flags(pc.is_in(cells, values))
             if len(cells) and not passes.any() and column not in self._filtered_values:
                 self._filtered_values[column] = pc.fill_null(cells, "").unique()[:8].to_pylist()
-            self._leave_out(~passes, f"{column} is not {' or '.join(map(quoted, _listed(wanted)))}")
+            self._leave_out(~passes, f"{column} is not {' or '.join(map(quoted, wanted))}")
 
     def _check_ids(self) -> None:
         for role in ("auction", "bidder"):
@@ -222,10 +222,3 @@ class Screen:
             if role in self._cells:
                 columns[role] = names.encode(self._cells[role], self.source)
         return pa.table(columns)
-
-
-def _listed(wanted: Any) -> list[Any]:
-    values = list(wanted) if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
-    return [
-        "" if value is None or (isinstance(value, float) and math.isnan(value)) else value for value in values
-    ]

@@ -2,7 +2,7 @@
 
 The store's columns, with an entry for each
 
-- auction: `auction` (text), `line`, `seat starts`, and perhaps `time`, `reserve`, `supply`, `scale`, `segment`
+- auction: `auction` (text), `line`, `seat starts`, and any `time`, `reserve`, `supply`, `scale`, `segment`
 - seat: `bidder`, `bid` (its best, or `NO_BID`), and for step bids `step starts`
 - step, best first: `price`, `quantity`
 """
@@ -15,9 +15,10 @@ import pyarrow as pa
 from gavelsim.simulator import NO_BID, Floats, InputError, Ints
 
 from .account import Account
-from .layout import Layout, quoted
+from .layout import Layout
 from .source import Source
 from .store import Store
+from .text import quoted
 
 
 @dataclass

@@ -4,18 +4,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import pyarrow as pa
 
 from .headers import Header, Row, filled
 from .layout import NUMBER_ROLES
+from .text import cell_text
 
 BATCH_ROWS = 262_144
 _SLOW_BATCH_ROWS = 32_768
-
-LOST_DIGITS = 1e15
-"""From here up, a spreadsheet's number no longer holds every digit of an id."""
 
 
 @dataclass(frozen=True)
@@ -40,19 +37,6 @@ class Source:
     def at(self, line: int) -> str:
         """Name a place for a message."""
         return f"{self.name}, {self.unit} {line}"
-
-
-def cell_text(cell: Any, number: bool = False) -> str | None:
-    """Write a cell as text. In a column of numbers, a float gets an exponent, which no locale misreads."""
-    if cell is None or isinstance(cell, str):
-        return cell
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    if isinstance(cell, float) and number:
-        return f"{cell:.17e}"
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell)) if abs(cell) < LOST_DIGITS else f"{cell:.15e}"
-    return str(cell)
 
 
 def gather(rows: Iterable[Row], header: Header, ragged: bool = False) -> Iterator[pa.Table]:

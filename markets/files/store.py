@@ -23,8 +23,13 @@ class Store:
     def __contains__(self, name: str) -> bool:
         return name in self._files
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _filled, ({name: np.array(self.read(name)) for name in self._files},)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"columns": {name: np.array(self.read(name)) for name in self._files}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Store.__init__(self)
+        for name, values in state["columns"].items():
+            self.append(name, values)
 
     def length(self, name: str) -> int:
         """Return how many entries a column has."""
@@ -70,10 +75,3 @@ class Store:
 def _close(files: dict[str, IO[bytes]]) -> None:
     for file in files.values():
         file.close()
-
-
-def _filled(columns: dict[str, NDArray[Any]]) -> Store:
-    store = Store()
-    for name, values in columns.items():
-        store.append(name, values)
-    return store

@@ -23,8 +23,9 @@ from .headers import (
     named_columns,
     names_found,
 )
-from .layout import NUMBER_ROLES, Layout, option, quoted
-from .source import BATCH_ROWS, LOST_DIGITS, Source, cell_text, gather
+from .layout import NUMBER_ROLES, Layout
+from .source import BATCH_ROWS, Source, gather
+from .text import LOST_DIGITS, cell_text, option, quoted
 
 _KEYED_LINES = 10_000
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from gavelsim.markets.files.account import told
 from gavelsim.simulator.text import printable
 
 _SEGMENTS_SHOWN = 30
@@ -62,6 +63,7 @@ class WhatIf:
         frozen: The estimate if every bid stays as it was; None for a change of pricing rule.
         responding: The estimate if bidders adjust their bids; None if the log does not reveal their values.
         notes: What the log can and cannot show.
+        account: What became of the file's rows.
     """
 
     reserve: float | None | dict[str, float | None]
@@ -72,6 +74,7 @@ class WhatIf:
     frozen: Estimate | None
     responding: Estimate | None
     notes: list[str]
+    account: dict[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the answer as data for JSON."""
@@ -86,7 +89,7 @@ class WhatIf:
             textwrap.fill(printable(note), 100, initial_indent="- ", subsequent_indent="  ")
             for note in self.notes
         ]
-        return "\n".join([*self._reserves(), "", *self._table(), "", *notes])
+        return "\n".join([*self._reserves(), "", *self._table(), "", *notes, "", told(self.account)])
 
     def _reserves(self) -> list[str]:
         def shown(reserve: float | None) -> str:
@@ -117,9 +120,9 @@ class WhatIf:
             table.append(
                 [label, *(cell(each) if each else unknown for each in (self.frozen, self.responding))]
             )
-        label, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+        widths = list(max(map(len, column)) for column in zip(*table, strict=True))
         return [
-            f"{row[0]:<{label}}   {row[1]:>{widths[0]}}   {row[2]:>{widths[1]}}".rstrip() for row in table
+            f"{row[0]:<{widths[0]}}   {row[1]:>{widths[1]}}   {row[2]:>{widths[2]}}".rstrip() for row in table
         ]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gavelsim.markets import BidLog
-from gavelsim.markets.files.layout import option, quoted
+from gavelsim.markets.files.text import option, quoted
 from gavelsim.simulator import NO_BID, Floats
 
 from .answer import Estimate
@@ -16,17 +16,26 @@ from .history import History
 def on_floors(later: History, reserves: Floats, floor: object, paid: object, log: BidLog) -> Iterator[str]:
     """Say where the line is below which the log knows nothing."""
     if paid is not None:
-        yield "The log shows only winners, so it cannot answer for any reserve below the price that each paid."
+        yield (
+            "The log shows only winners, so it cannot answer for any reserve below the price that each paid."
+        )
     elif floor is None and log.layout.reserve is None:
         yield (
-            f"No floor was given, so the lowest bid, {later.floor[0] * later.scale[0]:,.12g}, stands for it: the "
-            f"log cannot answer for a reserve below that. If there was no floor, say {option('floor', 0)}."
+            f"No floor was given, so the lowest bid, {later.floor[0] * later.scale[0]:,.12g}, stands for it: "
+            "the log cannot answer for a reserve below that. If there was no floor, say "
+            f"{option('floor', 0)}."
         )
     elif later.floor.any():
-        yield "Bids under the floor were never made or never counted, so the log cannot answer for a lower reserve."
+        yield (
+            "Bids under the floor were never made or never counted, so the log cannot answer for a lower "
+            "reserve."
+        )
     chosen = reserves[later.segment]
     if kept := np.count_nonzero((chosen > NO_BID) & (chosen < later.floor)):
-        yield f"In {kept:,} of the {len(later):,} auctions judged the reserve is under that line, and changes nothing."
+        yield (
+            f"In {kept:,} of the {len(later):,} auctions judged the reserve is under that line, and changes "
+            "nothing."
+        )
 
 
 def on_wild_bids(history: History, log: BidLog) -> Iterator[str]:
@@ -42,8 +51,9 @@ def on_wild_bids(history: History, log: BidLog) -> Iterator[str]:
                                           (sales.top * sales.scale)[setters], strict=True)
         ]  # fmt: skip
         yield (
-            f"Check for an entry error: {'; '.join(places)}. On that alone, a reserve that stops nearly every "
-            f"sale would look best. A reserve is chosen only if it sets the price in {FEWEST_AUCTIONS} auctions."
+            f"Check for an entry error: {'; '.join(places)}. On that alone, a reserve that stops nearly "
+            f"every sale would look best. A reserve is chosen only if it sets the price in {FEWEST_AUCTIONS} "
+            "auctions."
         )
 
 
@@ -64,30 +74,45 @@ def on_responses(later: History, rule: str, new_rule: str, misfit: str | None) -
     """Say how bidders are taken to respond."""
     if new_rule != rule:
         yield (
-            f"Bids made under {rule} rules say nothing reliable about {new_rule} rules, so no frozen answer is "
-            "given. Bidders who are alike and risk neutral pay the same under both, on average: any change "
-            "shown is the reserve's."
+            f"Bids made under {rule} rules say nothing reliable about {new_rule} rules, so no frozen answer "
+            "is given. Bidders who are alike and risk neutral pay the same under both, on average: any "
+            "change shown is the reserve's."
         )
     elif rule == "first-price":
-        yield "Frozen first-price bids can only lose from a reserve: any gain comes from bidders who raise them."
+        yield (
+            "Frozen first-price bids can only lose from a reserve: any gain comes from bidders who raise "
+            "them."
+        )
     if misfit:
         yield f"The log cannot say how bidders would respond: {misfit}."
     elif rule == "second-price":
-        yield "Under second-price rules a bidder's best bid is its value at any reserve, so bids are taken as values."
+        yield (
+            "Under second-price rules a bidder's best bid is its value at any reserve, so bids are taken as "
+            "values."
+        )
     else:
         yield (
-            "Responses assume risk-neutral bidders who know how many rivals bid, with independent values alike "
-            "across a segment's auctions."
+            "Responses assume risk-neutral bidders who know how many rivals bid, with independent values "
+            "alike across a segment's auctions."
         )
         if kept := np.count_nonzero(~later.values(rule)[1] & (later.sizes > 0)):
             yield f"Auctions whose bids stay frozen, having one bid or too few like them to fit: {kept:,}."
-    yield "Nobody is assumed to enter, leave or come back later. Values are not observed, so no welfare is given."
+    yield (
+        "Nobody is assumed to enter, leave or come back later. Values are not observed, so no welfare is "
+        "given."
+    )
 
 
 def on_the_split(first: History, log: BidLog) -> Iterator[str]:
     """Say what chose the reserves."""
     if log.layout.time is None:
-        yield f"With no time column, earlier means nearer the top of the file{', in each segment' * bool(log.segments)}."
+        yield (
+            "With no time column, earlier means nearer the top of the "
+            f"file{', in each segment' * bool(log.segments)}."
+        )
     sizes = np.bincount(first.segment, minlength=len(log.segments or [""]))
     if thin := np.count_nonzero(sizes < FEWEST_AUCTIONS):
-        yield f"Segments that get no reserve because they have under {FEWEST_AUCTIONS} earlier auctions: {thin:,}."
+        yield (
+            f"Segments that get no reserve because they have under {FEWEST_AUCTIONS} earlier auctions: "
+            f"{thin:,}."
+        )

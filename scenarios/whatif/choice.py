@@ -7,7 +7,7 @@ from gavelsim.simulator import NO_BID, Floats, Ints
 from .history import Sales
 
 FEWEST_AUCTIONS = 10
-"""A reserve is chosen only if it would have set the price in this many auctions, so a wild bid can't choose it."""
+"""A reserve is chosen only if it sets the price in this many auctions, so one wild bid can't choose it."""
 
 
 def best_reserve(sales: Sales, fewest: int = FEWEST_AUCTIONS, among: Ints | slice = slice(None)) -> float:

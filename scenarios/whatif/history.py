@@ -112,7 +112,7 @@ class History:
         return replace(sales, price=np.where(inferred, sales.price, sales.top))
 
     def values(self, rule: str) -> tuple[Floats, NDArray[np.bool_]]:
-        """Return the value behind each bid, and in which auctions it could be inferred. Elsewhere it is the bid."""
+        """Return the value behind each bid, or else the bid, and which auctions reveal their values."""
         if rule == "second-price":
             return self.bids, np.ones(len(self), bool)
         kinds, kind = np.unique(self.segment.astype(np.int64) << 32 | self.sizes, return_inverse=True)
@@ -142,7 +142,7 @@ class History:
 
     def _top_two(self, numbers: Floats) -> tuple[Floats, Floats]:
         auction = np.repeat(np.arange(len(self)), self.sizes)
-        top, second = np.full((2, len(self)), NO_BID)
+        top, second = np.full(len(self), NO_BID), np.full(len(self), NO_BID)
         np.maximum.at(top, auction, numbers)
         on_top = numbers == top[auction]
         np.maximum.at(second, auction[~on_top], numbers[~on_top])

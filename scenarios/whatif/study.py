@@ -7,7 +7,7 @@ import numpy as np
 
 from gavelsim.markets import BidLog
 from gavelsim.markets.files.bid_log import as_bid_log
-from gavelsim.markets.files.layout import option, quoted
+from gavelsim.markets.files.text import option, quoted
 from gavelsim.simulator import NO_BID, Floats, InputError, check_number
 
 from . import caveats
@@ -84,7 +84,9 @@ def what_if(
     shown = [float(each) if each > NO_BID else None for each in reserves]
     chosen = dict(zip(log.segments, shown, strict=True)) if log.segments else shown[0]
     scale = log.layout.columns.get("scale")
-    return WhatIf(chosen, scale, len(first), len(later), confidence, frozen, responding, notes)
+    return WhatIf(
+        chosen, scale, len(first), len(later), confidence, frozen, responding, notes, log.account.to_dict()
+    )
 
 
 def load(
@@ -107,9 +109,9 @@ def _check_rivals(log: BidLog, explained: bool) -> None:
     bids = np.add.reduceat(log.store.read("bid") > NO_BID, log.store.read("seat starts")[:-1], dtype=np.int64)
     if bids.max() == 1 and not explained:
         raise InputError(
-            f"no auction in {log.name} has two bids. If it shows only winners, it cannot answer for a reserve "
-            f"below the price paid: name that column, as in {option('paid', 'price')}. If each auction really "
-            f"had one bidder, say {option('lone_bidders')}"
+            f"no auction in {log.name} has two bids. If it shows only winners, it cannot answer for a "
+            f"reserve below the price paid: name that column, as in {option('paid', 'price')}. If each "
+            f"auction really had one bidder, say {option('lone_bidders')}"
         )
 
 
@@ -135,8 +137,8 @@ def _proposed(reserve: float | Mapping[str, float], log: BidLog, later: History)
         reserves = np.array([given.get(name, NO_BID) for name in segments])
     if (reserves[later.segment] < later.floor).all():
         raise InputError(
-            f"{log.name} cannot answer for this reserve: it shows nothing below {later.floor.min():,.12g}, and "
-            "the reserve is under that line in every auction. The line is the floor given or the price paid, "
-            "or else the lowest bid"
+            f"{log.name} cannot answer for this reserve: it shows nothing below {later.floor.min():,.12g}, "
+            "and the reserve is under that line in every auction. The line is the floor given or the price "
+            "paid, or else the lowest bid"
         )
     return reserves

@@ -52,7 +52,7 @@ def export(
     with run.connect() as connection:
         try:
             reader = _relation(connection, run, table).to_arrow_reader(_BATCH_ROWS)
-            with replacing(target, durable=True) as file:
+            with replacing(target) as file:
                 return _WRITERS[target.suffix.lower()](reader, file, verbatim)
         except (duckdb.Error, pa.ArrowException) as error:
             raise InputError(f"the query failed: {error}") from None

@@ -1,0 +1,32 @@
+"""Writing cells, users' text and settings as text."""
+
+import json
+from typing import Any
+
+LOST_DIGITS = 1e15
+"""From here up, a spreadsheet's number no longer holds every digit of an id."""
+
+
+def cell_text(cell: Any, number: bool = False) -> str | None:
+    """Write a cell as text. In a column of numbers, a float gets an exponent, which no locale misreads."""
+    if cell is None or isinstance(cell, str):
+        return cell
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float) and number:
+        return f"{cell:.17e}"
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell)) if abs(cell) < LOST_DIGITS else f"{cell:.15e}"
+    return str(cell)
+
+
+def quoted(text: object) -> str:
+    """Return the start of a user's text, in quotes, for a message."""
+    shown = str(text)
+    return json.dumps(shown if len(shown) <= 60 else shown[:60] + "…", ensure_ascii=False)
+
+
+def option(name: str, value: object = None) -> str:
+    """Spell a setting for a message, as both the command line and Python take it."""
+    flag = "--" + name.replace("_", "-")
+    return f"{flag} ({name}=True)" if value is None else f"{flag} {value} ({name}={value!r})"

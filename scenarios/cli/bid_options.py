@@ -1,0 +1,67 @@
+"""The options of the commands that read a bid file."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def column(text: str, *names: str) -> Any:
+    """Declare an option that names a column."""
+    return typer.Option(*names, metavar="COL", help=text)
+
+
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines, xlsx or Parquet, perhaps gzipped.")
+]
+Bid = Annotated[str, column("The column of bids. Any column is a name, or a position from 1.")]
+Auction = Annotated[str | None, column("The column of auction ids.")]
+AuctionPerRow = Annotated[bool, typer.Option("--auction-per-row", help="Each row is an auction of its own.")]
+Bidder = Annotated[
+    str | None, column("The column of bidder ids. A bidder's repeated bids merge to its best.")
+]
+Time = Annotated[str | None, column("A column of dates or numbers, which orders the auctions.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL=VALUE", help="Keep only the rows with this value. Repeatable."),
+]
+Separator = Annotated[str | None, typer.Option(metavar="CHAR", help="The character between cells, or tab.")]
+Header = Annotated[int | None, typer.Option(metavar="LINE", help="The header's line, or 0 for none.")]
+Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark.")]
+TimeFormat = Annotated[
+    str | None, typer.Option(metavar="FORMAT", help="The dates' format, such as %d/%m/%Y.")
+]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text's encoding, such as cp1252.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+SkipBadRows = Annotated[
+    bool, typer.Option("--skip-bad-rows", help="Leave out rows that cannot be read, and list them.")
+]
+
+_PASSED_ON = ("auction", "bid", "bidder", "time", "header", "decimal", "time_format", "encoding", "sheet")
+
+
+def layout_of(options: dict[str, Any]) -> dict[str, Any]:
+    """Turn a command's options into the keywords of `read_bids`."""
+    from gavelsim.simulator import InputError
+
+    if (options["auction"] is None) != options["auction_per_row"]:
+        raise InputError("give either --auction COL, or --auction-per-row if each row is an auction")
+    where: dict[str, list[str]] = {}
+    for pair in options["where"] or []:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f'the filter "{pair}" must have the form COL=VALUE')
+        where.setdefault(name.strip(), []).append(value)
+    separator = "\t" if options["separator"] in ("tab", r"\t") else options["separator"]
+    passed_on = {name: options[name] for name in (*_PASSED_ON, "skip_bad_rows")}
+    return passed_on | {"where": where, "separator": separator}
+
+
+def number_or_column(text: str | None) -> float | str | None:
+    """Read an option that takes either. A column's position is written as #3."""
+    if text is None:
+        return None
+    try:
+        return float(text)
+    except ValueError:
+        return text[1:] if text.startswith("#") and text[1:].isdecimal() else text

@@ -1,0 +1,26 @@
+"""gavelsim export"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Folder
+
+
+def export(
+    folder: Folder,
+    table: Annotated[str, typer.Argument(metavar="TABLE|QUERY", help="A table's name, or a query.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new .csv, .parquet or .xlsx file.")],
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
+    verbatim: Annotated[
+        bool, typer.Option("--verbatim", help="In CSV, don't guard text that a spreadsheet would run.")
+    ] = False,
+) -> None:
+    """Write a run's table, or a query's result, to a file."""
+    from gavelsim.simulator.text import printable
+
+    from ..exporting import export
+
+    rows = export(folder, table, file, overwrite=overwrite, verbatim=verbatim)
+    print(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {printable(file)}")

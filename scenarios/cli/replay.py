@@ -1,0 +1,82 @@
+"""gavelsim replay"""
+
+from typing import Annotated
+
+import typer
+
+from . import bid_options as bids
+from .options import AsJson, Engine, Out, Seed, print_summary, progress_bar
+
+_FROZEN = "Bids are as recorded. Under other rules bidders would have bid otherwise: see gavelsim whatif."
+
+
+def replay(
+    context: typer.Context,
+    file: bids.File,
+    bid: bids.Bid,
+    auction: bids.Auction = None,
+    auction_per_row: bids.AuctionPerRow = False,
+    bidder: bids.Bidder = None,
+    mechanism: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="second-price (the default), first-price, posted-price, myerson and so on. "
+            "For step bids, uniform-price or pay-as-bid. With --clicks, gsp or position-vcg.",
+        ),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A setting of the mechanism, such as price=63."),
+    ] = None,
+    reserve: Annotated[
+        str | None, typer.Option(metavar="NUMBER|COL", help="The reserve; with --lowest-wins, a ceiling.")
+    ] = None,
+    where: bids.Where = None,
+    lowest_wins: Annotated[
+        bool, typer.Option("--lowest-wins", help="The bids are offers to supply.")
+    ] = False,
+    quantity: Annotated[str | None, bids.column("Each step's quantity, for step bids.")] = None,
+    supply: Annotated[str | None, typer.Option(metavar="NUMBER|COL", help="The quantity on sale.")] = None,
+    clicks: Annotated[
+        str | None, typer.Option(metavar="N,N,...", help="Each slot's clicks, for position auctions.")
+    ] = None,
+    time: bids.Time = None,
+    segment: Annotated[str | None, bids.column("A kind of auction, to copy into the log.")] = None,
+    truthful: Annotated[
+        bool, typer.Option("--truthful", help="Declare the bids to be values, which gives welfare.")
+    ] = False,
+    separator: bids.Separator = None,
+    header: bids.Header = None,
+    decimal: bids.Decimal = None,
+    time_format: bids.TimeFormat = None,
+    encoding: bids.Encoding = None,
+    sheet: bids.Sheet = None,
+    skip_bad_rows: bids.SkipBadRows = False,
+    out: Out = None,
+    seed: Seed = 0,
+    engine: Engine = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Run a file of real bids through a mechanism, and print its totals."""
+    from gavelsim.markets.files.account import told
+
+    from ..catalog import parse_settings
+    from ..replaying import replay
+
+    terms = bids.layout_of(context.params) | {
+        "lowest_wins": lowest_wins,
+        "quantity": quantity,
+        "segment": segment,
+    }
+    terms |= {"reserve": bids.number_or_column(reserve), "supply": bids.number_or_column(supply)}
+    terms |= {"mechanism": mechanism, "settings": parse_settings(settings or []), "truthful": truthful}
+    if clicks is not None:
+        terms["clicks"] = [bids.number_or_column(each) for each in clicks.split(",")]
+    with progress_bar("auctions") as progress:
+        log = "full" if out else "series"
+        run = replay(file, out=out, seed=seed, log=log, engine=engine, progress=progress, **terms)
+    origin = run.manifest["origin"]
+    print_summary(run, as_json, **{name: origin[name] for name in ("rows", "reasons", "notes")})
+    if not as_json:
+        print(f"\n{told(origin)}\n{_FROZEN}")

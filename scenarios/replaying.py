@@ -1,0 +1,154 @@
+"""Replaying recorded bids through a mechanism, into an ordinary log."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gavelsim.agents import Truthful
+from gavelsim.markets import BidLog, RecordedBids
+from gavelsim.markets.files.bid_log import as_bid_log
+from gavelsim.markets.files.market import check_terms
+from gavelsim.simulator import InputError, Mechanism, Scenario, StepMechanism
+
+from .catalog import make_mechanism, mechanisms
+
+if TYPE_CHECKING:
+    from gavelsim.simulator import Run
+    from gavelsim.simulator.recording import Progress
+
+__all__ = ["replay", "replay_scenario"]
+
+FITTED = "bids"
+"""As a mechanism's `prior`, this stands for the bids in the file."""
+
+
+def replay(
+    source: Any,
+    *,
+    out: str | PathLike[str] | None = None,
+    seed: int = 0,
+    log: str | range = "full",
+    engine: str = "auto",
+    progress: "Progress | None" = None,
+    **terms: Any,
+) -> "Run":
+    """Run recorded bids through a mechanism, and return the run.
+
+    The log has the file's ids in `auction` and `bidder`, and a table `unused_rows` of every row that did not
+    become a bid. `run.manifest["origin"]` counts the rows.
+
+    Args:
+        source: A file, a DataFrame, or what `read_bids` returned.
+        out: A new or empty folder for the log.
+        seed: What breaks ties.
+        log: "full", "series" or a range of rounds, as for `Scenario.run`.
+        engine: "auto" compiles whatever can be compiled; "compiled" or "messages" insists.
+        progress: Called now and then with the auctions done and the auctions in all.
+        **terms: The arguments of `replay_scenario`, and the columns, as for `read_bids`.
+    """
+    from gavelsim.simulator.log.store import check_unused
+    from gavelsim.simulator.recording import begin
+
+    if out is not None:
+        check_unused(Path(out).expanduser())
+    scenario = replay_scenario(source, **terms)
+    assert isinstance(scenario.market, RecordedBids)
+    bids = scenario.market.bids
+    origin = {"kind": "bids", "name": bids.name, **bids.account.to_dict()}
+
+    def start(engine: str) -> Any:
+        return begin(scenario, bids.auctions, seed, out, log, engine, True, origin, in_memory=False)
+
+    try:
+        simulation = start("compiled" if engine == "auto" else engine)
+    except InputError:
+        if engine != "auto":
+            raise
+        simulation = start(engine)  # which raises again, unless the compiler was all that stood in the way
+    if engine == "auto" and simulation.compiled.active:
+        simulation.compiled.reason = "a replay compiles whenever it can"
+    simulation.attach("unused_rows", bids.account.table())
+    return simulation.finish(progress)
+
+
+def replay_scenario(
+    source: Any,
+    *,
+    mechanism: str | Mechanism | None = None,
+    settings: Mapping[str, Any] | None = None,
+    reserve: float | str | None = None,
+    supply: float | str | None = None,
+    clicks: Sequence[float] | None = None,
+    truthful: bool = False,
+    **layout: Any,
+) -> Scenario:
+    """Return the scenario that `replay` runs. It has a round for each of `scenario.market.bids.auctions`.
+
+    Args:
+        source: A file, a DataFrame, or what `read_bids` returned.
+        mechanism: A mechanism, or a built-in one's name. By default "second-price"; for step bids
+            "uniform-price", and with `clicks` "gsp". With `lowest_wins`, a name means the reverse auction.
+        settings: The arguments of a named mechanism. One that needs a `prior` gets the file's bids, and
+            "posted-price" with no `price` posts the reserve.
+        reserve: A number or a column. With `lowest_wins`, it is a ceiling.
+        supply: For step bids, a number or a column.
+        clicks: For position auctions, each slot's clicks, best first.
+        truthful: Declares that the bids are the bidders' values, so that welfare and utilities are known.
+        **layout: How to read the file, as for `read_bids`.
+    """
+    terms = {"reserve": reserve, "supply": supply}
+    layout |= {name: term for name, term in terms.items() if isinstance(term, str)}
+    numbers: dict[str, Any] = {name: term for name, term in terms.items() if name not in layout}
+    said = vars(source.layout) if isinstance(source, BidLog) else layout
+    stepped, lowest_wins = said.get("quantity") is not None, bool(said.get("lowest_wins"))
+    check_terms(said.get("quantity"), said.get("supply") or supply, clicks, lowest_wins)
+
+    name, arguments = "", dict(settings or {})
+    if mechanism is None or isinstance(mechanism, str):
+        default = "uniform-price" if stepped else "second-price" if clicks is None else "gsp"
+        name = _full_name(mechanism or default, lowest_wins)
+        arguments = _arguments(name, arguments, said.get("reserve") or reserve)
+        # Made now, so that a mistake is refused before a large file is read.
+        mechanism = make_mechanism(name, **_with_prior(arguments, None))
+    elif settings:
+        raise InputError("settings are for a mechanism given by name: pass them to the mechanism itself")
+    _check_steps(mechanism, stepped)
+
+    bids = as_bid_log(source, layout)
+    if name:
+        mechanism = make_mechanism(name, **_with_prior(arguments, bids))
+    return Scenario(RecordedBids(bids, clicks=clicks, truthful=truthful, **numbers), mechanism, [Truthful()])
+
+
+def _full_name(name: str, lowest_wins: bool) -> str:
+    return f"reverse-{name}" if lowest_wins and f"reverse-{name}" in mechanisms() else name
+
+
+def _arguments(name: str, settings: dict[str, Any], reserve: float | str | None) -> dict[str, Any]:
+    """Fill in what a named mechanism needs and the replay can supply."""
+    parameters = inspect.signature(mechanisms()[name]).parameters if name in mechanisms() else {}
+    needs = {key for key, parameter in parameters.items() if parameter.default is parameter.empty}
+    supplied: dict[str, Any] = {"prior": FITTED} if "prior" in needs else {}
+    if reserve is not None and not isinstance(reserve, str) and "reserve" in parameters:
+        supplied["reserve"] = reserve
+    if reserve is not None and "price" in needs:
+        supplied["price"] = 0.0 if isinstance(reserve, str) else reserve
+    return supplied | settings
+
+
+def _with_prior(arguments: dict[str, Any], bids: BidLog | None) -> dict[str, Any]:
+    if not isinstance(prior := arguments.get("prior"), str) or prior != FITTED:
+        return arguments
+    return arguments | {"prior": np.array([1.0, 2.0]) if bids is None else bids.sample()}
+
+
+def _check_steps(mechanism: Mechanism, stepped: bool) -> None:
+    name = type(mechanism).__name__
+    if stepped and not isinstance(mechanism, StepMechanism):
+        raise InputError(f"{name} takes no quantities: step bids need pay-as-bid or uniform-price")
+    if isinstance(mechanism, StepMechanism) and not stepped:
+        raise InputError(f"{name} takes step bids: give a quantity (--quantity) and a supply (--supply)")

@@ -1,0 +1,174 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_engines_agree, assert_same_log
+
+from gavelsim.agents import SecondPrice
+from gavelsim.markets import read_bids
+from gavelsim.scenarios.catalog import mechanisms
+from gavelsim.scenarios.replaying import replay, replay_scenario
+from gavelsim.simulator import InputError, open_run, resume
+
+COLUMNS = {"auction": "auction", "bidder": "bidder", "bid": "bid"}
+SMALL = pd.DataFrame(
+    [
+        ("007", "ann", 10.0, 4.0, 3.0),
+        ("x", "bob", 7.0, 5.0, 1.0),
+        ("007", "bob", 4.0, 4.0, 2.0),
+        ("007", "NA", 2.0, 4.0, 9.0),
+        ("007", "ann", 8.0, 4.0, 2.0),
+        ("none", "ann", None, 1.0, None),
+    ],
+    columns=["auction", "bidder", "bid", "floor", "quantity"],
+)
+
+
+def small(**terms):
+    return replay(SMALL, **COLUMNS, engine="messages", **terms)
+
+
+def many(auctions):
+    generator = np.random.default_rng(1)
+    auction = np.repeat(np.arange(auctions), generator.integers(1, 6, auctions))
+    numbers = {name: generator.integers(1, 20, len(auction)) for name in ("bidder", "bid", "quantity")}
+    frame = pd.DataFrame({"auction": auction, "time": auction // 3 - 5, **numbers})
+    return frame.assign(bid=frame.bid.mask(frame.bid == 1))
+
+
+@pytest.mark.parametrize(
+    ("terms", "revenues"),
+    [
+        ({}, [4, 0, 0]),
+        ({"mechanism": "first-price"}, [10, 7, 0]),
+        ({"reserve": 8}, [8, 0, 0]),
+        ({"reserve": "floor"}, [4, 5, 0]),
+        ({"mechanism": SecondPrice(4.5), "reserve": "floor"}, [4.5, 5, 0]),
+        ({"mechanism": "posted-price", "settings": {"price": 6}}, [6, 6, 0]),
+        ({"mechanism": "posted-price", "reserve": "floor"}, [4, 5, 0]),
+        ({"lowest_wins": True, "mechanism": "first-price"}, [2, 7, 0]),
+        ({"lowest_wins": True, "reserve": 9}, [4, 9, 0]),
+        ({"lowest_wins": True, "reserve": "floor"}, [4, 0, 0]),
+        ({"clicks": [200, 100]}, [800 + 200, 0, 0]),
+        ({"clicks": [200, 100], "mechanism": "position-vcg"}, [600 + 200, 0, 0]),
+        ({"quantity": "quantity", "supply": 6}, [6 * 4, 7, 0]),
+        ({"quantity": "quantity", "supply": 6, "mechanism": "pay-as-bid"}, [30 + 16 + 4, 7, 0]),
+        (
+            {"quantity": "quantity", "supply": 10, "mechanism": "pay-as-bid", "lowest_wins": True},
+            [18 + 4, 7, 0],
+        ),
+    ],
+)
+def test_each_format_earns_what_its_rules_say(terms, revenues):
+    assert small(**terms).table("rounds").revenue.tolist() == revenues
+
+
+def test_the_log_has_the_file_s_ids_and_its_account(tmp_path):
+    small(out=tmp_path / "run")
+    run = open_run(tmp_path / "run")
+    winners = run.sql("select auction, bidder from bids where allocation > 0 order by round")
+    assert winners.to_numpy().tolist() == [["007", "ann"], ["x", "bob"]]
+    assert run.table("rounds").line.tolist() == [1, 2, 6]
+    assert run.sql("select line, status from unused_rows order by 1").to_numpy().tolist() == [
+        [5, "merged"],
+        [6, "abstained"],
+    ]
+    assert run.manifest["origin"]["rows"] == {"used": 4, "merged": 1, "abstained": 1, "left out": 0}
+    assert "NA bids 2" in run.story(0)
+
+
+def test_welfare_is_unknown_unless_the_bids_are_declared_truthful():
+    run = small()
+    assert run.summary.welfare is None and run.summary.utilities is None
+    assert run.table("bids").value.isna().all() and run.table("rounds").welfare.isna().all()
+    declared = small(truthful=True).summary
+    assert (declared.welfare, declared.names, declared.utilities) == (17, ["ann", "bob", "NA"], [6, 7, 0])
+    assert small(truthful=True, quantity="quantity", supply=6).summary.welfare == 30 + 16 + 4 + 7
+    assert small(truthful=True, lowest_wins=True, reserve=9).summary.utilities == [0, 2, 2]
+
+
+def test_dates_drive_the_clock_in_seconds():
+    dates = pd.to_datetime(["2024-03-01 10:01", "2024-03-01 10:00", "2024-03-01 10:01"])
+    frame = pd.DataFrame({"bid": [1, 2, 3], "at": dates})
+    rounds = replay(frame, auction=None, bid="bid", time="at", engine="messages").table("rounds")
+    assert rounds[["auction", "time"]].to_numpy().tolist() == [["2", 0], ["1", 60], ["3", 60]]
+    assert rounds.date.tolist() == sorted(dates)
+
+
+@pytest.mark.parametrize("terms", [{}, {"quantity": "quantity", "supply": 20}])
+def test_both_engines_give_one_log(terms):
+    assert_engines_agree(replay_scenario(many(600), **COLUMNS, time="time", truthful=True, **terms), 600)
+
+
+@pytest.mark.parametrize("auctions", [256, 40_000])
+def test_a_replay_compiles_and_matches_pandas_across_blocks(auctions):
+    frame = many(auctions)
+    best = frame.groupby(["auction", "bidder"]).bid.max().sort_values(ascending=False)
+    summary = replay(frame, **COLUMNS, time="time", truthful=True).summary
+    assert (summary.engine, summary.rounds) == ("compiled", auctions)
+    assert summary.revenue == best.groupby("auction").nth(1).sum()
+
+
+def test_a_mechanism_that_cannot_compile_runs_on_messages():
+    @dataclass
+    class Tariff(SecondPrice):
+        def __post_init__(self):
+            self.prices = {"flat": 3.0}
+
+        def charge(self, bid, to_beat):
+            return self.prices["flat"]
+
+    summary = replay(SMALL, **COLUMNS, mechanism=Tariff()).summary
+    assert (summary.engine, summary.revenue) == ("messages", 6)
+
+
+@pytest.mark.parametrize("name", [name for name, cls in mechanisms().items() if cls.sells == ("item",)])
+def test_every_single_item_mechanism_replays_one_buyer_s_bids(name):
+    frame = pd.DataFrame({"bid": np.random.default_rng(1).uniform(1, 2, 300)})
+    run = replay(frame, auction=None, bid="bid", mechanism=name, reserve=1.1, engine="messages")
+    assert 0 < run.summary.revenue <= frame.bid.sum()
+
+
+def test_an_interrupted_replay_resumes_unless_its_file_has_changed(tmp_path):
+    path = tmp_path / "bids.csv"
+    many(600).to_csv(path, index=False)
+
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    for name in ("kept", "changed"):
+        with pytest.raises(KeyboardInterrupt):
+            replay(path, **COLUMNS, time="time", engine="messages", out=tmp_path / name, progress=interrupt)
+    assert_same_log(resume(tmp_path / "kept"), replay(path, **COLUMNS, time="time", engine="messages"))
+    many(601).to_csv(path, index=False)
+    with pytest.raises(InputError, match="has changed"):
+        resume(tmp_path / "changed")
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ({"quantity": "quantity"}, "need both a quantity"),
+        ({"mechanism": "pay-as-bid"}, "takes step bids"),
+        (
+            {"quantity": "quantity", "supply": 1, "lowest_wins": True, "mechanism": "first-price"},
+            "no quantities",
+        ),
+        ({"mechanism": "secnd-price"}, 'try "second-price"'),
+        ({"mechanism": "posted-price"}, "price"),
+        ({"mechanism": SecondPrice(), "lowest_wins": True}, "does not fit"),
+        ({"reserve": float("nan")}, "reserve is nan"),
+        ({"bider": "x"}, "bider is not a setting"),
+    ],
+)
+def test_terms_that_make_no_auction_are_refused(terms, message):
+    with pytest.raises(InputError, match=message):
+        small(**terms)
+
+
+def test_bids_that_are_read_once_replay_many_times():
+    bids = read_bids(SMALL, **COLUMNS)
+    assert [replay(bids, reserve=r, engine="messages").summary.revenue for r in (0, 7)] == [4, 14]
+    with pytest.raises(InputError, match="has been read already"):
+        replay(bids, reserve="floor")
