@@ -74,10 +74,6 @@ def origin_of(source: str, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def rebuild(origin: Mapping[str, Any]) -> Scenario | None:
     """Build the scenario of a stored run, or return None if its origin doesn't say how."""
-    if origin.get("kind") == "replay":
-        from .replay import rebuild as rebuild_replay
-
-        return rebuild_replay(dict(origin))
     if origin.get("kind") not in ("gallery", "file"):
         return None
     if origin["kind"] == "file":

@@ -146,6 +146,9 @@ class Simulation:
         if not name.isidentifier() or name in TABLES:
             raise InputError(f"a table cannot be named {name!r}: use a plain name that the log does not")
         self.log.store.replace(name, table)
+        if self.log.store.lasts:
+            with self.recording.guarded():
+                self.recording.commit(checkpoint=True)
 
     def finish(self, progress: "Progress | None" = None) -> "Run":
         """Run the remaining rounds, and return the results."""

@@ -18,8 +18,9 @@ from numba.extending import (
 )
 
 from . import lists as lists
-from .calls import MethodType, compile_call, emit_call, method_of
+from .calls import MethodType, compile_call, emit_call
 from .functions import SUBSTITUTES
+from .inheritance import method_of
 from .markers import CannotCompile, on_stack, set_length
 from .parts import (
     WORD,

@@ -1,6 +1,5 @@
 """Type and compile calls of parts' methods."""
 
-import inspect
 from types import FunctionType
 from typing import Any
 
@@ -10,6 +9,7 @@ from numba.core.errors import NumbaError
 from numba.extending import lower_builtin, models, register_model
 
 from .functions import jit
+from .inheritance import method_of
 from .markers import CannotCompile
 from .parts import AnyPartType, PartType, variants_of
 
@@ -21,14 +21,6 @@ class TooNarrow(Exception):
 
     def __init__(self, cls: type, attribute: str, needed: Any) -> None:
         self.cls, self.attribute, self.needed = cls, attribute, needed
-
-
-def method_of(cls: type, name: str) -> Any:
-    """Return the function behind a method or property, or None."""
-    member = inspect.getattr_static(cls, name, None)
-    if isinstance(member, property):
-        member = member.fget
-    return member if isinstance(member, FunctionType) else None
 
 
 def compile_call(function: FunctionType, arguments: tuple[Any, ...], entry: bool = False) -> Any:

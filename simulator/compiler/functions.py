@@ -15,10 +15,13 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.compiler import Compiler
 
 from ..origins import is_library, is_ours
 from ..randomness import uniform_at, uniform_at_in_machine_words
+from .inheritance import without_super
 from .markers import CannotCompile
+from .pipeline import CalleeCompiler
 
 SUBSTITUTES: dict[Any, Any] = {uniform_at: uniform_at_in_machine_words}
 """What stands in for a function when it is compiled."""
@@ -40,7 +43,7 @@ def _names(code: CodeType, *operations: str) -> tuple[str, ...]:
 
 def attributes_used(function: FunctionType) -> tuple[str, ...]:
     """Return the attribute names that a function reads or writes."""
-    return _names(function.__code__, "LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
+    return _names(function.__code__, "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "STORE_ATTR")
 
 
 def attributes_written(function: FunctionType) -> tuple[str, ...]:
@@ -121,6 +124,7 @@ def jit(function: FunctionType, entry: bool = False, callers: tuple[FunctionType
             nogil=entry,
             no_cpython_wrapper=not entry,
             no_cfunc_wrapper=True,
+            pipeline_class=Compiler if entry else CalleeCompiler,
         )
     return _compiled[key]
 
@@ -137,17 +141,17 @@ def _with_compiled_helpers(function: FunctionType, callers: tuple[FunctionType, 
         return value
 
     scope = {name: prepared(value) for name, value in _globals_read(function).items()}
-    cells = tuple(CellType(prepared(cell.cell_contents)) for cell in function.__closure__ or ())
+    code = without_super(function)
+    outer = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    cells = tuple(CellType(prepared(outer[name].cell_contents)) for name in code.co_freevars)
     module = function.__module__ if function.__module__ in sys.modules else None
-    copy = FunctionType(function.__code__, {**scope, "__name__": module}, None, function.__defaults__, cells)
+    copy = FunctionType(code, {**scope, "__name__": module}, None, function.__defaults__, cells)
     copy.__qualname__, copy.__kwdefaults__ = function.__qualname__, function.__kwdefaults__
     return copy
 
 
 def _refuse_what_compiles_wrongly(function: FunctionType) -> None:
     name, scope = function.__qualname__, _globals_read(function)
-    if "super" in _names(function.__code__, "LOAD_GLOBAL"):
-        raise CannotCompile(f"{name} calls super(); call a shared helper method instead")
     # Numba would draw from a generator of its own, which no seed reaches.
     reached = list(scope.values())
     for first, second in itertools.pairwise(_instructions(function.__code__)):

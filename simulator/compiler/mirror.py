@@ -7,7 +7,8 @@ import numpy as np
 from numba import types
 
 from . import access as access
-from .calls import TooNarrow, compile_call, method_of
+from .calls import TooNarrow, compile_call
+from .inheritance import method_of
 from .parts import Field, PartListType, PartType, is_constant
 from .survey import WIDENED, Survey, Unusable
 
@@ -119,15 +120,18 @@ class Mirror:
         for _ in range(changed.count(True)):
             index = changed.index(True, index + 1)
             field, value = self._fields[index], values[index]
-            if isinstance(field.type, PartType | PartListType) or not self._fits(index, value):
+            if field.type is types.int64 and type(value) is int:
+                self._integers[field.word] = value
+            elif field.type is types.float64 and type(value) is float:
+                self._floats[field.word] = value
+            elif isinstance(field.type, PartType | PartListType) or not self._fits(index, value):
                 return False
-            self._write(field, value)
+            else:
+                self._write(field, value)
         self._values = values
         return True
 
     def _fits(self, index: int, value: Any) -> bool:
-        if type(value) is type(self._values[index]) and type(value) in (float, int):
-            return True
         try:
             held = self._survey.attribute_type(type(self._owners[index]), self._names[index], value)
         except Unusable:

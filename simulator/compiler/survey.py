@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import itertools
 from collections.abc import Hashable
 from types import FunctionType
 from typing import Any
@@ -12,8 +13,8 @@ from numba import types
 
 from ..origins import is_library, is_ours
 from ..round import Item, Outcome, Result, Schedule, Values
-from .calls import method_of
 from .functions import attributes_used, attributes_written, fingerprint, jit, with_helpers
+from .inheritance import versions_of
 from .markers import CannotCompile, Constant
 from .parts import AnyPartType, PartListType, PartType
 
@@ -67,6 +68,12 @@ def _attribute(part: Any, name: str) -> Any:
     if member is inspect.getattr_static(type(part), name, ABSENT) and hasattr(member, "__get__"):
         return ABSENT
     return member
+
+
+def _reachable(cls: type, name: str) -> list[FunctionType]:
+    """Return a method, and the inherited versions that `super()` can lead to."""
+    versions = [version for version in versions_of(cls, name) if not is_library(version.__module__)]
+    return versions[:1] if is_ours(cls.__module__) else versions
 
 
 class Survey:
@@ -157,15 +164,18 @@ class Survey:
         """Return a fingerprint of a class's reachable methods, and its other reachable names."""
         if cls not in self._classes:
             members = set(dir(cls))
-            methods: dict[str, FunctionType] = {}
-            while named := {n: method_of(cls, n) for n in (members & self.names) - methods.keys()}:
+            methods: dict[str, list[FunctionType]] = {}
+            while named := {name: _reachable(cls, name) for name in (members & self.names) - methods.keys()}:
                 methods |= named
-                for method in filter(None, named.values()):
-                    if not is_library(method.__module__):
-                        self._note(method)
+                for version in itertools.chain(*named.values()):
+                    self._note(version)
             # gavelsim's own methods never change, so leaving them out lets scenarios share compiled code.
-            users = sorted(n for n, method in methods.items() if method and not is_ours(method.__module__))
-            code = tuple((name, fingerprint(methods[name])) for name in users)
+            code = tuple(
+                (name, fingerprint(version))
+                for name in sorted(methods)
+                for version in methods[name]
+                if not is_ours(version.__module__)
+            )
             self._classes[cls] = code, {name for name, method in methods.items() if not method}
         return self._classes[cls]
 

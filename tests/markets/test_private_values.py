@@ -14,7 +14,13 @@ def values(distribution, bidders=1, rounds=3_000):
 
 @pytest.mark.parametrize(
     "distribution",
-    [stats.uniform(2, 3), stats.norm(loc=5, scale=2), stats.expon(1, scale=4), stats.lognorm(0.5), stats.uniform],
+    [
+        stats.uniform(2, 3),
+        stats.norm(loc=5, scale=2),
+        stats.expon(1, scale=4),
+        stats.lognorm(0.5),
+        stats.uniform,
+    ],
 )
 def test_values_follow_their_distribution(distribution):
     assert stats.kstest(values(distribution)[0], distribution.cdf).pvalue > 1e-3

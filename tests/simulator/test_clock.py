@@ -64,7 +64,9 @@ def test_pausing_changes_nothing():
     assert_same_log(paused.finish(), scenario.run(600, seed=1))
 
 
-@pytest.mark.parametrize(("arrivals", "gaps"), [(Poisson(4), stats.expon(scale=1 / 4)), (stats.gamma(2),) * 2])
+@pytest.mark.parametrize(
+    ("arrivals", "gaps"), [(Poisson(4), stats.expon(scale=1 / 4)), (stats.gamma(2),) * 2]
+)
 def test_gaps_between_rounds_follow_the_arrival_process(arrivals, gaps):
     times = assert_engines_agree(uniform_auction(arrivals=arrivals)).table("rounds").time
     assert stats.kstest(np.diff(times), gaps.cdf).pvalue > 1e-3
@@ -82,8 +84,12 @@ def test_users_processes_reach_compiled_state_at_the_right_time():
     market = PrivateValues(stats.uniform())
     run = assert_engines_agree(Scenario(market, SecondPrice(), {"ann": Shading(0.5)}, processes=[shocks]))
     assert run.summary.reason == "it was asked for"
-    firsts = "min(round) filter (reserve = 0.25), min(round) filter (bid = 0), min(round) filter (value >= 10)"
-    assert run.sql(f"select {firsts} from bids join rounds using (round)").values.tolist() == [[100, 301, 400]]
+    firsts = (
+        "min(round) filter (reserve = 0.25), min(round) filter (bid = 0), min(round) filter (value >= 10)"
+    )
+    assert run.sql(f"select {firsts} from bids join rounds using (round)").values.tolist() == [
+        [100, 301, 400]
+    ]
 
 
 def test_an_update_is_installed_after_its_delay_and_the_old_policy_sells_meanwhile():

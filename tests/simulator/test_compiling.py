@@ -102,7 +102,10 @@ def test_compiled_code_never_outlives_a_global_that_it_read(monkeypatch):
 def test_many_bidders_of_mixed_kinds_share_one_compiled_loop():
     few, many = (uniform_auction(bidders=[Truthful(), Shading(0.5)] * n) for n in (5, 100))
     assert_engines_agree(many, rounds=100)
-    entries = {scenario.start(100, 1, log="full", engine="compiled").compiled._mirror._entry for scenario in (few, many)}
+    entries = {
+        scenario.start(100, 1, log="full", engine="compiled").compiled._mirror._entry
+        for scenario in (few, many)
+    }
     assert len(entries) == 1
 
 

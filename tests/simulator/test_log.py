@@ -47,7 +47,9 @@ def test_a_temporary_log_lasts_as_long_as_its_run():
 @pytest.mark.parametrize("engine", ["messages", "compiled"])
 def test_the_log_level_changes_nothing_but_what_is_kept(engine, monkeypatch):
     monkeypatch.setattr(sheet, "SHEET_ROWS", 300)
-    full, some, series = (uniform_auction().run(1_234, 1, None, log, engine) for log in ("full", range(250, 700), "series"))
+    full, some, series = (
+        uniform_auction().run(1_234, 1, None, log, engine) for log in ("full", range(250, 700), "series")
+    )
     for run in (some, series):
         pd.testing.assert_frame_equal(run.table("series"), full.table("series"), check_exact=True)
     pd.testing.assert_frame_equal(some.table("bids"), full.table("bids")[500:1_400].reset_index(drop=True))
@@ -62,7 +64,9 @@ def test_the_series_holds_running_totals_at_points_that_do_not_depend_on_the_hor
     pd.testing.assert_frame_equal(series[:-1], long.table("series")[: len(series) - 1])
     utilities = (bids.value * bids.allocation - bids.payment).values.reshape(-1, 2).cumsum(axis=0)
     assert np.stack(series.utilities) == pytest.approx(utilities[series["round"]])
-    assert series.revenue.values == pytest.approx(short.table("rounds").revenue.cumsum()[series["round"]].values)
+    assert series.revenue.values == pytest.approx(
+        short.table("rounds").revenue.cumsum()[series["round"]].values
+    )
 
 
 def test_totals_match_exact_summation_where_a_plain_sum_does_not():

@@ -59,7 +59,9 @@ def test_a_bid_that_arrives_exactly_at_the_deadline_counts_despite_rounding():
     network = nx.Graph([("seller", "hub", {"latency": 0.05}), ("hub", 0, {"latency": 0.1})])
     run = uniform_auction(bidders=1, network=network, deadline=0.3, arrivals=0.3).run(2_000, seed=1)
     assert set(run.table("bids").status) == {"on time"}
-    assert run.table("events")["round"].where(lambda _: run.table("events").kind == "close").dropna().is_unique
+    assert (
+        run.table("events")["round"].where(lambda _: run.table("events").kind == "close").dropna().is_unique
+    )
 
 
 def test_messages_take_the_quickest_path_to_a_bidder_found_by_name():

@@ -17,7 +17,9 @@ def test_the_stream_is_splitmix64_on_both_engines():
     published = [6457827717110365317, 3203168211198807973, 9817491932198370423]
     assert [uniform_at(1234567, n) for n in (1, 2, 3)] == [(bits >> 11) / 2**53 for bits in published]
     compiled = numba.njit(uniform_at_in_machine_words)
-    assert all(compiled(key, n) == uniform_at(key, n) for key in (-(2**63), -5, 2**63 - 1) for n in (1, 10**12))
+    assert all(
+        compiled(key, n) == uniform_at(key, n) for key in (-(2**63), -5, 2**63 - 1) for n in (1, 10**12)
+    )
 
 
 def test_an_agents_stream_has_the_right_distributions():

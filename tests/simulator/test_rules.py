@@ -42,7 +42,9 @@ class Generous(Mechanism):
 )
 def test_a_foul_stops_the_run_and_leaves_the_log_readable(tmp_path, engine, mechanism, bid, message):
     with pytest.raises(AgentError, match=message):
-        uniform_auction(mechanism, {"ann": Truthful(), "bob": Glitch(bid)}).run(900, 1, tmp_path, engine=engine)
+        uniform_auction(mechanism, {"ann": Truthful(), "bob": Glitch(bid)}).run(
+            900, 1, tmp_path, engine=engine
+        )
     run = open_run(tmp_path)
     assert (run.summary.rounds, run.summary.revenue, run.summary.finished) == (700, 700, False)
     assert len(run.table("bids")) == 1_400

@@ -1,0 +1,89 @@
+"""Let compiled methods call `super()`, which Numba lacks, by rewriting the call as a plain method's."""
+
+import ast
+import dis
+import inspect
+import linecache
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+from .markers import CannotCompile
+
+# For each made-up method name: the class that called super(), and the method that it asked for.
+_INHERITED: dict[str, tuple[type, str]] = {}
+
+
+def versions_of(cls: type, name: str) -> list[FunctionType]:
+    """Return the functions behind a method or property, the class's own first and then its bases'."""
+    bases = cls.__mro__
+    if name in _INHERITED:
+        caller, name = _INHERITED[name]
+        bases = bases[bases.index(caller) + 1 :]
+    members = [vars(base)[name] for base in bases if name in vars(base)]
+    members = [member.fget if isinstance(member, property) else member for member in members]
+    if not members or not isinstance(members[0], FunctionType):
+        return []
+    return [member for member in members if isinstance(member, FunctionType)]
+
+
+def method_of(cls: type, name: str) -> Any:
+    """Return the function behind a method or property, or None."""
+    return next(iter(versions_of(cls, name)), None)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self, caller: type, instance: str) -> None:
+        self.caller, self.instance = caller, instance
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        match node.func:
+            case ast.Attribute(ast.Call(ast.Name("super"), []), method):
+                name = f"{method}_after_{id(self.caller)}"
+                _INHERITED[name] = self.caller, method
+                node.func = ast.Attribute(ast.Name(self.instance, ast.Load()), name, ast.Load())
+        return ast.fix_missing_locations(node)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+def _meaning(code: CodeType) -> list[Any]:
+    """Return a function's steps, less the details that depend on the rest of its file."""
+    return [
+        (step.opname.replace("METHOD", "ATTR"), None if step.opcode in dis.hasjrel else step.argval)
+        for step in dis.get_instructions(code)
+        if step.opname not in ("PUSH_NULL", "EXTENDED_ARG")
+    ]
+
+
+def without_super(function: FunctionType) -> CodeType:
+    """Return a function's code, with each `super().method(…)` made a call on its first argument."""
+    code = function.__code__
+    if "super" not in code.co_names:
+        return code
+
+    def compiled_from(tree: ast.Module) -> CodeType | None:
+        codes = _nested(compile(tree, code.co_filename, "exec", dont_inherit=True))
+        place = code.co_qualname, code.co_firstlineno
+        return next((each for each in codes if (each.co_qualname, each.co_firstlineno) == place), None)
+
+    try:
+        tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+        unchanged = compiled_from(tree)
+    except SyntaxError:
+        unchanged = None
+    # The file may have been edited since it was imported.
+    if unchanged and _meaning(unchanged) == _meaning(code):
+        caller = inspect.getclosurevars(function).nonlocals.get("__class__", object)
+        rewritten = compiled_from(_Rewriter(caller, code.co_varnames[0]).visit(tree))
+        if rewritten and "super" not in rewritten.co_names:
+            return rewritten
+    raise CannotCompile(
+        f"{function.__qualname__} uses super(), which compiles only as super().method(…) and from source on disk"
+    )

@@ -1,0 +1,105 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from helpers import assert_same_log
+
+from gavelsim.scenarios.catalog import gallery, load_scenario, make_mechanism, mechanisms
+from gavelsim.scenarios.cli import main
+
+SCENARIO = """
+from scipy import stats
+from gavelsim.agents import PostedPrice, Truthful
+from gavelsim.markets import PrivateValues
+from gavelsim.simulator import Scenario
+
+print("loading")
+
+def scenario(price=0.5):
+    return Scenario(PrivateValues(stats.uniform(1, 1)), PostedPrice(1 / price), [Truthful()])
+"""
+
+
+@pytest.fixture
+def gavelsim(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text(SCENARIO)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["gavelsim", *arguments])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_list_shows_the_gallery_and_one_scenarios_settings(gavelsim):
+    assert {"second-price", "bank-account", "commons"} <= set(gavelsim("list")[1].split())
+    assert "--set bidders=5" in gavelsim("list", "second-price")[1]
+
+
+@pytest.mark.parametrize("name", gallery())
+def test_every_scenario_in_the_gallery_runs_and_resumes(name, tmp_path):
+    scenario = load_scenario(name)
+    scenario.run(130, seed=1, out=tmp_path)
+    extended = scenario.resume(tmp_path, 270)
+    assert extended.manifest["checkpoint"]["state"]
+    assert_same_log(extended, scenario.run(270, seed=1))
+    assert "Round 7" in extended.story(7)
+
+
+def test_a_scenario_file_runs_shows_and_resumes(gavelsim, tmp_path):
+    status, out, err = gavelsim(
+        "run", "mine.py", "--rounds", "1e2", "--set", "price=4", "--out", "r", "--json"
+    )
+    totals = json.loads(out)
+    assert (status, totals["rounds"], totals["revenue"], totals["engine"]) == (0, 100, 25, "messages")
+    assert totals["welfare"] == pytest.approx(25 + totals["utilities"][0])
+    assert json.loads(gavelsim("show", "r", "--json")[1]) == totals
+    assert "gets 1 and pays 0.25" in gavelsim("show", "r", "--round", "99")[1]
+    assert gavelsim("show", "r", "--sql", "select sum(payment) as paid from bids")[1].split() == [
+        "paid",
+        "25",
+    ]
+    assert "\x1b" not in gavelsim("show", "r", "--sql", "select chr(27) || '[2J'")[1]
+    assert json.loads(gavelsim("resume", "r", "--rounds", "1,000", "--json")[1])["revenue"] == 250
+    (tmp_path / "mine.py").write_text(SCENARIO + "# edited")
+    assert "mine.py has changed" in gavelsim("resume", "r", "--rounds", "2000")[2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("run second-prize", 'try "second-price"'),
+        ("run absent.py", "no file absent.py"),
+        ("run second-price --set buyers=3", "its settings are bidders, reserve"),
+        ("run second-price --set reserve", "KEY=VALUE"),
+        ("run second-price --set reserve=nan", "reserve is nan"),
+        ("run second-price --set reserve=0,5", "reserve is (0, 5)"),
+        ("run second-price --rounds 1.5", "not a whole number"),
+        ("run second-price --log some", "log is 'some'"),
+        ("run second-price --rounds 1e14 --log full", "GB free"),
+        ("run second-price --out mine.py", "is a file"),
+        ("run mine.py --set price=0", "mine.py, line 10: ZeroDivisionError"),
+        ("show .", "holds no run"),
+        ("resume nowhere", "holds no run"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_status_2(gavelsim, arguments, cause):
+    status, out, err = gavelsim(*arguments.split())
+    assert (status, out) == (2, "")
+    assert cause in err and "Traceback" not in err
+
+
+def test_mechanisms_are_found_by_their_kebab_case_names():
+    assert {"second-price", "pay-as-bid", "dynamic-vcg", "ihmdp-vcg", "gsp"} <= mechanisms().keys()
+    assert make_mechanism("posted-price", price=3).price == 3
+
+
+def test_help_loads_no_numerical_library():
+    code = (
+        "import sys, gavelsim.scenarios.cli; print({'numpy', 'pandas', 'rich', 'pyarrow'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
