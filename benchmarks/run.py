@@ -1,0 +1,55 @@
+"""Run the benchmarks, and print each figure beside its target.
+
+python benchmarks/run.py [TOPIC…] [--write]
+"""
+
+import argparse
+import importlib
+import os
+import platform
+import sys
+from pathlib import Path
+
+from timing import Row
+
+TOPICS = ("engines", "scaling", "bank", "vcg", "sweeps", "replay", "billion")
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "background" / "benchmarks.md"
+MARKER = "<!-- The rest of this page is written by benchmarks/run.py --write. -->"
+
+
+def line(row: Row) -> str:
+    """Return a row of the Markdown table."""
+    verdict = "" if not row.target else "yes" if row.met else "**no**"
+    return f"| {row.work} | {row.measured} | {row.target} | {verdict} | {row.note} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure gavelsim beside its baselines.")
+    parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of {', '.join(TOPICS)}; all by default")
+    parser.add_argument("--write", action="store_true", help="put the results in the manual")
+    arguments = parser.parse_args()
+    if set(arguments.topics) - set(TOPICS) or (arguments.write and arguments.topics):
+        parser.error(f"the topics are {', '.join(TOPICS)}, and --write needs them all")
+    lines = [f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, {os.cpu_count()} cores."]
+    print(lines[0])
+
+    def say(*new: str) -> None:
+        lines.extend(new)
+        print(*new, sep="\n", flush=True)
+
+    missed = 0
+    for topic in arguments.topics or TOPICS:
+        module = importlib.import_module(topic)
+        say("", (module.__doc__ or topic).partition("\n")[0], "")
+        say("| Work | Measured | Target | Met | Note |", "|---|---|---|---|---|")
+        for row in module.measure():
+            say(line(row))
+            missed += not row.met
+    if arguments.write:
+        method = PAGE.read_text(encoding="utf-8").partition(MARKER)[0]
+        PAGE.write_text("\n".join([method + MARKER, "", *lines, ""]), encoding="utf-8")
+    print(f"\nTargets missed: {missed}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""Write the page of reproduced results: python -m gavelsim.scenarios.reproduce PAGE.md"""
+
+import importlib
+import sys
+from pathlib import Path
+
+TOPICS = ("known_results", "bank_accounts", "dynamic_vcg")
+
+INTRODUCTION = """# Reproduced results
+
+`make reproduce` writes this page. Each row sets a claim beside a figure that gavelsim measures afresh, from
+fixed seeds, in `scenarios/reproduce/`. An error is one standard error unless it says otherwise. A simulation
+can agree with a theorem or contradict it, but cannot prove it.
+"""
+
+
+def main(page: Path) -> int:
+    """Measure every claim and write the page. Return how many do not hold."""
+    lines, failures = [INTRODUCTION], 0
+    for topic in TOPICS:
+        module = importlib.import_module(f"{__package__}.{topic}")
+        lines += [f"## {module.TITLE}\n", "| Claim | Source | Expected | Ours | Error | Holds |", "|---" * 6 + "|"]
+        for claim in module.claims():
+            cells = claim.statement, claim.source, claim.expected, claim.ours, claim.error
+            lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells))
+            lines[-1] += " | yes |" if claim.holds else " | **no** |"
+            failures += not claim.holds
+            print(lines[-1], file=sys.stderr, flush=True)
+        lines.append("")
+    page.write_text("\n".join(lines), encoding="utf-8")
+    return failures
+
+
+if __name__ == "__main__":
+    if failed := main(Path(sys.argv[1])):
+        sys.exit(f"Claims that do not hold: {failed}")
