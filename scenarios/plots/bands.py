@@ -1,0 +1,58 @@
+"""Means over replicates, with their confidence bands."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ..comparing.intervals import mean_interval
+from .canvas import NothingToPlot, add_legend, corner_note, draw_line
+
+MOST_LINES = 28
+"""The most lines that can be told apart, by colour and dash."""
+
+
+@dataclass(frozen=True)
+class Band:
+    """A line to draw.
+
+    Attributes:
+        points: The columns `estimate`, `ci_low`, `ci_high` and `seeds`, indexed by the horizontal position.
+            One seed gives no interval.
+        confidence: The chance that the band covers the true mean, at any one point.
+    """
+
+    points: pd.DataFrame
+    confidence: float = 0.95
+
+    @classmethod
+    def over(cls, paths: pd.DataFrame, confidence: float = 0.95) -> "Band":
+        """Return Student's interval at each point that all replicates reached. Each is a column."""
+        paths = paths.dropna().sort_index()
+        interval = mean_interval(paths.to_numpy(float), confidence)
+        return cls(pd.DataFrame(interval._asdict(), paths.index), confidence)
+
+
+def draw_bands(ax: Axes, bands: dict[Any, Band], **style: Any) -> None:
+    """Draw each line, and its band if it has one."""
+    if len(bands) > MOST_LINES:
+        raise NothingToPlot(
+            f"{len(bands):,} lines are too many to tell apart: choose at most {MOST_LINES}, "
+            "from a comparison with where={parameter: value}"
+        )
+    for name, band in bands.items():
+        points = band.points
+        # An empty line still takes its turn, so that each rival has one colour in every plot.
+        colour = draw_line(ax, points.index, points.estimate, name if len(points) else None, **style)
+        if points.ci_low.notna().any():
+            ax.fill_between(points.index, points.ci_low, points.ci_high, color=colour, alpha=0.2, linewidth=0)
+
+
+def explain_bands(ax: Axes, bands: dict[Any, Band], what: str = "bands") -> None:
+    """Add the legend, and say in a corner what the bands are."""
+    counts = sorted({int(seeds) for band in bands.values() for seeds in band.points.seeds if seeds})
+    if counts and counts[-1] > 1:
+        seeds = f"{counts[0]:,}" if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,}"
+        corner_note(ax, f"{100 * next(iter(bands.values())).confidence:g}% {what} from {seeds} seeds")
+    add_legend(ax)
