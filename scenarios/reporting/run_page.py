@@ -1,0 +1,215 @@
+"""The report of one run."""
+
+import json
+import math
+from pathlib import PurePath
+from typing import Any
+
+from gavelsim.simulator import Run
+
+from .. import plots
+from ..plots.canvas import shorten
+from ..plots.learning import learned_numbers
+from ..plots.sources import detailed_rounds, last_plan, money_name
+from .page import Card, Page, Section, Table, counted, number
+from .settings import brief, group, scenario_groups
+
+_MOST_BIDDERS, _FIRST_EVENTS, _LAST_EVENTS = 20, 5, 15
+_MOST_EXTRA_PLOTS, _MOST_DETAILS, _MOST_STORY_LINES = 4, 8, 60
+
+# Counters, and what other plots already show.
+_NOT_PLOTTED = {"balance", "fee", "phase", "episode", "samples", "auctions", "large", "explore"}
+_IN_HEAT_MAPS = {"states", "allocations", "whole", "policy", "occupancy", "prices"}
+
+
+def run_page(run: Run) -> Page:
+    """Return the page for a run. Its size does not grow with the rounds or the bidders."""
+    summary, scenario = run.summary, run.manifest["scenario"]
+    facts = [
+        counted(summary.rounds, "round"),
+        counted(len(summary.names), "bidder"),
+        f"seed {run.manifest['seed']}",
+        f"{summary.engine} engine",
+    ]
+    plan = last_plan(run)
+    sections = [_results(run), _learning(run, plan), _bidders(run), _one_round(run), _parameters(run)]
+    title = f"{brief(scenario['mechanism']['type'], 60)} on {brief(scenario['market']['type'], 60)}"
+    return Page("Run", title, facts, _alerts(run), _cards(run), sections)
+
+
+def _alerts(run: Run) -> list[str]:
+    summary = run.summary
+    if summary.finished:
+        return []
+    told = f"This run is unfinished: the figures cover {summary.rounds:,} of its {summary.planned:,} rounds."
+    return [told + (f" It stopped with: {shorten(summary.error, 600)}" if summary.error else "")]
+
+
+def _cards(run: Run) -> list[Card]:
+    summary, discounted = run.summary, run.summary.discounted
+    totals = {
+        money_name(run.manifest["kind"]).capitalize(): (summary.revenue, discounted and discounted.revenue)
+    }
+    if summary.utilities is not None:
+        totals["Welfare"] = summary.welfare, discounted and discounted.welfare
+        totals["Bidders’ utility"] = (
+            math.fsum(summary.utilities),
+            discounted and math.fsum(discounted.utilities),
+        )
+    cards = []
+    for label, (total, weighted) in totals.items():
+        details = [f"{number(total / summary.rounds)} a round"] if summary.rounds else []
+        cards.append(
+            Card(label, number(total), details + [f"{number(weighted)} discounted"] * bool(discounted))
+        )
+    if summary.utilities is None:
+        cards.append(Card("Welfare and utility", "Unknown", ["The log holds bids, not values."]))
+    if summary.seconds and summary.rounds:
+        compiling = [f"after {summary.compile_seconds:.1f} s compiling"] * (summary.compile_seconds >= 0.05)
+        speed = f"{summary.rounds / summary.seconds:,.0f}"
+        cards.append(Card("Rounds a second", speed, [f"{summary.seconds:,.2f} s in all", *compiling]))
+    return cards
+
+
+def _results(run: Run) -> Section:
+    section, manifest = Section("Results"), run.manifest
+    if not manifest["rounds"]:
+        return section
+    money, mean = money_name(manifest["kind"]).capitalize(), "The mean of all rounds so far."
+    section.plot(money, mean, plots.revenue, run)
+    if manifest["welfare"] is not None:
+        section.plot("Welfare", mean, plots.welfare, run)
+    if "balance" in manifest["logged"]:
+        section.plot("Balance", "What a buyer has gained that later fees may draw on.", plots.balances, run)
+    if manifest["kind"] != "markov":
+        section.plot("Pricing", "The terms of each round, and what it brought in.", plots.prices, run)
+    for name in [name for name in manifest["logged"] if name not in _NOT_PLOTTED][:_MOST_EXTRA_PLOTS]:
+        section.plot(brief(name, 60), "As it stood after the round.", plots.logged, run, name)
+    if manifest["welfare"] is not None:
+        section.notes.append(
+            "One run gives no interval. For intervals and bands, compare over several seeds."
+        )
+    return section
+
+
+def _learning(run: Run, plan: dict[str, Any]) -> Section:
+    section, market = Section("Plans and learning"), run.manifest["scenario"]["market"]
+    if "policy" in plan and "occupancy" in plan:
+        shares = "Rounds up to the last snapshot." if "episode" in plan else "The plan’s long-run shares."
+        section.plot("Policy", "What the last plan does in each state.", plots.policy, run)
+        section.plot("Occupancy", shares, plots.occupancy, run)
+    if "graph" in market and run.manifest["kind"] == "markov":
+        section.plot("Interference", "Linked stations cannot share the channel.", plots.interference, run)
+    if "estimate" in plan and "preferences" in market:
+        caption = "The distance from the preferences with which the market began."
+        section.plot("Estimation error", caption, plots.estimation_error, run)
+    counts = run.sql(
+        "select kind, count(*) from updates where kind <> 'table' group by 1 order by min(event)"
+    )
+    if "install" in set(counts.kind):
+        names = [
+            name for name in learned_numbers(run) if name not in _NOT_PLOTTED and not name.startswith("max_")
+        ]
+        for name in names[:_MOST_EXTRA_PLOTS]:
+            section.plot(brief(name, 60), "As of each installed update.", plots.learned, run, name)
+    if len(counts):
+        section.tables.append(_events(run, dict(counts.itertuples(index=False))))
+    return section
+
+
+def _events(run: Run, counts: dict[str, int]) -> Table:
+    """List the first and last events. A snapshot has no detail, so it is counted but not listed."""
+    listed = "from updates where kind not in ('table', 'snapshot')"
+    events = run.sql(
+        "select round, time, kind, detail from updates where event in "
+        f"((select event {listed} order by event limit {_FIRST_EVENTS}) "
+        f"union (select event {listed} order by event desc limit {_LAST_EVENTS})) order by event"
+    )
+    details = [
+        {k: v for k, v in json.loads(each).items() if k not in _IN_HEAT_MAPS} for each in events.detail
+    ]
+    names = list(dict.fromkeys(name for detail in details for name in detail))[:_MOST_DETAILS]
+    rows = [
+        [f"{event.round:,}", f"{event.time:,.12g}", event.kind, *(_entry(detail.get(name)) for name in names)]
+        for event, detail in zip(events.itertuples(), details, strict=True)
+    ]
+    note = f"The log has {', '.join(counted(count, kind) for kind, count in counts.items())}."
+    if sum(counts.values()) - counts.get("snapshot", 0) > len(rows):
+        rows.insert(_FIRST_EVENTS, [])
+        note += " The first and last are shown; the table updates has them all."
+    headings = {name: shorten(name, 40).replace("_", " ") for name in names}
+    numeric = {
+        headings[name] for name in names if all(type(each.get(name, 0)) in (int, float) for each in details)
+    }
+    return Table(
+        ["Round", "Time", "Event", *headings.values()], rows, {"Round", "Time", *numeric}, note, "Events"
+    )
+
+
+def _entry(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(each, float) for each in value):
+        return brief([f"{each:.3g}".replace("-", "−") for each in value], 80)
+    if type(value) in (int, float):
+        return f"{value:,}" if isinstance(value, int) else number(value)
+    return "" if value is None else brief(value, 120)
+
+
+def _bidders(run: Run) -> Section:
+    bidders = run.sql(
+        f"from (from bidders order by abs(payment) desc, bidder limit {_MOST_BIDDERS}) order by "
+        + ("bidder" if len(run.summary.names) <= _MOST_BIDDERS else "abs(payment) desc, bidder")
+    )
+    figures = {"payment": "Was paid" if run.manifest["kind"] == "procurement" else "Paid"}
+    if run.summary.utilities is not None:
+        figures["utility"] = "Utility"
+    rows = [
+        [shorten(bidder["name"], 80), bidder["strategy"], *(number(bidder[name]) for name in figures)]
+        for bidder in bidders.to_dict("records")
+    ]
+    note = "Totals over the run."
+    if others := len(run.summary.names) - len(rows):
+        rest = run.sql(
+            "select fsum(payment) as payment, fsum(utility) as utility from bidders where not list_contains(?, bidder)",
+            bidders.bidder.tolist(),
+        )
+        rows.append([f"{others:,} more", "", *(number(rest[name][0]) for name in figures)])
+        note = "Totals over the run, for those with the largest payments."
+    return Section(
+        "Bidders", tables=[Table(["Bidder", "Strategy", *figures.values()], rows, {*figures.values()}, note)]
+    )
+
+
+def _one_round(run: Run) -> Section:
+    section, kept = Section("One round"), detailed_rounds(run)
+    if kept:
+        # The last is the most typical: balances have grown, and learners have learned.
+        section.plot(
+            f"Round {kept[-1]:,}", "The last round that the log keeps in full.", plots.timeline, run, kept[-1]
+        )
+        _, *lines = run.story(kept[-1]).split("\n")
+        if len(lines) > _MOST_STORY_LINES:
+            half = _MOST_STORY_LINES // 2
+            lines[half:-half] = [f"… {counted(len(lines) - 2 * half, 'more event')} …"]
+        section.lines = [shorten(line.strip(), 300) for line in lines]
+    return section
+
+
+def _parameters(run: Run) -> Section:
+    manifest = run.manifest
+    level = manifest["log"]
+    settings = {
+        "seed": manifest["seed"],
+        "rounds": f"{manifest['planned']:,}",
+        "log": level if isinstance(level, str) else f"series, and range({level[0]}, {level[1]}) in full",
+        "engine": f"{manifest['engine']}: {manifest['reason']}",
+    }
+    groups = [*scenario_groups(manifest["scenario"]), group("Run", settings)]
+    if origin := manifest["origin"]:
+        # A report gets passed around, and the folders on its author's disk are no one else's business.
+        groups.append(group("Origin", {name: _without_folders(each) for name, each in origin.items()}))
+    versions = {name: version for name, version in manifest["versions"].items() if version}
+    return Section("Parameters", settings=[*groups, group("Versions", versions)])
+
+
+def _without_folders(value: Any) -> Any:
+    return PurePath(value).name if isinstance(value, str) and PurePath(value).is_absolute() else value
