@@ -21,7 +21,6 @@ BIDDERS_LISTED = 20
 """The most bidders for which the tables have a column of each one's utility."""
 
 _POINTS_A_SCALE = 64
-_CANNOT_COMPILE = "cannot run on the compiled engine"
 
 # A Dask worker may have several threads, which must not survey and compile the same classes at once.
 _starting = threading.Lock()
@@ -103,7 +102,7 @@ class Job:
                 )
             return simulation.finish()
         except InputError as error:
-            if not self.falls_back or _CANNOT_COMPILE not in str(error):
+            if not (self.falls_back and cannot_compile(error)):
                 raise
         if simulation is None:
             self.engines[cell.scenario] = "messages"
@@ -133,6 +132,11 @@ class Job:
             series |= _utilities(np.stack(utilities).T)
         series |= {name: table[column].to_numpy(float)[rows] for name, column in logged.items()}
         return Finding(figures, list(series), np.array(list(series.values())))
+
+
+def cannot_compile(error: InputError) -> bool:
+    """Return whether a run was refused only because it insisted on the compiled engine."""
+    return "cannot run on the compiled engine" in str(error)
 
 
 def _utilities(by_bidder: Floats) -> dict[str, Any]:

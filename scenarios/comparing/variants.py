@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -31,7 +31,7 @@ class Variant:
     scenarios: list[Scenario | Exception]
 
 
-def make_variants(source: Any, mechanisms: Any, parameters: Any, horizons: list[int]) -> list[Variant]:
+def make_variants(source: Any, mechanisms: Any, parameters: Any, horizons: Sequence[int | None]) -> list[Variant]:
     """Build every combination, so that a mistake is refused before any work."""
     if isinstance(source, str | PathLike):
         source = catalog.find_scenario(str(source))
@@ -132,7 +132,7 @@ class _Builder:
         self.offered: set[str] = set()
         self._taken: set[str] = set()
 
-    def each(self, rival: Any, values: dict[str, Any], horizons: list[int]) -> list[Scenario | Exception]:
+    def each(self, rival: Any, values: dict[str, Any], horizons: Sequence[int | None]) -> list[Scenario | Exception]:
         """Return a scenario for each horizon: the same one, unless a function takes `rounds`."""
         scenarios: list[Scenario | Exception] = []
         for rounds in horizons:
@@ -149,9 +149,9 @@ class _Builder:
             self.used |= self._taken
         return scenarios
 
-    def _build(self, rival: Any, values: dict[str, Any], rounds: int) -> Scenario:
-        scenario, keywords = self.source, {**values, "rounds": rounds}
-        if isinstance(rival, str) and callable(scenario) and "mechanism" in _keywords(scenario):
+    def _build(self, rival: Any, values: dict[str, Any], rounds: int | None) -> Scenario:
+        scenario, keywords = self.source, values | ({"rounds": rounds} if rounds else {})
+        if isinstance(rival, str) and callable(scenario) and "mechanism" in keywords_of(scenario):
             keywords["mechanism"], rival = rival, None
         if callable(scenario):
             scenario = self._call(scenario, keywords)
@@ -177,7 +177,7 @@ class _Builder:
         return scenario
 
     def _call(self, function: Any, values: dict[str, Any]) -> Any:
-        signature, names = inspect.signature(function), _keywords(function)
+        signature, names = inspect.signature(function), keywords_of(function)
         takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
         given = {
             key: value
@@ -201,7 +201,8 @@ class _Builder:
         return changed
 
 
-def _keywords(function: Any) -> set[str]:
+def keywords_of(function: Any) -> set[str]:
+    """Return the keyword parameters of a function or class."""
     named = inspect.signature(function).parameters.values()
     return {each.name for each in named if each.kind in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD)}
 

@@ -1,0 +1,155 @@
+"""`audit`: run every check, and judge each by what the mechanism declares."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from gavelsim.agents import AccountMechanism
+from gavelsim.simulator import Guarantees, InputError, Mechanism, Scenario, check_count, check_number
+
+from .. import catalog
+from . import accounts
+from .menu import steady_lies, timed_lies
+from .replays import Attempt, Infeasible, Replay, Replays
+from .results import Audit, Check
+from .scope import Scope, make_scope
+from .search import Search
+
+STEADY, TIMED = "lies within rounds", "lies across rounds"
+LOSSES = {"round": "loss in a round", "path": "loss on a path", "long run": "loss on average"}
+INFEASIBLE, BOOKS, BALANCE = "infeasible outcome", "unbalanced books", "uncovered balance"
+
+# Only the two searches and the test of the average can be misled by chance.
+_TESTS = 3
+_STAGES = 4
+
+
+def audit(
+    scenario: Scenario | str | PathLike[str],
+    mechanism: Mechanism | None = None,
+    *,
+    rounds: int | None = None,
+    seed: int = 0,
+    guarantees: Guarantees | None = None,
+    bidders: Iterable[int | str] | None = None,
+    keep: Iterable[int | str] = (),
+    error_rate: float = 0.01,
+    replicates: int = 40,
+    lies: int | None = None,
+    engine: str = "auto",
+    progress: Callable[[int, int], object] | None = None,
+) -> Audit:
+    """Search for profitable lies, and check individual rationality, feasibility and the books.
+
+    Every bidder is made truthful, and then one at a time tries lies on the same random numbers. The best is
+    tested on fresh seeds. Only a broken guarantee is a fault, and no audit is a proof.
+
+    Args:
+        scenario: A `Scenario`, a gallery name or a Python file.
+        mechanism: A mechanism to audit in place of the scenario's.
+        rounds: The length of each run. By default 1,000; ten times that in a Markov market, a fifth of it
+            on the message engine, and 50 for a clock auction.
+        seed: The source of every run's seed.
+        guarantees: What to hold the mechanism to, in place of what it declares.
+        bidders: Who tries to lie, by number or name. By default, up to four spread through the list.
+        keep: Bidders who keep the scenario's strategy, and are not audited.
+        error_rate: The chance allowed of accusing a mechanism that keeps its guarantees.
+        replicates: How many fresh seeds test a lie, and give the paths that are checked for losses.
+        lies: The most lies that each bidder starts each search from; by default, all.
+        engine: As in `Scenario.run`, but "auto" compiles whatever can be.
+        progress: Called with the stages done and the stages in all.
+    """
+    if isinstance(scenario, str | PathLike):
+        scenario = catalog.load_scenario(str(scenario))
+    if not isinstance(scenario, Scenario):
+        raise InputError(f"scenario is a {type(scenario).__name__}: give a Scenario, a gallery name or a .py file")
+    if mechanism is not None:
+        scenario = dataclasses.replace(scenario, mechanism=mechanism)
+    error_rate = check_number("error_rate", error_rate, 1e-9, 0.5)
+    replicates = check_count("replicates", replicates, 10, 10_000)
+    lies = None if lies is None else check_count("lies", lies, 1)
+    scope = make_scope(scenario, rounds, check_count("seed", seed), guarantees, bidders, keep, engine, replicates)
+    auditor = _Auditor(scope, error_rate / _TESTS, lies, progress or (lambda done, total: None))
+    checks = {check.name: check for check in auditor.run(replicates)}
+    replays, name = scope.replays, type(scenario.mechanism).__name__
+    return Audit(name, scope.guarantees, checks, error_rate, replays.rounds, replays.runs, replays.seed, scope.notes)
+
+
+class _Auditor:
+    def __init__(self, scope: Scope, risk: float, lies: int | None, progress: Callable[[int, int], object]) -> None:
+        self.scope, self.replays, self.facts = scope, scope.replays, scope.replays.facts
+        self.risk, self.lies, self.progress = risk, lies, progress
+        self.infeasible: list[str] = []
+
+    def run(self, replicates: int) -> list[Check]:
+        self.progress(0, _STAGES)
+        try:
+            fresh = [self.replays.play(seed) for seed in self.replays.seeds("confirm", replicates)]
+            self.progress(1, _STAGES)
+            checks = [*self._lies(fresh), *self._losses(fresh)]
+        except Infeasible as error:
+            self.scope.notes.append("Truthful bidders cannot finish a run, so nothing else was checked.")
+            return [Check(INFEASIBLE, True, True, str(error))]
+        feasible = "no run allocated more than there is, or a negative amount, and every payment was finite"
+        checks.append(Check(INFEASIBLE, True, bool(self.infeasible), next(iter(self.infeasible), feasible)))
+        checks.append(Check(BOOKS, True, *accounts.unbalanced_books(fresh, self.facts)))
+        if "balance" in fresh[0].run.manifest["logged"] and self.scope.promises("path") and not self._apart():
+            # Only a bank account says what its balance means.
+            promised = isinstance(self.scope.mechanism, AccountMechanism)
+            checks.append(Check(BALANCE, promised, *accounts.uncovered_balance(fresh)))
+        self.progress(_STAGES, _STAGES)
+        return checks
+
+    def _apart(self) -> bool:
+        """Return whether the logged balance may be more than the truthful buyers' own."""
+        return bool(self.replays.kept or self.facts.crowd or not self.facts.knows_values)
+
+    def _lies(self, fresh: list[Replay]) -> list[Check]:
+        scope, promised = self.scope, self.scope.guarantees.truthful and not self.scope.still_learning
+        if self.facts.crowd or not self.facts.knows_values:
+            why = "one strategy acts for all bidders" if self.facts.knows_values else "values are unknown"
+            return [Check(name, promised, None, f"{why} in this market") for name in (STEADY, TIMED)]
+        search, checks = Search(self.replays, scope.names, scope.bids_tables), []
+        for name, menus in self._menus(search.honest).items():
+            tried = [Attempt(bidder, liar) for bidder, menu in menus.items() for liar in menu[: self.lies]]
+            best = search.best(tried)
+            if lie := best and search.confirm(best, tried, fresh, self.risk):
+                checks.append(Check(name, promised, lie.confirmed, str(lie), lie))
+            else:
+                why = "the mechanism would not run with the lie" if tried else "bids are tables, sent only once"
+                checks.append(Check(name, promised, None, why))
+            self.progress(1 + len(checks), _STAGES)
+        self.infeasible += search.infeasible
+        if search.refused:
+            scope.notes.append(f"{len(search.refused):,} lies stopped their run, as {[*search.refused.values()][0]}.")
+        return checks
+
+    def _menus(self, honest: list[Replay]) -> dict[str, dict[int, list[Any]]]:
+        random, steady = np.random.default_rng(self.replays.seed), {}
+        states = np.concatenate([each.run.table("rounds")["state"] for each in honest])
+        for bidder in self.scope.liars:
+            values = np.concatenate([each.bids["value"][each.bids["bidder"] == bidder] for each in honest])
+            steady[bidder] = steady_lies(values, states, self.facts, random)
+        timed = [] if self.scope.bids_tables else timed_lies(self.replays.rounds)
+        return {STEADY: steady, TIMED: dict.fromkeys(steady, timed)}
+
+    def _losses(self, fresh: list[Replay]) -> list[Check]:
+        scope = self.scope
+        if not self.facts.knows_values:
+            why = "values are unknown in this market"
+            return [Check(name, scope.promises(span), None, why) for span, name in LOSSES.items()]
+        losses = accounts.Losses(scope.names, self.replays.kept)
+        for each in fresh:
+            losses.add(each.bids, f"on seed {each.seed}")
+        try:
+            for bids, where in accounts.unlucky_paths(self.replays, fresh, scope.liars):
+                losses.add(bids, where)
+        except Infeasible as error:
+            self.infeasible.append(str(error))
+        late = self.facts.kind == "markov" or scope.guarantees.rational == "long run"
+        verdicts = {span: losses.verdict(span) for span in ("round", "path")}
+        verdicts["long run"] = accounts.average_loss(self.replays, fresh, scope.names, late, self.risk)
+        return [Check(LOSSES[span], scope.promises(span), *verdict) for span, verdict in verdicts.items()]

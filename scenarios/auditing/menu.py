@@ -1,0 +1,64 @@
+"""The lies that a search starts from. Each list has the likeliest first."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from gavelsim.simulator import Facts, Floats, Ints
+
+from .liar import Liar
+
+_PLACES = 4
+
+
+def steady_lies(values: Floats, states: Ints, facts: Facts, random: np.random.Generator) -> list[Liar]:
+    """Return lies that follow one rule in every round, scaled to the values that a bidder has had."""
+    scale = float(np.abs(values).mean()) or 1.0
+    lower, middle, upper = map(float, np.quantile(values, [1 / 3, 1 / 2, 2 / 3]))
+    lies = [Liar(factor=factor) for factor in (0.5, 1.25, 0.8, 0.95, 1.05, 2.0, 0.0)]
+    lies += [Liar(shift=share * scale) for share in (-0.25, 0.25)]
+    lies += [Liar(silent=True)]
+    if facts.kind == "markov":
+        return lies + _lies_by_place(states, facts, random)
+    # Bidding the same for many values hides them from a seller who learns.
+    lies += [Liar(factor=0.0, shift=middle, low=middle), Liar(factor=0.0, shift=middle, high=middle)]
+    bands = {"high": lower}, {"low": lower, "high": upper}, {"low": upper}
+    lies += [Liar(factor=factor, **band) for band in bands for factor in (0.7, 1.4)]  # type: ignore[arg-type]
+    if facts.steps:
+        lies[2:2] = [Liar(quantity=quantity) for quantity in (0.5, 0.8, 1.5)]
+    return lies
+
+
+def _lies_by_place(visited: Ints, facts: Facts, random: np.random.Generator) -> list[Liar]:
+    """Claim the least or the most in the busiest states, for some allocations, or for one pair of them."""
+    low, high = getattr(facts, "reward_range", (0.0, 1.0))
+    visits = np.bincount(visited, minlength=getattr(facts, "states", 1))
+    states = np.argsort(-visits, kind="stable")[:_PLACES].tolist()
+    allocations = random.permutation(facts.allocations)[:_PLACES].tolist()
+    places = [{"state": each} for each in states] + [{"allocation": each} for each in allocations]
+    places += [{"state": s, "allocation": a} for s, a in itertools.product(states, allocations)]
+    return [Liar(factor=0.0, shift=float(claim), **place) for place in places for claim in (low, high)]
+
+
+def timed_lies(rounds: int) -> list[Liar]:
+    """Return lies told in some rounds only: to pay now for better terms later, or to leave a debt unpaid."""
+    tenth = max(1, rounds // 10)
+    timings = [{"stop": stop} for stop in (max(1, rounds // 2), 1, tenth)]
+    timings += [{"every": 2}, {"first": rounds - 1}, {"first": rounds - tenth}]
+    return [Liar(factor=factor, **timing) for factor in (0.5, 2.0, 0.0) for timing in timings]  # type: ignore[arg-type]
+
+
+def neighbours(liar: Liar) -> list[Liar]:
+    """Return the same lie, told more mildly and more boldly."""
+    if liar.silent:
+        return []
+    return [
+        replace(
+            liar,
+            factor=max(0.0, 1 + strength * (liar.factor - 1)),
+            shift=strength * liar.shift,
+            quantity=max(0.0, 1 + strength * (liar.quantity - 1)),
+        )
+        for strength in (0.4, 0.75, 1.3)
+    ]

@@ -1,0 +1,146 @@
+"""Run a scenario again and again on the same random numbers, with one bidder's strategy changed."""
+
+import contextlib
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gavelsim.simulator import AgentError, Facts, Floats, InputError, Random, Scenario
+from gavelsim.simulator.randomness import stream_key
+
+from ..comparing.cells import cannot_compile
+from .liar import Liar, NotingLiar
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gavelsim.simulator import Run
+
+_SELLERS_FOUL = "the seller's "
+
+
+class Infeasible(Exception):
+    """The mechanism allocated or charged what it cannot."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A bidder, by number, and its lie."""
+
+    bidder: int
+    liar: Liar
+
+    def __hash__(self) -> int:
+        return hash((self.bidder, *vars(self.liar).values()))
+
+
+@dataclass
+class Replay:
+    """One run. `bids` has two more columns, each net of the payment.
+
+    `utility` is what lies are judged by. `surplus` is the bidder's gain from this trade as it knew its values,
+    so it is free of luck that no mechanism controls, such as a click, and of costs that it bears anyway.
+    """
+
+    seed: int
+    run: "Run"
+    bids: "pd.DataFrame"
+
+    def utilities(self, bidder: int) -> Floats:
+        """Return one bidder's utility in each round."""
+        return self.bids["utility"].to_numpy()[self.bids["bidder"].to_numpy() == bidder]
+
+
+@dataclass
+class Replays:
+    """The runs of one audit.
+
+    Attributes:
+        kept: The numbers of the bidders who keep the scenario's strategy. The others are truthful.
+        runs: How many runs there have been.
+    """
+
+    scenario: Scenario
+    facts: Facts
+    rounds: int
+    seed: int
+    engine: str
+    falls_back: bool
+    kept: frozenset[int]
+    runs: int = 0
+
+    def seeds(self, purpose: str, count: int) -> list[int]:
+        """Return seeds that no other purpose, and no audit with another seed, has."""
+        return [int.from_bytes(stream_key(self.seed, "audit", purpose, n, size=6)) for n in range(count)]
+
+    def with_lie(self, attempt: Attempt | None) -> Scenario:
+        """Return the scenario with one bidder lying, or none."""
+        bidders, names = self.scenario.roster()
+        for number in set(range(len(bidders))) - self.kept:
+            liar = attempt.liar if attempt and attempt.bidder == number else Liar()
+            noting = self.facts.steps and not self.facts.crowd
+            bidders[number] = NotingLiar(**vars(liar), rounds=self.rounds) if noting else liar
+        named = isinstance(self.scenario.bidders, Mapping)
+        return dataclasses.replace(self.scenario, bidders=dict(zip(names, bidders, strict=True)) if named else bidders)
+
+    def play(self, seed: int, attempt: Attempt | None = None) -> Replay:
+        """Run once. Raise `Infeasible` if the mechanism breaks the market's rules."""
+        self.runs += 1
+        try:
+            simulation = self.with_lie(attempt).start(self.rounds, seed, log="full", engine=self.engine)
+            run = simulation.finish()
+        except InputError as error:
+            if not (self.falls_back and cannot_compile(error)):
+                raise
+            self.engine = "messages"
+            return self.play(seed, attempt)
+        except AgentError as error:
+            if str(error).startswith(_SELLERS_FOUL):
+                raise Infeasible(f"{error}, on seed {seed}") from None
+            raise
+        bids = run.table("bids")
+        self._check_slots(bids, seed)
+        allocation, payment = bids["allocation"].to_numpy(), bids["payment"].to_numpy()
+        known = bids["value"].to_numpy(float) * allocation
+        sign = -1.0 if self.facts.kind == "procurement" else 1.0
+        utility = surplus = sign * (known - payment)
+        if "worth" in bids and (self.facts.steps or self.facts.kind == "markov"):
+            utility = bids["worth"].to_numpy(float) - sign * payment
+            surplus = utility.copy()
+        for number, bidder in enumerate(simulation.bidders):
+            if isinstance(bidder, NotingLiar):
+                own = slice(number, None, self.facts.bidders)
+                surplus[own] = sign * (bidder.worth(allocation[own]) - payment[own])
+        return Replay(seed, run, bids.assign(utility=utility, surplus=surplus))
+
+    def compiles(self) -> bool:
+        """Return whether the runs will be compiled."""
+        # An infeasible round is for the checks to report.
+        with contextlib.suppress(Infeasible):
+            self.play(self.seed)
+        self.runs = 0
+        return self.engine == "compiled"
+
+    def late_rounds(self, seed: int) -> slice:
+        """Return the rounds that stand for the long run.
+
+        They start at random, so that a market that cycles is caught in each of its phases alike.
+        """
+        quarter = self.rounds // 4
+        first = quarter + Random.named(seed, "late rounds").integer(quarter + 1)
+        return slice(first, first + self.rounds - 2 * quarter)
+
+    def _check_slots(self, bids: "pd.DataFrame", seed: int) -> None:
+        """The engine checks the total supply. The best k winners can also have only the best k slots."""
+        if self.facts.kind != "slots" or self.facts.crowd or not hasattr(self.facts, "clicks"):
+            return
+        given = -np.sort(-bids["allocation"].to_numpy().reshape(self.rounds, -1))
+        slots = np.r_[self.facts.clicks, np.zeros(self.facts.bidders)][: self.facts.bidders].cumsum()
+        for round, k in np.argwhere(given.cumsum(axis=1) > slots * (1 + 1e-9))[:1]:
+            raise Infeasible(
+                f"in round {round}, the best {k + 1} of the bidders got {given[round, : k + 1].sum():g} "
+                f"clicks, and as many slots bring {slots[k]:g}, on seed {seed}"
+            )

@@ -1,0 +1,118 @@
+"""What an audit covers: who may lie, for how long, and what the mechanism has promised."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gavelsim.simulator import NEVER, ClockMechanism, Guarantees, InputError, Mechanism, Scenario, check_count
+from gavelsim.simulator.compiled_engine import ENGINES
+
+from .replays import Replays
+
+MAX_BIDS = 50_000_000
+"""The most bids in the truthful runs together, which an audit holds in memory."""
+
+_SPANS = ("round", "path", "long run")
+_DEFAULT_LIARS = 4
+_ROUNDS, _CLOCK_ROUNDS = 1_000, 50
+
+
+@dataclass
+class Scope:
+    """The settings of an audit, checked.
+
+    Attributes:
+        mechanism: A started copy, which may have adjusted its guarantees to the market.
+        names: Every bidder's name.
+        liars: The numbers of those who try to lie.
+        still_learning: Whether the guarantees are those of a limit, which the runs need not have reached.
+    """
+
+    replays: Replays
+    mechanism: Mechanism
+    guarantees: Guarantees
+    names: list[str]
+    liars: list[int]
+    still_learning: bool
+    notes: list[str]
+
+    @property
+    def bids_tables(self) -> bool:
+        """Whether bidders bid once for every state, so that a lie is judged by its long-run average."""
+        return self.mechanism.knows_model
+
+    def promises(self, span: str) -> bool:
+        """Return whether a truthful bidder is promised no loss over this span, or over a shorter one."""
+        rational = self.guarantees.rational
+        return rational is not None and _SPANS.index(rational) <= _SPANS.index(span) and not self.still_learning
+
+
+def make_scope(
+    scenario: Scenario,
+    rounds: int | None,
+    seed: int,
+    guarantees: Guarantees | None,
+    bidders: Iterable[int | str] | None,
+    keep: Iterable[int | str],
+    engine: str,
+    replicates: int,
+) -> Scope:
+    """Check the arguments of `audit`, and fill in its defaults."""
+    if engine not in ENGINES:
+        raise InputError(f'engine is {engine!r}: it must be "auto", "compiled" or "messages"')
+    rounds = None if rounds is None else check_count("rounds", rounds, 1)
+    cast = scenario.start(1, seed, engine="messages").cast
+    facts, mechanism, names = cast.facts, cast.mechanism, cast.bidder_names()
+    guarantees = _checked(mechanism.guarantees if guarantees is None else guarantees)
+    kept = frozenset(_numbers("keep", keep, names[: len(cast.bidders)]))
+    free = [number for number in range(len(cast.bidders)) if number not in kept]
+    spread = np.unique(np.linspace(0, len(free) - 1, _DEFAULT_LIARS).round().astype(int))
+    liars = _numbers("bidders", bidders, names) if bidders is not None else [free[at] for at in spread if free]
+    if not liars or kept & set(liars):
+        raise InputError("an audit needs a bidder to try lies, and one that keeps its strategy cannot")
+    replays = Replays(scenario, facts, 1, seed, "compiled" if engine == "auto" else engine, engine == "auto", kept)
+    replays.rounds = rounds or _default_rounds(replays, replicates)
+    if (bids := replays.rounds * facts.seats * replicates) > MAX_BIDS:
+        raise InputError(
+            f"the audit would hold {bids:,} bids in memory, and the most is {MAX_BIDS:,}: "
+            "lower rounds or replicates"
+        )
+    still_learning = guarantees.rational == "long run" and mechanism.next_update != NEVER
+    notes = []
+    if still_learning:
+        notes.append(
+            "The mechanism learns, so its long-run guarantees concern a limit that these runs need not reach: "
+            "a lie or loss is reported, but is no fault. See whether it shrinks with more rounds."
+        )
+    if len(liars) < len(free):
+        notes.append(f"Lies were tried by {', '.join(names[number] for number in liars)}, and no others.")
+    return Scope(replays, mechanism, guarantees, names, liars, still_learning, notes)
+
+
+def _checked(guarantees: Guarantees) -> Guarantees:
+    if not isinstance(guarantees, Guarantees) or guarantees.rational not in (*_SPANS, None):
+        raise InputError(
+            f"the guarantees are {guarantees!r}: give Guarantees(truthful, rational), "
+            'where rational is "round", "path", "long run" or None'
+        )
+    return guarantees
+
+
+def _numbers(setting: str, bidders: Iterable[int | str], names: list[str]) -> list[int]:
+    numbers = set()
+    for each in bidders if isinstance(bidders, Iterable) and not isinstance(bidders, str) else [bidders]:
+        if isinstance(each, str) and each not in names:
+            raise InputError(f'{setting} names "{each}", but the bidders are {", ".join(names[:20])}')
+        numbers.add(names.index(each) if isinstance(each, str) else check_count(setting, each, 0, len(names) - 1))
+    return sorted(numbers)
+
+
+def _default_rounds(replays: Replays, replicates: int) -> int:
+    facts = replays.facts
+    rounds = _ROUNDS * (10 if facts.kind == "markov" else 1)
+    if isinstance(replays.scenario.mechanism, ClockMechanism):
+        rounds = _CLOCK_ROUNDS
+    elif not replays.compiles():
+        rounds //= 5
+    return max(1, min(rounds, facts.rounds or rounds, MAX_BIDS // (10 * facts.seats * replicates)))

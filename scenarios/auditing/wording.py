@@ -1,0 +1,47 @@
+"""Say what a lie is, in words."""
+
+import math
+
+from gavelsim.simulator import Facts
+
+from .liar import ANY, Liar
+
+
+def in_words(liar: Liar, facts: Facts, rounds: int) -> str:
+    """Describe a lie, as in "bids 0.5 × its value, in the first 100 rounds"."""
+    noun = {"procurement": "cost", "markov": "reward"}.get(facts.kind, "value")
+    cases = [_values(liar, noun), _rounds(liar, rounds)]
+    for name, number in (("state", liar.state), ("allocation", liar.allocation)):
+        if number != ANY:
+            labels = getattr(facts, f"{name}_labels", None)
+            cases.append(f"{'in' if name == 'state' else 'for'} {name} {labels[number] if labels else number}")
+    return ", ".join([_act(liar, noun), *filter(None, cases)])
+
+
+def _act(liar: Liar, noun: str) -> str:
+    if liar.silent:
+        return "does not bid"
+    if liar.quantity != 1:
+        return f"asks for {liar.quantity:.4g} × the quantity that it wants"
+    if liar.factor == 0:
+        return f"bids {liar.shift:.4g}"
+    scaled = f"its {noun}" if liar.factor == 1 else f"{liar.factor:.4g} × its {noun}"
+    return f"bids {scaled}" + (f" {'+' if liar.shift > 0 else '−'} {abs(liar.shift):.4g}" if liar.shift else "")
+
+
+def _values(liar: Liar, noun: str) -> str:
+    if liar.low > -math.inf and liar.high < math.inf:
+        return f"when its {noun} is from {liar.low:.4g} to {liar.high:.4g}"
+    if liar.low > -math.inf:
+        return f"when its {noun} is at least {liar.low:.4g}"
+    return f"when its {noun} is at most {liar.high:.4g}" if liar.high < math.inf else ""
+
+
+def _rounds(liar: Liar, rounds: int) -> str:
+    count = len(range(rounds)[liar.told_in(rounds)])
+    if count == rounds:
+        return ""
+    if liar.every > 1:
+        return f"in one round of every {liar.every}"
+    end = "first" if liar.first == 0 else "last"
+    return f"in the {end} round" if count == 1 else f"in the {end} {count:,} rounds"
