@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gavelsim.simulator import Facts
-from gavelsim.simulator.log.summary import amount
 
 from .evidence import ROUNDING, limits
 from .liar import Liar
 from .replays import Attempt, Infeasible, Replay, Replays
+from .wording import amount
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,10 +45,15 @@ class Losses:
         """Return the worst loss in a "round", or on a "path"."""
         if span in self._worst:
             return True, self._worst[span][1]
-        return False, f"no loss {'in any round' if span == 'round' else 'at any point'} of {self._paths:,} paths"
+        return (
+            False,
+            f"no loss {'in any round' if span == 'round' else 'at any point'} of {self._paths:,} paths",
+        )
 
 
-def unlucky_paths(replays: Replays, honest: list[Replay], bidders: list[int]) -> Iterator[tuple["pd.DataFrame", str]]:
+def unlucky_paths(
+    replays: Replays, honest: list[Replay], bidders: list[int]
+) -> Iterator[tuple["pd.DataFrame", str]]:
     """Yield paths on which a bidder's value drops for good to the lowest that it has had.
 
     Chance seldom gives such a path, and it is the one that empties an account. The mechanism cannot tell it
@@ -71,7 +76,9 @@ def unlucky_paths(replays: Replays, honest: list[Replay], bidders: list[int]) ->
             yield bids.assign(surplus=values * bids["allocation"] - bids["payment"]), where
 
 
-def average_loss(replays: Replays, honest: list[Replay], names: list[str], late: bool, risk: float) -> Verdict:
+def average_loss(
+    replays: Replays, honest: list[Replay], names: list[str], late: bool, risk: float
+) -> Verdict:
     """Test whether some truthful bidder loses in expectation: over a whole run, or in its `late` rounds."""
     means, stakes = [], 0.0
     for each in honest:
@@ -95,10 +102,16 @@ def unbalanced_books(honest: list[Replay], facts: Facts) -> Verdict:
         for what, ours, theirs in _identities(each, facts):
             stakes = np.abs(ours).mean() + np.abs(theirs).mean() + each.bids["payment"].abs().mean()
             for at in np.flatnonzero(np.abs(ours - theirs) > ROUNDING * (stakes + np.abs(ours)))[:1]:
-                return True, f"on seed {each.seed}, {what.format(at)}: {ours[at]:.10g} against {theirs[at]:.10g}"
+                return (
+                    True,
+                    f"on seed {each.seed}, {what.format(at)}: {ours[at]:.10g} against {theirs[at]:.10g}",
+                )
     revenue = np.mean([each.run.summary.revenue / each.run.summary.rounds for each in honest])
     verb = "pays" if (facts.kind == "procurement") == (revenue > 0) and revenue else "takes"
-    return False, f"every sum agrees in {len(honest):,} runs; the seller {verb} {amount(abs(revenue))} a round"
+    return (
+        False,
+        f"every sum agrees in {len(honest):,} runs; the seller {verb} {amount(abs(revenue))} a round",
+    )
 
 
 def _identities(replay: Replay, facts: Facts) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -109,7 +122,11 @@ def _identities(replay: Replay, facts: Facts) -> Iterator[tuple[str, np.ndarray,
     yield "the payments of bidder {} are not its total", by_bidder, np.array(summary.payments)
     if summary.utilities is not None:
         sellers = rounds["seller_reward"].sum() + (-1 if facts.kind == "procurement" else 1) * paid.sum()
-        yield "all gains together are not the welfare", np.r_[sum(summary.utilities) + sellers], np.r_[summary.welfare]
+        yield (
+            "all gains together are not the welfare",
+            np.r_[sum(summary.utilities) + sellers],
+            np.r_[summary.welfare],
+        )
 
 
 def uncovered_balance(honest: list[Replay]) -> Verdict:

@@ -3,22 +3,22 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
-from gavelsim.agents import AccountMechanism
+from gavelsim.agents.bank import AccountMechanism
 from gavelsim.simulator import Guarantees, InputError, Mechanism, Scenario, check_count, check_number
 
 from .. import catalog
 from . import accounts
-from .menu import steady_lies, timed_lies
-from .replays import Attempt, Infeasible, Replay, Replays
+from .liar import Liar
+from .menu import steady_lies, steering_lies, timed_lies
+from .replays import Attempt, Infeasible, Replay
 from .results import Audit, Check
 from .scope import Scope, make_scope
 from .search import Search
 
-STEADY, TIMED = "lies within rounds", "lies across rounds"
+WITHIN, ACROSS = "lies within rounds", "lies across rounds"
 LOSSES = {"round": "loss in a round", "path": "loss on a path", "long run": "loss on average"}
 INFEASIBLE, BOOKS, BALANCE = "infeasible outcome", "unbalanced books", "uncovered balance"
 
@@ -65,21 +65,29 @@ def audit(
     if isinstance(scenario, str | PathLike):
         scenario = catalog.load_scenario(str(scenario))
     if not isinstance(scenario, Scenario):
-        raise InputError(f"scenario is a {type(scenario).__name__}: give a Scenario, a gallery name or a .py file")
+        raise InputError(
+            f"scenario is a {type(scenario).__name__}: give a Scenario, a gallery name or a .py file"
+        )
     if mechanism is not None:
         scenario = dataclasses.replace(scenario, mechanism=mechanism)
     error_rate = check_number("error_rate", error_rate, 1e-9, 0.5)
     replicates = check_count("replicates", replicates, 10, 10_000)
     lies = None if lies is None else check_count("lies", lies, 1)
-    scope = make_scope(scenario, rounds, check_count("seed", seed), guarantees, bidders, keep, engine, replicates)
+    scope = make_scope(
+        scenario, rounds, check_count("seed", seed), guarantees, bidders, keep, engine, replicates
+    )
     auditor = _Auditor(scope, error_rate / _TESTS, lies, progress or (lambda done, total: None))
     checks = {check.name: check for check in auditor.run(replicates)}
     replays, name = scope.replays, type(scenario.mechanism).__name__
-    return Audit(name, scope.guarantees, checks, error_rate, replays.rounds, replays.runs, replays.seed, scope.notes)
+    return Audit(
+        name, scope.guarantees, checks, error_rate, replays.rounds, replays.runs, replays.seed, scope.notes
+    )
 
 
 class _Auditor:
-    def __init__(self, scope: Scope, risk: float, lies: int | None, progress: Callable[[int, int], object]) -> None:
+    def __init__(
+        self, scope: Scope, risk: float, lies: int | None, progress: Callable[[int, int], object]
+    ) -> None:
         self.scope, self.replays, self.facts = scope, scope.replays, scope.replays.facts
         self.risk, self.lies, self.progress = risk, lies, progress
         self.infeasible: list[str] = []
@@ -111,7 +119,7 @@ class _Auditor:
         scope, promised = self.scope, self.scope.guarantees.truthful and not self.scope.still_learning
         if self.facts.crowd or not self.facts.knows_values:
             why = "one strategy acts for all bidders" if self.facts.knows_values else "values are unknown"
-            return [Check(name, promised, None, f"{why} in this market") for name in (STEADY, TIMED)]
+            return [Check(name, promised, None, f"{why} in this market") for name in (WITHIN, ACROSS)]
         search, checks = Search(self.replays, scope.names, scope.bids_tables), []
         for name, menus in self._menus(search.honest).items():
             tried = [Attempt(bidder, liar) for bidder, menu in menus.items() for liar in menu[: self.lies]]
@@ -119,22 +127,25 @@ class _Auditor:
             if lie := best and search.confirm(best, tried, fresh, self.risk):
                 checks.append(Check(name, promised, lie.confirmed, str(lie), lie))
             else:
-                why = "the mechanism would not run with the lie" if tried else "bids are tables, sent only once"
-                checks.append(Check(name, promised, None, why))
+                checks.append(Check(name, promised, None, "the mechanism would not run with these lies"))
             self.progress(1 + len(checks), _STAGES)
         self.infeasible += search.infeasible
         if search.refused:
-            scope.notes.append(f"{len(search.refused):,} lies stopped their run, as {[*search.refused.values()][0]}.")
+            scope.notes.append(
+                f"{len(search.refused):,} lies stopped their run, as {[*search.refused.values()][0]}."
+            )
         return checks
 
-    def _menus(self, honest: list[Replay]) -> dict[str, dict[int, list[Any]]]:
-        random, steady = np.random.default_rng(self.replays.seed), {}
-        states = np.concatenate([each.run.table("rounds")["state"] for each in honest])
+    def _menus(self, honest: list[Replay]) -> dict[str, dict[int, list[Liar]]]:
+        steady = {}
         for bidder in self.scope.liars:
             values = np.concatenate([each.bids["value"][each.bids["bidder"] == bidder] for each in honest])
-            steady[bidder] = steady_lies(values, states, self.facts, random)
-        timed = [] if self.scope.bids_tables else timed_lies(self.replays.rounds)
-        return {STEADY: steady, TIMED: dict.fromkeys(steady, timed)}
+            steady[bidder] = steady_lies(values, self.facts)
+        across = [] if self.scope.bids_tables else timed_lies(self.replays.rounds)
+        if self.facts.kind == "markov":
+            states = np.concatenate([each.run.table("rounds")["state"] for each in honest])
+            across += steering_lies(states, self.facts, np.random.default_rng(self.replays.seed))
+        return {WITHIN: steady, ACROSS: dict.fromkeys(steady, across)}
 
     def _losses(self, fresh: list[Replay]) -> list[Check]:
         scope = self.scope

@@ -28,5 +28,5 @@ def limits(replicates: Floats, risk: float) -> tuple[Floats, Floats]:
 
 
 def detectable(spread: float, count: int, risk: float) -> float:
-    """Return the mean that `count` replicates with this standard deviation confirm with a chance of `POWER`."""
+    """Return the mean that `count` replicates of this standard deviation confirm, with chance `POWER`."""
     return float(special.stdtrit(count - 1, [1 - risk, POWER]).sum() * spread / math.sqrt(count))

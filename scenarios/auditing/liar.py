@@ -67,7 +67,9 @@ class Liar(Bidder):
         for step in range(values.steps):
             value, quantity = values.prices[step], values.quantities[step]
             # A lie about some steps must not make a falling schedule rise.
-            ceiling = min(ceiling if step and value <= values.prices[step - 1] else math.inf, self.bid(item, value))
+            ceiling = min(
+                ceiling if step and value <= values.prices[step - 1] else math.inf, self.bid(item, value)
+            )
             bids.add(ceiling, quantity * self.quantity if self.lies(item, value) else quantity)
 
     def demand(self, item: Item, values: Schedule) -> float:

@@ -12,15 +12,13 @@ from .liar import Liar
 _PLACES = 4
 
 
-def steady_lies(values: Floats, states: Ints, facts: Facts, random: np.random.Generator) -> list[Liar]:
+def steady_lies(values: Floats, facts: Facts) -> list[Liar]:
     """Return lies that follow one rule in every round, scaled to the values that a bidder has had."""
     scale = float(np.abs(values).mean()) or 1.0
     lower, middle, upper = map(float, np.quantile(values, [1 / 3, 1 / 2, 2 / 3]))
     lies = [Liar(factor=factor) for factor in (0.5, 1.25, 0.8, 0.95, 1.05, 2.0, 0.0)]
     lies += [Liar(shift=share * scale) for share in (-0.25, 0.25)]
     lies += [Liar(silent=True)]
-    if facts.kind == "markov":
-        return lies + _lies_by_place(states, facts, random)
     # Bidding the same for many values hides them from a seller who learns.
     lies += [Liar(factor=0.0, shift=middle, low=middle), Liar(factor=0.0, shift=middle, high=middle)]
     bands = {"high": lower}, {"low": lower, "high": upper}, {"low": upper}
@@ -30,8 +28,8 @@ def steady_lies(values: Floats, states: Ints, facts: Facts, random: np.random.Ge
     return lies
 
 
-def _lies_by_place(visited: Ints, facts: Facts, random: np.random.Generator) -> list[Liar]:
-    """Claim the least or the most in the busiest states, for some allocations, or for one pair of them."""
+def steering_lies(visited: Ints, facts: Facts, random: np.random.Generator) -> list[Liar]:
+    """Return lies that steer a Markov market: the least or the most, in a busy state or for an allocation."""
     low, high = getattr(facts, "reward_range", (0.0, 1.0))
     visits = np.bincount(visited, minlength=getattr(facts, "states", 1))
     states = np.argsort(-visits, kind="stable")[:_PLACES].tolist()

@@ -41,8 +41,8 @@ class Attempt:
 class Replay:
     """One run. `bids` has two more columns, each net of the payment.
 
-    `utility` is what lies are judged by. `surplus` is the bidder's gain from this trade as it knew its values,
-    so it is free of luck that no mechanism controls, such as a click, and of costs that it bears anyway.
+    `utility` is what lies are judged by. `surplus` is the bidder's gain from this trade at the values it
+    knew, free of luck that no mechanism controls, such as a click, and of costs that it bears anyway.
     """
 
     seed: int
@@ -84,7 +84,9 @@ class Replays:
             noting = self.facts.steps and not self.facts.crowd
             bidders[number] = NotingLiar(**vars(liar), rounds=self.rounds) if noting else liar
         named = isinstance(self.scenario.bidders, Mapping)
-        return dataclasses.replace(self.scenario, bidders=dict(zip(names, bidders, strict=True)) if named else bidders)
+        return dataclasses.replace(
+            self.scenario, bidders=dict(zip(names, bidders, strict=True)) if named else bidders
+        )
 
     def play(self, seed: int, attempt: Attempt | None = None) -> Replay:
         """Run once. Raise `Infeasible` if the mechanism breaks the market's rules."""

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from gavelsim.simulator import Guarantees, Scenario
 from gavelsim.simulator.log.describe import plain
-from gavelsim.simulator.log.summary import amount
 from gavelsim.simulator.text import printable
 
 from .liar import Liar
+from .wording import amount
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,7 +129,9 @@ class Audit:
         def data(value: Any) -> Any:
             return value and {f.name: getattr(value, f.name) for f in fields(value) if f.name != "scenario"}
 
-        checks = [data(each) | {"verdict": each.verdict, "lie": data(each.lie)} for each in self.checks.values()]
+        checks = [
+            data(each) | {"verdict": each.verdict, "lie": data(each.lie)} for each in self.checks.values()
+        ]
         faults = [check.name for check in self.faults]
         whole = {"checks": checks, "guarantees": data(self.guarantees), "best_lie": data(self.best_lie)}
         return dict(plain(data(self) | whole | {"faults": faults}))
@@ -139,7 +141,9 @@ class Audit:
         promises = ["no gain from lying"] * self.guarantees.truthful
         promises += [f"no loss {rational[self.guarantees.rational]}"] if self.guarantees.rational else []
         found = f"{len(self.faults)} fault{'s' * (len(self.faults) > 1)}" if self.faults else "no fault found"
-        return f"{self.mechanism}: {found}. It guarantees {' and '.join(promises) or 'nothing to its bidders'}."
+        return (
+            f"{self.mechanism}: {found}. It guarantees {' and '.join(promises) or 'nothing to its bidders'}."
+        )
 
     def _footnotes(self) -> list[str]:
         return [
@@ -152,12 +156,19 @@ class Audit:
         lines = [printable(self._heading()), ""]
         for check in self.checks.values():
             label = f"{check.name:<20}{check.verdict:<16}"
-            lines += textwrap.wrap(printable(check.detail), _WIDTH, initial_indent=label, subsequent_indent=" " * len(label))
-        return "\n".join([*lines, "", *(textwrap.fill(printable(note), _WIDTH) for note in self._footnotes())])
+            lines += textwrap.wrap(
+                printable(check.detail), _WIDTH, initial_indent=label, subsequent_indent=" " * len(label)
+            )
+        return "\n".join(
+            [*lines, "", *(textwrap.fill(printable(note), _WIDTH) for note in self._footnotes())]
+        )
 
     def _repr_html_(self) -> str:
         rows = (
-            "".join(f'<td style="text-align:left">{html.escape(text)}</td>' for text in (c.name, c.verdict, c.detail))
+            "".join(
+                f'<td style="text-align:left">{html.escape(text)}</td>'
+                for text in (c.name, c.verdict, c.detail)
+            )
             for c in self.checks.values()
         )
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._footnotes())

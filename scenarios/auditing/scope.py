@@ -45,7 +45,9 @@ class Scope:
     def promises(self, span: str) -> bool:
         """Return whether a truthful bidder is promised no loss over this span, or over a shorter one."""
         rational = self.guarantees.rational
-        return rational is not None and _SPANS.index(rational) <= _SPANS.index(span) and not self.still_learning
+        return (
+            rational is not None and _SPANS.index(rational) <= _SPANS.index(span) and not self.still_learning
+        )
 
 
 def make_scope(
@@ -68,10 +70,14 @@ def make_scope(
     kept = frozenset(_numbers("keep", keep, names[: len(cast.bidders)]))
     free = [number for number in range(len(cast.bidders)) if number not in kept]
     spread = np.unique(np.linspace(0, len(free) - 1, _DEFAULT_LIARS).round().astype(int))
-    liars = _numbers("bidders", bidders, names) if bidders is not None else [free[at] for at in spread if free]
+    liars = (
+        _numbers("bidders", bidders, names) if bidders is not None else [free[at] for at in spread if free]
+    )
     if not liars or kept & set(liars):
         raise InputError("an audit needs a bidder to try lies, and one that keeps its strategy cannot")
-    replays = Replays(scenario, facts, 1, seed, "compiled" if engine == "auto" else engine, engine == "auto", kept)
+    replays = Replays(
+        scenario, facts, 1, seed, "compiled" if engine == "auto" else engine, engine == "auto", kept
+    )
     replays.rounds = rounds or _default_rounds(replays, replicates)
     if (bids := replays.rounds * facts.seats * replicates) > MAX_BIDS:
         raise InputError(
@@ -82,8 +88,8 @@ def make_scope(
     notes = []
     if still_learning:
         notes.append(
-            "The mechanism learns, so its long-run guarantees concern a limit that these runs need not reach: "
-            "a lie or loss is reported, but is no fault. See whether it shrinks with more rounds."
+            "The mechanism learns, so its long-run guarantees concern a limit that these runs need not "
+            "reach: a lie or loss is reported, but is no fault. See whether it shrinks with more rounds."
         )
     if len(liars) < len(free):
         notes.append(f"Lies were tried by {', '.join(names[number] for number in liars)}, and no others.")
@@ -104,7 +110,9 @@ def _numbers(setting: str, bidders: Iterable[int | str], names: list[str]) -> li
     for each in bidders if isinstance(bidders, Iterable) and not isinstance(bidders, str) else [bidders]:
         if isinstance(each, str) and each not in names:
             raise InputError(f'{setting} names "{each}", but the bidders are {", ".join(names[:20])}')
-        numbers.add(names.index(each) if isinstance(each, str) else check_count(setting, each, 0, len(names) - 1))
+        numbers.add(
+            names.index(each) if isinstance(each, str) else check_count(setting, each, 0, len(names) - 1)
+        )
     return sorted(numbers)
 
 

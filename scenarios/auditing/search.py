@@ -73,13 +73,16 @@ class Search:
 
     def describe(self, attempt: Attempt) -> str:
         """Say who tells what lie."""
-        return f"{self._names[attempt.bidder]} {in_words(attempt.liar, self._replays.facts, self._replays.rounds)}"
+        lie = in_words(attempt.liar, self._replays.facts, self._replays.rounds)
+        return f"{self._names[attempt.bidder]} {lie}"
 
     def _race(self, attempts: list[Attempt], seeds: int) -> Attempt | None:
         """Keep the best quarter and double the seeds, until one lie is left."""
         while True:
             scores = {attempt: self._score(attempt, seeds) for attempt in attempts}
-            ranked = sorted((each for each in scores if each not in self.refused), key=lambda each: -scores[each])
+            ranked = sorted(
+                (each for each in scores if each not in self.refused), key=lambda each: -scores[each]
+            )
             attempts, seeds = ranked[: math.ceil(len(ranked) / _KEPT)], min(2 * seeds, MOST_SEEDS)
             if len(attempts) <= 1:
                 return attempts[0] if attempts else None

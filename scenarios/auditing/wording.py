@@ -1,10 +1,15 @@
-"""Say what a lie is, in words."""
+"""Put lies and sums into words."""
 
 import math
 
 from gavelsim.simulator import Facts
 
 from .liar import ANY, Liar
+
+
+def amount(number: float) -> str:
+    """Show a sum to three digits, or a large one whole."""
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number + 0.0:.3g}"
 
 
 def in_words(liar: Liar, facts: Facts, rounds: int) -> str:
@@ -14,7 +19,9 @@ def in_words(liar: Liar, facts: Facts, rounds: int) -> str:
     for name, number in (("state", liar.state), ("allocation", liar.allocation)):
         if number != ANY:
             labels = getattr(facts, f"{name}_labels", None)
-            cases.append(f"{'in' if name == 'state' else 'for'} {name} {labels[number] if labels else number}")
+            cases.append(
+                f"{'in' if name == 'state' else 'for'} {name} {labels[number] if labels else number}"
+            )
     return ", ".join([_act(liar, noun), *filter(None, cases)])
 
 
@@ -26,7 +33,9 @@ def _act(liar: Liar, noun: str) -> str:
     if liar.factor == 0:
         return f"bids {liar.shift:.4g}"
     scaled = f"its {noun}" if liar.factor == 1 else f"{liar.factor:.4g} × its {noun}"
-    return f"bids {scaled}" + (f" {'+' if liar.shift > 0 else '−'} {abs(liar.shift):.4g}" if liar.shift else "")
+    return f"bids {scaled}" + (
+        f" {'+' if liar.shift > 0 else '−'} {abs(liar.shift):.4g}" if liar.shift else ""
+    )
 
 
 def _values(liar: Liar, noun: str) -> str:

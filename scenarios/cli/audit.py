@@ -18,15 +18,19 @@ def audit(
         typer.Option(metavar="NAME[:KEY=VALUE,…]", help="Audit this mechanism in place of the scenario's."),
     ] = None,
     rounds: Annotated[
-        int | None, typer.Option(parser=count, metavar="N", help="The length of each run; by default, to suit.")
+        int | None,
+        typer.Option(parser=count, metavar="N", help="The length of each run; by default, to suit."),
     ] = None,
     seed: Seed = 0,
-    truthful: Annotated[bool, typer.Option("--truthful", help="Hold it to be truthful, whatever it declares.")] = False,
+    truthful: Annotated[
+        bool, typer.Option("--truthful", help="Hold it to be truthful, whatever it declares.")
+    ] = False,
     rational: Annotated[
         str | None, typer.Option(metavar="round|path|long-run", help="Hold it to no loss over this span.")
     ] = None,
     bidders: Annotated[
-        list[str] | None, typer.Option("--bidder", metavar="NAME|NUMBER", help="Who tries to lie. Repeatable.")
+        list[str] | None,
+        typer.Option("--bidder", metavar="NAME|NUMBER", help="Who tries to lie. Repeatable."),
     ] = None,
     keep: Annotated[
         list[str] | None,
@@ -34,7 +38,9 @@ def audit(
     ] = None,
     error_rate: Annotated[float, typer.Option(metavar="P", help="The chance of a false accusation.")] = 0.01,
     replicates: Annotated[int, typer.Option(metavar="N", help="How many fresh seeds test a lie.")] = 40,
-    lies: Annotated[int | None, typer.Option(metavar="N", help="The most lies to start each search from.")] = None,
+    lies: Annotated[
+        int | None, typer.Option(metavar="N", help="The most lies to start each search from.")
+    ] = None,
     engine: Engine = "auto",
     settings: Settings = None,
     as_json: AsJson = False,
@@ -53,7 +59,10 @@ def audit(
             span = rational.replace("-", " ") if rational else declared.rational
             guarantees = dataclasses.replace(declared, truthful=truthful or declared.truthful, rational=span)
         names = scenario.roster()[1]
-        liars, kept = ([int(e) if e.isdecimal() and e not in names else e for e in each or ()] for each in (bidders, keep))
+        liars, kept = (
+            [int(e) if e.isdecimal() and e not in names else e for e in each or ()]
+            for each in (bidders, keep)
+        )
         result = run_audit(
             scenario,
             rounds=rounds,

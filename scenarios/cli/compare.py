@@ -26,24 +26,36 @@ def compare(
     ] = None,
     vary: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=A,B,…", help="A parameter's values, or FIRST:LAST:COUNT of them. Repeatable."),
+        typer.Option(
+            metavar="KEY=A,B,…", help="A parameter's values, or FIRST:LAST:COUNT of them. Repeatable."
+        ),
     ] = None,
-    rounds: Annotated[list[str] | None, typer.Option(metavar="N[,N…]", help="The horizons.  [default: 10000]")] = None,
+    rounds: Annotated[
+        list[str] | None, typer.Option(metavar="N[,N…]", help="The horizons.  [default: 10000]")
+    ] = None,
     seeds: Annotated[int, typer.Option(parser=count, metavar="N", help="How many replicates.")] = 20,
     seed: Annotated[int, typer.Option(metavar="S", help="The first replicate's seed.")] = 0,
     metrics: Annotated[
         list[str] | None, typer.Option("--metric", metavar="NAME", help="A figure to estimate. Repeatable.")
     ] = None,
     baseline: Annotated[
-        str | None, typer.Option(metavar="NAME|KEY=VALUE", help="What differences are from; by default, the first.")
+        str | None,
+        typer.Option(metavar="NAME|KEY=VALUE", help="What differences are from; by default, the first."),
     ] = None,
     benchmark: Annotated[
-        str | None, typer.Option(metavar="NUMBER|NAME", help="Measure regret against a figure a round, or a rival.")
+        str | None,
+        typer.Option(metavar="NUMBER|NAME", help="Measure regret against a figure a round, or a rival."),
     ] = None,
-    objective: Annotated[str, typer.Option(metavar="revenue|welfare|utility", help="What regret is in.")] = "revenue",
+    objective: Annotated[
+        str, typer.Option(metavar="revenue|welfare|utility", help="What regret is in.")
+    ] = "revenue",
     confidence: Annotated[float, typer.Option(metavar="P", help="The level of each interval.")] = 0.95,
-    workers: Annotated[int | None, typer.Option(metavar="N", help="How many processes; by default, all cores.")] = None,
-    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="How many processes; by default, all cores.")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+    ] = None,
     out: Out = None,
     engine: Engine = "auto",
     settings: Settings = None,
@@ -95,7 +107,9 @@ def _print(comparison: "Comparison", as_json: bool) -> None:
 
     path = comparison.path and str(comparison.path)
     if as_json:
-        tables = {"estimates": comparison} | {n: getattr(comparison, n) for n in ("differences", "slopes", "failures")}
+        tables = {"estimates": comparison} | {
+            n: getattr(comparison, n) for n in ("differences", "slopes", "failures")
+        }
         records = {name: table.to_dict("records") for name, table in tables.items()}
         print(json.dumps(plain({**records, "settings": comparison.settings, "path": path})))
         return

@@ -19,7 +19,9 @@ from .variants import keywords_of, make_variants
 _COMMA = re.compile(r",(?![^(\[]*[)\]])")
 
 
-def scenario_and_rivals(source: str, settings: Mapping[str, Any], texts: Iterable[str]) -> tuple[Any, dict[str, Any]]:
+def scenario_and_rivals(
+    source: str, settings: Mapping[str, Any], texts: Iterable[str]
+) -> tuple[Any, dict[str, Any]]:
     """Return what `compare` takes for a scenario with its settings, and for each NAME[:KEY=VALUE,…]."""
     scenario = catalog.find_scenario(source)
     if unknown := [key for key in settings if not callable(scenario) or key not in keywords_of(scenario)]:
@@ -60,7 +62,8 @@ def _rival(text: str, defined: dict[str, Any]) -> Any:
         return name
     maker = own if callable(own) else catalog.mechanisms().get(name) or catalog.make_mechanism(name)
     if unknown := settings.keys() - keywords_of(maker):
-        raise InputError(f'{name} has no setting "{min(unknown)}"; its settings are {", ".join(sorted(keywords_of(maker)))}')
+        known = ", ".join(sorted(keywords_of(maker))) or "none"
+        raise InputError(f'{name} has no setting "{min(unknown)}"; its settings are {known}')
     return functools.partial(maker, **settings)
 
 
@@ -71,7 +74,9 @@ def parse_grid(texts: Iterable[str]) -> dict[str, list[Any]]:
         key, equals, values = text.partition("=")
         key = key.strip().replace("-", "_")
         if not equals or not values or key in grid:
-            raise InputError(f'"{text}" must have the form KEY=A,B,… or KEY=FIRST:LAST:COUNT, once for each key')
+            raise InputError(
+                f'"{text}" must have the form KEY=A,B,… or KEY=FIRST:LAST:COUNT, once for each key'
+            )
         if values.count(":") == 2 and "," not in values:
             first, last, count = map(catalog.parse_value, values.split(":"))
             ends = check_number(f"the first {key}", first), check_number(f"the last {key}", last)

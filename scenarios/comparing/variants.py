@@ -31,7 +31,9 @@ class Variant:
     scenarios: list[Scenario | Exception]
 
 
-def make_variants(source: Any, mechanisms: Any, parameters: Any, horizons: Sequence[int | None]) -> list[Variant]:
+def make_variants(
+    source: Any, mechanisms: Any, parameters: Any, horizons: Sequence[int | None]
+) -> list[Variant]:
     """Build every combination, so that a mistake is refused before any work."""
     if isinstance(source, str | PathLike):
         source = catalog.find_scenario(str(source))
@@ -132,7 +134,9 @@ class _Builder:
         self.offered: set[str] = set()
         self._taken: set[str] = set()
 
-    def each(self, rival: Any, values: dict[str, Any], horizons: Sequence[int | None]) -> list[Scenario | Exception]:
+    def each(
+        self, rival: Any, values: dict[str, Any], horizons: Sequence[int | None]
+    ) -> list[Scenario | Exception]:
         """Return a scenario for each horizon: the same one, unless a function takes `rounds`."""
         scenarios: list[Scenario | Exception] = []
         for rounds in horizons:
