@@ -25,6 +25,8 @@ __all__ = ["replay", "replay_scenario"]
 FITTED = "bids"
 """As a mechanism's `prior`, this stands for the bids in the file."""
 
+_IN_SAMPLE = "The prior was fitted to these same bids, which flatters the revenue."
+
 
 def replay(
     source: Any,
@@ -59,6 +61,8 @@ def replay(
     assert isinstance(scenario.market, RecordedBids)
     bids = scenario.market.bids
     origin = {"kind": "bids", "name": bids.name, **bids.account.to_dict()}
+    if isinstance(prior := getattr(scenario.mechanism, "prior", None), np.ndarray) and np.array_equal(prior, bids.prior()):
+        origin["notes"] = [*bids.account.notes, _IN_SAMPLE]
 
     def start(engine: str) -> Any:
         return begin(scenario, bids.auctions, seed, out, log, engine, True, origin, in_memory=False)
@@ -92,7 +96,7 @@ def replay_scenario(
         source: A file, a DataFrame, or what `read_bids` returned.
         mechanism: A mechanism, or a built-in one's name. By default "second-price"; for step bids
             "uniform-price", and with `clicks` "gsp". With `lowest_wins`, a name means the reverse auction.
-        settings: The arguments of a named mechanism. One that needs a `prior` gets the file's bids, and
+        settings: The arguments of a named mechanism. One that takes a `prior` gets the file's bids, and
             "posted-price" with no `price` posts the reserve.
         reserve: A number or a column. With `lowest_wins`, it is a ceiling.
         supply: For step bids, a number or a column.
@@ -131,11 +135,10 @@ def _full_name(name: str, lowest_wins: bool) -> str:
 def _arguments(name: str, settings: dict[str, Any], reserve: float | str | None) -> dict[str, Any]:
     """Fill in what a named mechanism needs and the replay can supply."""
     parameters = inspect.signature(mechanisms()[name]).parameters if name in mechanisms() else {}
-    needs = {key for key, parameter in parameters.items() if parameter.default is parameter.empty}
-    supplied: dict[str, Any] = {"prior": FITTED} if "prior" in needs else {}
+    supplied: dict[str, Any] = {"prior": FITTED} if "prior" in parameters else {}
     if reserve is not None and not isinstance(reserve, str) and "reserve" in parameters:
         supplied["reserve"] = reserve
-    if reserve is not None and "price" in needs:
+    if reserve is not None and name == "posted-price":
         supplied["price"] = 0.0 if isinstance(reserve, str) else reserve
     return supplied | settings
 
@@ -143,7 +146,7 @@ def _arguments(name: str, settings: dict[str, Any], reserve: float | str | None)
 def _with_prior(arguments: dict[str, Any], bids: BidLog | None) -> dict[str, Any]:
     if not isinstance(prior := arguments.get("prior"), str) or prior != FITTED:
         return arguments
-    return arguments | {"prior": np.array([1.0, 2.0]) if bids is None else bids.sample()}
+    return arguments | {"prior": np.array([1.0, 2.0]) if bids is None else bids.prior()}
 
 
 def _check_steps(mechanism: Mechanism, stepped: bool) -> None:

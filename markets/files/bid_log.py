@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import pandas
     import pyarrow
 
+_PRIOR_BIDS = 1_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class BidLog:
@@ -94,12 +96,16 @@ class BidLog:
         """The segments' names, in order of appearance; None without a segment column."""
         return None if self.layout.segment is None else self.names("segment").to_pylist()
 
-    def sample(self, most: int = 1_000_000) -> np.ndarray:
-        """Return the bids, or no more than `most` of them chosen at random, the same each time."""
+    def prior(self) -> np.ndarray:
+        """Return a sample of the bids for a mechanism's prior, the same each time.
+
+        The highest ten, or 1% if that is fewer, are lowered to the next, so that no wild bid sets a price.
+        """
         bids = self.store.read("bid")
-        if len(bids) > most:
-            bids = bids[np.sort(np.random.default_rng(0).choice(len(bids), most, replace=False))]
-        return bids[bids > NO_BID]
+        if len(bids) > _PRIOR_BIDS:
+            bids = bids[np.sort(np.random.default_rng(0).choice(len(bids), _PRIOR_BIDS, replace=False))]
+        bids = np.sort(bids[bids > NO_BID])
+        return np.minimum(bids, bids[-1 - min(10, len(bids) // 100)])
 
     def to_frame(self) -> "pandas.DataFrame":
         """Return `round`, `auction`, `bidder` and `bid` for every seat. A step bid shows its best price."""

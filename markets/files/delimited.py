@@ -4,6 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import TextIO
 
@@ -30,8 +31,8 @@ def open_delimited(text: TextIO, name: str, layout: Layout) -> Source:
     """Find the separator and the header, and start reading."""
     head = list(islice(whole_lines(text, name), HEAD_ROWS + (layout.header or 0)))
     separator = layout.separator or _separator(head, layout, name)
-    header = find_header(_head_rows(head, separator, name), layout, name)
-    rows = _rows(head, separator, 0, name, strict=False)
+    rows = list(_rows(head, separator, 0, name, strict=False))
+    header = find_header(rows, layout, name)
     start = next((line for line, _ in rows if line > max(header.line, header.above)), len(head) + 1)
     batches = _batches("".join(head[start - 1 :]), text, start, separator, header, name)
     return Source(name, header, batches, decimal_point=separator in ", ")
@@ -47,26 +48,28 @@ def whole_lines(text: TextIO, name: str) -> Iterator[str]:
 
 def _separator(head: list[str], layout: Layout, name: str) -> str:
     """Return the separator that reveals the named columns or, with none named, splits most lines alike."""
-
-    def fit(separator: str) -> tuple[int, ...]:
-        rows = _head_rows(head, separator, name)
-        if named_columns(layout):
-            cells = likeliest_header(rows, layout)[1]
-            return names_found(cells, layout), filled(cells) if separator != " " else 0
-        widths = Counter(len(cells) for _, cells in rows if filled(cells))
-        width, count = max(widths.items(), key=lambda pair: pair[1], default=(0, 0))
-        needed = max(map(int, layout.columns.values()))
-        return width >= max(needed, 2) and 2 * count > widths.total(), width >= needed
-
-    # A space parts the words of any title, so it wins only by revealing every column.
-    best = max(_SEPARATORS, key=fit)
-    if best == " " and 0 < fit(best)[0] < len(named_columns(layout)):
-        return max(_SEPARATORS[:-1], key=fit) if any(fit(each)[1] > 1 for each in _SEPARATORS) else best
-    return best
+    fits = {}
+    for separator in _SEPARATORS:
+        rows: list[Row] = []
+        with suppress(InputError):  # the wrong separator can make a cell too long
+            rows.extend(_rows(head, separator, 0, name, strict=False))
+        fits[separator] = _fit(rows, layout)
+    # A space parts the words of any title, so it is the last resort.
+    best = max(_SEPARATORS[:-1], key=fits.__getitem__)
+    if not named_columns(layout):
+        return " " if fits[" "] > fits[best] else best
+    found, cells = fits[best]
+    return " " if found < fits[" "][0] and (cells < 2 or fits[" "][0] == len(named_columns(layout))) else best
 
 
-def _head_rows(head: list[str], separator: str, name: str) -> list[Row]:
-    return list(_rows(head, separator, 0, name, strict=False))
+def _fit(rows: list[Row], layout: Layout) -> tuple[int, int]:
+    if named_columns(layout):
+        cells = likeliest_header(rows, layout)[1]
+        return names_found(cells, layout), filled(cells)
+    widths = Counter(len(cells) for _, cells in rows if filled(cells))
+    width, count = max(widths.items(), key=lambda pair: pair[1], default=(0, 0))
+    needed = max(map(int, layout.columns.values()))
+    return width >= max(needed, 2) and 2 * count > widths.total(), width >= needed
 
 
 def _rows(

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from gavelsim.simulator import InputError
@@ -50,6 +51,7 @@ class Header:
         return self.names[self.positions[role]]
 
 
+@lru_cache(4096)
 def loosely(name: str) -> str:
     """Return a name without letter case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
@@ -57,7 +59,8 @@ def loosely(name: str) -> str:
 
 def names_found(cells: Sequence[Any], layout: Layout) -> int:
     """Count the columns that the layout calls by name and this row has."""
-    return sum(bool(_matches(_texts(cells), name)) for name in named_columns(layout))
+    names = {loosely(text) or text for text in _texts(cells)}
+    return sum((loosely(column) or column) in names for column in named_columns(layout))
 
 
 def named_columns(layout: Layout) -> list[str]:

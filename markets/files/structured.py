@@ -3,7 +3,6 @@
 import json
 import warnings
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import chain, islice
 from typing import IO, Any, TextIO
 
@@ -75,16 +74,15 @@ def open_json_lines(text: TextIO, name: str, layout: Layout) -> Source:
     keys = list(dict.fromkeys(key for _, record in head for key in record))
     if not keys:
         raise InputError(f"{name} is empty")
-    fold = lru_cache(4096)(loosely)
-    if not any(len({fold(key) for key in record}) < len(record) for _, record in head):
-        keys = list({fold(key): key for key in reversed(keys)}.values())[::-1]
+    if not any(len({loosely(key) for key in record}) < len(record) for _, record in head):
+        keys = list({loosely(key): key for key in reversed(keys)}.values())[::-1]
     header = Header.of(keys, layout, name)
     used = {position: keys[position] for position in header.positions.values()}
 
     def cells(record: dict[str, Any]) -> list[Any]:
         row = [None] * (max(used) + 1)
         for position, key in used.items():
-            spellings = (each for each in record if fold(each) == fold(key) and each not in keys)
+            spellings = (each for each in record if loosely(each) == loosely(key) and each not in keys)
             row[position] = record[key] if key in record else record.get(next(spellings, key))
         return row
 

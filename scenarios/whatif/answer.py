@@ -120,7 +120,7 @@ class WhatIf:
             table.append(
                 [label, *(cell(each) if each else unknown for each in (self.frozen, self.responding))]
             )
-        widths = list(max(map(len, column)) for column in zip(*table, strict=True))
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         return [
             f"{row[0]:<{widths[0]}}   {row[1]:>{widths[1]}}   {row[2]:>{widths[2]}}".rstrip() for row in table
         ]

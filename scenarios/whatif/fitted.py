@@ -80,7 +80,7 @@ def fit_market(
     """
     check_rule("mechanism", mechanism)
     log, history = load(source, floor, by, layout)
-    if misfit := history.misfit(mechanism) if len(history.bids) else "no bid reaches the floor":
+    if misfit := history.misfit(mechanism):
         raise InputError(f"no market fits {log.name}: {misfit}")
     money = history.values(mechanism)[0] * np.repeat(history.scale, history.sizes)
     return FittedMarket(money, np.append(0, np.cumsum(history.sizes)), history.floor * history.scale)

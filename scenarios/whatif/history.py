@@ -78,6 +78,8 @@ class History:
         )
         floors = np.maximum(floors, 0.0)
         counts = bids >= np.repeat(floors, np.diff(starts))
+        if not counts.any():
+            raise InputError(f"in {log.name}, no bid reaches the floor")
         sizes = np.add.reduceat(counts, starts[:-1], dtype=np.int64)
         return cls(
             np.arange(log.auctions),
