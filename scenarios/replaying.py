@@ -25,7 +25,7 @@ __all__ = ["replay", "replay_scenario"]
 FITTED = "bids"
 """As a mechanism's `prior`, this stands for the bids in the file."""
 
-_IN_SAMPLE = "The prior was fitted to these same bids, which flatters the revenue."
+_IN_SAMPLE = "The prior was fitted to these same bids, as independent draws from one distribution."
 
 
 def replay(
@@ -61,7 +61,9 @@ def replay(
     assert isinstance(scenario.market, RecordedBids)
     bids = scenario.market.bids
     origin = {"kind": "bids", "name": bids.name, **bids.account.to_dict()}
-    if isinstance(prior := getattr(scenario.mechanism, "prior", None), np.ndarray) and np.array_equal(prior, bids.prior()):
+    if isinstance(prior := getattr(scenario.mechanism, "prior", None), np.ndarray) and np.array_equal(
+        prior, bids.prior()
+    ):
         origin["notes"] = [*bids.account.notes, _IN_SAMPLE]
 
     def start(engine: str) -> Any:

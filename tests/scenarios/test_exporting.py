@@ -27,7 +27,11 @@ def csv_rows(path):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])
 def test_every_table_can_be_exported(run, tmp_path, suffix):
-    read = {".csv": pd.read_csv, ".parquet": pd.read_parquet, ".xlsx": partial(pd.read_excel, engine="openpyxl")}[suffix]
+    read = {
+        ".csv": pd.read_csv,
+        ".parquet": pd.read_parquet,
+        ".xlsx": partial(pd.read_excel, engine="openpyxl"),
+    }[suffix]
     for name in run.tables:
         path, table = tmp_path / f"{name}{suffix}", run.table(name)
         assert export(run.path, name, path) == len(table) == len(read(path))

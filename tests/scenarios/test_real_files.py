@@ -51,8 +51,8 @@ def test_each_swiss_bidder_gets_the_recorded_award(shared):
     books = pd.read_csv(path, dtype={"auction": str, "bidder": str})
     books["rationed"] = (books.qr > 0) & (books.qr < books.qb)
     both = ours.join(books.groupby(["auction", "bidder"])[["qr", "rationed"]].sum(), on=["auction", "bidder"])
-    # The books round each rationed step to a whole kilogram.
-    np.testing.assert_array_less(abs(both.allocation - both.qr), both.rationed + 1e-6)
+    # The books give whole kilograms, and one rationed bidder takes up the others' rounding.
+    np.testing.assert_array_less(abs(both.allocation - both.qr), np.where(both.rationed, 2, 1e-6))
     assert len(both) == len(books.groupby(["auction", "bidder"]))
 
 

@@ -130,6 +130,13 @@ def test_every_single_item_mechanism_replays_one_buyer_s_bids(name):
     assert 0 < run.summary.revenue <= frame.bid.sum()
 
 
+def test_one_wild_bid_does_not_set_a_fitted_reserve():
+    frame = pd.DataFrame({"bid": [1.0, 2.0, 3.0] * 100 + [1e9]})
+    run = replay(frame, auction=None, bid="bid", mechanism="myerson", engine="messages")
+    assert run.summary.revenue == 2 * 201
+    assert "fitted to these same bids" in run.manifest["origin"]["notes"][0]
+
+
 def test_an_interrupted_replay_resumes_unless_its_file_has_changed(tmp_path):
     path = tmp_path / "bids.csv"
     many(600).to_csv(path, index=False)
