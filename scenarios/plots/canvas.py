@@ -112,6 +112,14 @@ def compact(number: float, _position: object = None) -> str:
     return f"{number:.10g}".replace("-", "−")
 
 
+def label_amounts(axis: Any) -> None:
+    """Label a linear axis with whole figures, where Matplotlib would put an offset or a power in a corner."""
+    if max(map(abs, axis.get_data_interval())) >= 10_000:
+        axis.set_major_formatter(compact)
+    else:
+        axis.set_major_formatter(ticker.ScalarFormatter(useOffset=False))
+
+
 def spans_decades(first: float, last: float) -> bool:
     """Return whether these counts of rounds are best seen on a logarithmic axis."""
     return last >= _LOGARITHMIC_FROM and last >= 100 * first

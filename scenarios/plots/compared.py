@@ -13,7 +13,7 @@ from gavelsim.simulator import InputError
 from ..comparing import Comparison
 from ..comparing.question import OBJECTIVES
 from .bands import Band, draw_bands, explain_bands
-from .canvas import COLOURS, MUTED, NothingToPlot, canvas, compact, figure_of, literal, rounds_axis
+from .canvas import COLOURS, MUTED, NothingToPlot, canvas, figure_of, label_amounts, literal, rounds_axis
 from .sources import opened
 from .variants import axes_of, select, split
 
@@ -145,8 +145,8 @@ def _draw_lines(ax: Axes | None, bands: dict[Any, Band], x: str, title: str, pai
     ):
         rounds_axis(ax, True)
     else:
-        ax.xaxis.set_major_formatter(compact)
-    ax.yaxis.set_major_formatter(compact)
+        label_amounts(ax.xaxis)
+    label_amounts(ax.yaxis)
     ax.set(xlabel="Rounds" if x == "horizon" else literal(x), ylabel=title)
     return ax
 
@@ -170,5 +170,5 @@ def _draw_points(
     ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel=title)
     ax.tick_params(axis="y", length=0)
     ax.locator_params(axis="x", nbins=5)
-    ax.xaxis.set_major_formatter(compact)
+    label_amounts(ax.xaxis)
     return ax

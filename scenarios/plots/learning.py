@@ -17,6 +17,7 @@ from .canvas import (
     canvas,
     draw_line,
     figure_of,
+    label_amounts,
     label_decades,
     literal,
     rounds_axis,
@@ -73,6 +74,7 @@ def learned(run: RunOrFolder, *names: str, ax: Axes | None = None) -> Figure:
     first = min(rounds[0] for rounds, _ in lines.values())
     rounds_axis(ax, first > 0 and spans_decades(first, end))
     ax.set_ylabel(literal(*lines) if len(lines) == 1 else "")
+    label_amounts(ax.yaxis)
     add_legend(ax)
     return figure_of(ax)
 

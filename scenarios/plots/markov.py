@@ -26,10 +26,10 @@ def policy(plan: Any, *, most: int = 14, ax: Axes | None = None) -> Figure:
 
     Args:
         plan: A run or its folder, at any log level, for its last plan; or what `solve_vcg` returned.
-        most: How many allocations to show, if there are more. They are the busiest.
+        most: How many allocations to show, if there are more. They are those chosen most.
         ax: Where to draw. By default, on a new figure.
     """
-    return _heat_map(_read(plan), "policy", "Chance of the allocation", most, ax)
+    return _heat_map(_read(plan), "policy", "Probability", most, ax)
 
 
 def occupancy(plan: Any, *, most: int = 14, ax: Axes | None = None) -> Figure:
@@ -55,15 +55,14 @@ def _read(plan: Any) -> dict[str, Any]:
 
 
 def _heat_map(plan: dict[str, Any], name: str, label: str, most: int, ax: Axes | None) -> Figure:
-    shares = np.array(plan["occupancy"], dtype=float)
-    states = _busiest(shares.sum(axis=1), _MOST_STATES)
-    allocations = _busiest(shares.sum(axis=0), check_count("most", most, low=1))
-    if np.shape(plan[name]) != (len(plan["states"]), len(plan["allocations"])):
-        raise InputError(
-            f"the plan's {name} does not have a row for each state and a column for each allocation"
-        )
+    shape = len(plan["states"]), len(plan["allocations"])
+    if not np.shape(plan[name]) == np.shape(plan["occupancy"]) == shape:
+        raise InputError("the plan's tables need a row for each state and a column for each allocation")
+    shares = np.array(plan[name], dtype=float)
+    states = _busiest(np.sum(plan["occupancy"], axis=1), _MOST_STATES)
+    allocations = _busiest(shares[states].sum(axis=0), check_count("most", most, low=1))
     # Allocations have the longer names, so they get the rows.
-    cells = np.array(plan[name], dtype=float)[np.ix_(states, allocations)].T
+    cells = shares[np.ix_(states, allocations)].T
     ax = canvas(ax, height=max(3.2, 1.0 + 0.24 * len(allocations)), grid=None)
     top = 1.0 if name == "policy" else cells.max()
     image = ax.imshow(cells, SHADES, vmin=0, vmax=top, aspect="auto", interpolation="none")
@@ -100,8 +99,8 @@ def _busiest(shares: Floats, most: int) -> list[int]:
 
 def _heading(name: str, shown: int, known: int, whole: bool) -> str:
     if not whole:
-        return f"{name} ({shown:,} busiest)"
-    return name if shown == known else f"{name} ({shown:,} busiest of {known:,})"
+        return f"{name} (top {shown:,})"
+    return name if shown == known else f"{name} (top {shown:,} of {known:,})"
 
 
 def _members(label: object) -> str:

@@ -47,7 +47,7 @@ def timeline(run: RunOrFolder, round: int | None = None, *, ax: Axes | None = No
         raise needs_detail(run, f"the messages of round {round:,}", range(round, round + 1))
     seats, present = _seats(run, round)
     messages, skipped = _messages(run, round, seats.name.tolist())
-    ax = canvas(ax, height=max(3.2, 1.9 + 0.3 * len(seats)), grid="y")
+    ax = canvas(ax, height=max(3.2, 1.9 + 0.36 * len(seats)), grid="y")
     if messages.time.max() > messages.sent.min():
         opened = messages.sent.min()
         messages = messages.assign(sent=messages.sent - opened, time=messages.time - opened)
@@ -56,7 +56,7 @@ def timeline(run: RunOrFolder, round: int | None = None, *, ax: Axes | None = No
         step = (messages.kind != messages.kind.shift()).cumsum()
         messages = messages.assign(sent=step, time=step + 0.8)
         ax.set_xticks([])
-        ax.set_xlabel(f"Messages of round {round:,} in order, all at one instant")
+        ax.set_xlabel(f"Round {round:,}: one instant, in order")
     _draw_messages(ax, messages, {name: lane for lane, name in enumerate(seats.name, _FIRST_BIDDER)})
     _label_lanes(ax, seats, run.manifest["kind"])
     notes = [f"{len(seats)} of {present:,} bidders"] * (present > len(seats))

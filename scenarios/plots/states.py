@@ -15,6 +15,7 @@ from .canvas import (
     corner_note,
     draw_line,
     figure_of,
+    label_amounts,
     literal,
     rounds_axis,
     spans_decades,
@@ -77,9 +78,9 @@ def prices(run: RunOrFolder, *, rounds: range | None = None, ax: Axes | None = N
         return _draw(ax, *_read(run, {"fee": None}, window), window, "Entry fee (prices need a full log)")
     paid = money_name(run.manifest["kind"])
     lines, note = _read(run, {"revenue": paid, "price": "price", "reserve": "reserve", **fee}, window)
-    if not lines["reserve"].fillna(0).any():
-        del lines["reserve"]
-    lines = {name: line for name, line in lines.items() if line.notna().any()}
+    # A price or reserve that is never set is logged as 0. Beside a fee, a price of 0 is real.
+    unused = [name for name in ("reserve", "price")[: 1 if fee else 2] if not lines[name].fillna(0).any()]
+    lines = {name: line for name, line in lines.items() if name not in unused}
     if len(lines) == 1:
         return _draw(ax, {None: lines[paid]}, note, window, f"{paid.capitalize()} in the round")
     return _draw(ax, lines, note, window, "Amount")
@@ -141,9 +142,10 @@ def _means(
     if len(window) <= MOST_POINTS:
         stretch = "round"
     elif spans_decades(window.start + 1, window.stop):
-        stretch = f"floor(ln(round + 1) * {_STRETCHES / math.log(window.stop / (window.start + 1))})"
+        first, stop = window.start + 1, window.stop + 1
+        stretch = f"floor(ln((round + 1) / {first}) * {_STRETCHES / math.log(stop / first)})"
     else:
-        stretch = f"(round - {window.start}) // {math.ceil(len(window) / _STRETCHES)}"
+        stretch = f"(round - {window.start}) * {_STRETCHES} // {len(window)}"
     quoted = ('"' + column.replace('"', '""') + '"' for column in names)
     found = run.sql(
         f"select avg(round), {', '.join(f'avg({column})' for column in quoted)} from {table} "
@@ -168,9 +170,10 @@ def _draw(
     logarithmic = spans_decades(window.start + 1, window.stop)
     for name, line in lines.items():
         # A logarithmic axis has no place for round 0, so it counts rounds.
-        draw_line(ax, line.index + logarithmic, line, name, linewidth=1.2 if len(line) < 400 else 0.8)
+        draw_line(ax, line.index + logarithmic, line, name, linewidth=1.3 if len(line) < 400 else 1.0)
     rounds_axis(ax, logarithmic, "Rounds" if logarithmic else "Round")
     ax.set_ylabel(label)
+    label_amounts(ax.yaxis)
     corner_note(ax, note)
     add_legend(ax)
     return figure_of(ax)

@@ -1,6 +1,5 @@
 """Revenue, welfare, utility and regret as the rounds go by."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +11,17 @@ from gavelsim.simulator import InputError, check_number
 
 from ..comparing import Comparison
 from .bands import Band, draw_bands, explain_bands
-from .canvas import MUTED, NothingToPlot, canvas, compact, figure_of, literal, rounds_axis, spans_decades
+from .canvas import (
+    MUTED,
+    NothingToPlot,
+    canvas,
+    figure_of,
+    label_amounts,
+    label_decades,
+    literal,
+    rounds_axis,
+    spans_decades,
+)
 from .running import RunningTotals
 from .sources import Runs, opened
 
@@ -64,7 +73,7 @@ def regret(
     where: Mapping[str, Any] | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Plot the total lost against a benchmark. A long run gets log axes, which show negative regret too.
+    """Plot the total lost against a benchmark. A long run gets log axes, if its regret is always positive.
 
     Args:
         runs: As for `revenue`, like `rounds`, `where` and `ax`.
@@ -76,9 +85,13 @@ def regret(
     table = totals.table.assign(regret=totals.regret(benchmark))
     bands = totals.bands(table, "regret", where)
     ax = canvas(ax)
-    if _draw(ax, bands):
-        largest = max(band.points.estimate.abs().max() for band in bands.values() if len(band.points))
-        _signed_log_scale(ax, largest)
+    positive = all((band.points.estimate > 0).all() for band in bands.values())
+    if _draw(ax, bands, may_be_logarithmic=positive):
+        ax.set_yscale("log")
+        label_decades(ax.yaxis)
+    else:
+        ax.axhline(0, color=MUTED, linewidth=1, zorder=1.9)
+        label_amounts(ax.yaxis)
     ax.set_ylabel(f"Regret: total {totals.name} {'added' if totals.name == 'spending' else 'lost'}")
     explain_bands(ax, bands)
     return figure_of(ax)
@@ -103,26 +116,18 @@ def _average(
     for number, (name, level) in enumerate(levels.items()):
         dashes = _LEVEL_DASHES[number % len(_LEVEL_DASHES)]
         ax.axhline(level, color=MUTED, linewidth=1, linestyle=dashes, label=literal(name), zorder=1.9)
-    ax.yaxis.set_major_formatter(compact)
+    label_amounts(ax.yaxis)
     ax.set_ylabel(f"Mean {totals.name} a round")
     explain_bands(ax, bands)
     return figure_of(ax)
 
 
-def _draw(ax: Axes, bands: dict[Any, Band]) -> bool:
+def _draw(ax: Axes, bands: dict[Any, Band], may_be_logarithmic: bool = True) -> bool:
     """Draw the lines, and return whether the axis of rounds is logarithmic."""
     counts = pd.concat([band.points.index.to_series() for band in bands.values()])
     if counts.empty:
         raise NothingToPlot("the series has no point in those rounds")
     draw_bands(ax, bands)
-    logarithmic = spans_decades(counts.min(), counts.max())
+    logarithmic = may_be_logarithmic and spans_decades(counts.min(), counts.max())
     rounds_axis(ax, logarithmic)
     return logarithmic
-
-
-def _signed_log_scale(ax: Axes, largest: float) -> None:
-    if largest > 0:
-        decades = 3 if ax.dataLim.y0 < -0.01 * largest else 4
-        ax.set_yscale("symlog", linthresh=10.0 ** (math.ceil(math.log10(largest)) - decades))
-        ax.autoscale(axis="y")
-        ax.yaxis.set_major_formatter(compact)

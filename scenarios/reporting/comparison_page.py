@@ -14,7 +14,7 @@ from .page import Card, Page, Section, Table, counted, number
 from .settings import brief, group, scenario_groups
 
 _MOST_CARDS, _MOST_METRICS, _MOST_LINES, _MOST_POINTS = 8, 6, 8, 24
-_MOST_ROWS, _MOST_FAILURES, _MOST_SCENARIOS = 40, 10, 8
+_MOST_ROWS, _MOST_FAILURES, _MOST_SCENARIOS = 120, 10, 8
 
 
 def comparison_page(comparison: Comparison) -> Page:
@@ -47,8 +47,8 @@ def comparison_page(comparison: Comparison) -> Page:
     return Page("Comparison", title, facts, alerts, _cards(comparison, shown[0]) if shown else [], sections)
 
 
-def _interval(row: Any, low: str = "ci_low", high: str = "ci_high") -> str:
-    return "" if pd.isna(row.get(low)) else f"{number(row[low])} to {number(row[high])}"
+def _interval(row: Any, of: str = "ci") -> str:
+    return "" if pd.isna(row[f"{of}_low"]) else f"{number(row[f'{of}_low'])} to {number(row[f'{of}_high'])}"
 
 
 def _signed(value: float) -> str:
@@ -67,15 +67,16 @@ def _cards(comparison: Comparison, metric: str) -> list[Card]:
         ranked = sorted(variants.items(), key=lambda variant: variant[1]["estimate"])
         highest = {row["mechanism"]: name for name, row in ranked}
         variants = {name: row for name, row in variants.items() if name in highest.values()}
-    cards = []
+    cards, level = [], f"{100 * settings['confidence']:g}% interval"
     for name, row in list(variants.items())[:_MOST_CARDS]:
         details = [shorten(metric_name(metric), 60) + ", the highest on its grid" * picked]
         if interval := _interval(row):
-            details.append(f"{100 * settings['confidence']:g}%: {interval}")
+            details.append(f"{level}: {interval}")
         if pd.notna(row.get("difference")):
-            details.append(
-                f"{_signed(row['difference'])} on {shorten(comparison.differences.baseline[0], 50)}"
-            )
+            baseline = shorten(comparison.differences.baseline[0], 50)
+            details.append(f"{_signed(row['difference'])} against {baseline}")
+            if interval := _interval(row, "difference"):
+                details.append(f"{level}: {interval}")
         cards.append(Card(shorten(name or row["mechanism"], 80), number(row["estimate"]), details))
     return cards
 
@@ -175,11 +176,7 @@ def _figures(comparison: Comparison, metrics: list[str]) -> Section:
             [*headings, *columns], [], {*columns}, _cut(rows, _MOST_ROWS), shorten(metric_name(metric), 60)
         )
         for labels, row in labelled:
-            difference = (
-                [_signed(row["difference"]), _interval(row, "difference_low", "difference_high")]
-                if paired
-                else []
-            )
+            difference = [_signed(row["difference"]), _interval(row, "difference")] if paired else []
             table.rows.append(
                 [*labels, number(row["estimate"]), _interval(row), *difference, f"{row['seeds']:,}"]
             )

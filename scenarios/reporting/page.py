@@ -12,7 +12,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from gavelsim.simulator import InputError
-from gavelsim.simulator.log.summary import amount
 
 # Text stays text, so that the browser's fonts cover every script. The salt makes a page repeatable.
 _SVG_STYLE = {
@@ -97,7 +96,9 @@ class Page:
 
 def number(value: float | None) -> str:
     """Write a figure for a table or a card, with a true minus sign. What is unknown is a dash."""
-    return "–" if value is None or pd.isna(value) else amount(value + 0.0).replace("-", "−")
+    if value is None or pd.isna(value):
+        return "–"
+    return (f"{value:,.2f}" if abs(value) >= 100 else f"{value:#.5g}" if value else "0").replace("-", "−")
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from pathlib import PurePath
 from typing import Any
 
 from gavelsim.simulator import Run
@@ -14,7 +13,7 @@ from ..plots.sources import detailed_rounds, last_plan, money_name
 from .page import Card, Page, Section, Table, counted, number
 from .settings import brief, group, scenario_groups
 
-_MOST_BIDDERS, _FIRST_EVENTS, _LAST_EVENTS = 20, 5, 15
+_MOST_BIDDERS, _FIRST_EVENTS, _LAST_EVENTS = 20, 4, 10
 _MOST_EXTRA_PLOTS, _MOST_DETAILS, _MOST_STORY_LINES = 4, 8, 60
 
 # Counters, and what other plots already show.
@@ -29,7 +28,7 @@ def run_page(run: Run) -> Page:
         counted(summary.rounds, "round"),
         counted(len(summary.names), "bidder"),
         f"seed {run.manifest['seed']}",
-        f"{summary.engine} engine",
+        "compiled engine" if summary.engine == "compiled" else "message engine",
     ]
     plan = last_plan(run)
     sections = [_results(run), _learning(run, plan), _bidders(run), _one_round(run), _parameters(run)]
@@ -38,11 +37,21 @@ def run_page(run: Run) -> Page:
 
 
 def _alerts(run: Run) -> list[str]:
-    summary = run.summary
-    if summary.finished:
-        return []
-    told = f"This run is unfinished: the figures cover {summary.rounds:,} of its {summary.planned:,} rounds."
-    return [told + (f" It stopped with: {shorten(summary.error, 600)}" if summary.error else "")]
+    summary, origin, alerts = run.summary, run.manifest["origin"] or {}, []
+    if not summary.finished:
+        told = (
+            f"This run is unfinished: the figures cover {summary.rounds:,} of its {summary.planned:,} rounds."
+        )
+        alerts.append(told + (f" It stopped with: {shorten(summary.error, 600)}" if summary.error else ""))
+    if summary.welfare is None:
+        alerts.append("Bids are as recorded. Under other rules, bidders would have bid otherwise.")
+    if origin.get("kind") == "bids":
+        if left_out := origin["rows"]["left out"]:
+            alerts.append(
+                f"The figures leave out {counted(left_out, 'row')} of the file. Origin, below, says why."
+            )
+        alerts += [shorten(note, 600) for note in origin["notes"][:_MOST_DETAILS]]
+    return alerts
 
 
 def _cards(run: Run) -> list[Card]:
@@ -155,27 +164,30 @@ def _entry(value: Any) -> str:
 
 
 def _bidders(run: Run) -> Section:
-    bidders = run.sql(
-        f"from (from bidders order by abs(payment) desc, bidder limit {_MOST_BIDDERS}) order by "
-        + ("bidder" if len(run.summary.names) <= _MOST_BIDDERS else "abs(payment) desc, bidder")
-    )
+    everyone, valued = len(run.summary.names), run.summary.utilities is not None
+    order = "bidder" if everyone <= _MOST_BIDDERS else "abs(payment) desc, bidder"
+    bidders = run.sql(f"from bidders order by {order} limit {_MOST_BIDDERS}")
     figures = {"payment": "Was paid" if run.manifest["kind"] == "procurement" else "Paid"}
-    if run.summary.utilities is not None:
-        figures["utility"] = "Utility"
+    figures |= {"utility": "Utility"} if valued else {}
+    # Nobody knows the strategy behind a recorded bid.
+    words = {"name": "Bidder", "strategy": "Strategy"} if valued else {"name": "Bidder"}
     rows = [
-        [shorten(bidder["name"], 80), bidder["strategy"], *(number(bidder[name]) for name in figures)]
+        [*(shorten(bidder[name], 80) for name in words), *(number(bidder[name]) for name in figures)]
         for bidder in bidders.to_dict("records")
     ]
     note = "Totals over the run."
-    if others := len(run.summary.names) - len(rows):
+    if others := everyone - len(rows):
         rest = run.sql(
-            "select fsum(payment) as payment, fsum(utility) as utility from bidders where not list_contains(?, bidder)",
+            "select fsum(payment) as payment, fsum(utility) as utility from bidders "
+            "where not list_contains(?, bidder)",
             bidders.bidder.tolist(),
         )
-        rows.append([f"{others:,} more", "", *(number(rest[name][0]) for name in figures)])
-        note = "Totals over the run, for those with the largest payments."
+        rows.append([f"{others:,} more", *[""] * valued, *(number(rest[name][0]) for name in figures)])
+        note = (
+            f"Totals over the run, for the {_MOST_BIDDERS} with the largest payments and then for the rest."
+        )
     return Section(
-        "Bidders", tables=[Table(["Bidder", "Strategy", *figures.values()], rows, {*figures.values()}, note)]
+        "Bidders", tables=[Table([*words.values(), *figures.values()], rows, {*figures.values()}, note)]
     )
 
 
@@ -204,12 +216,9 @@ def _parameters(run: Run) -> Section:
         "engine": f"{manifest['engine']}: {manifest['reason']}",
     }
     groups = [*scenario_groups(manifest["scenario"]), group("Run", settings)]
+    if manifest["welfare"] is None:
+        groups = [each for each in groups if each[0] != "Bidders"]
     if origin := manifest["origin"]:
-        # A report gets passed around, and the folders on its author's disk are no one else's business.
-        groups.append(group("Origin", {name: _without_folders(each) for name, each in origin.items()}))
+        groups.append(group("Origin", origin))
     versions = {name: version for name, version in manifest["versions"].items() if version}
     return Section("Parameters", settings=[*groups, group("Versions", versions)])
-
-
-def _without_folders(value: Any) -> Any:
-    return PurePath(value).name if isinstance(value, str) and PurePath(value).is_absolute() else value

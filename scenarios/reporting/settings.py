@@ -3,6 +3,8 @@
 import collections
 import itertools
 import json
+import math
+from pathlib import PurePath
 from typing import Any
 
 from ..plots.canvas import shorten
@@ -18,11 +20,13 @@ def brief(value: Any, most: int = _LONGEST) -> str:
 
 
 def group(title: str, settings: dict[str, Any]) -> Group:
-    """Return a titled list of settings."""
-    rows = [
-        (shorten(name, 60), brief(value)) for name, value in itertools.islice(settings.items(), _MOST_ROWS)
-    ]
-    return title, rows + [("…", f"{len(settings) - len(rows):,} more")] * (len(settings) > len(rows))
+    """Return a titled list of settings. A part with too many of its own for one entry gives each a row."""
+    flat = {}
+    for name, value in settings.items():
+        spread = isinstance(value, dict) and len(_written(value)) > _LONGEST
+        flat |= {f"{name}.{key}": each for key, each in value.items()} if spread else {name: value}
+    rows = [(shorten(name, 60), brief(value)) for name, value in itertools.islice(flat.items(), _MOST_ROWS)]
+    return title, rows + [("…", f"{len(flat) - len(rows):,} more")] * (len(flat) > len(rows))
 
 
 def scenario_groups(scenario: dict[str, Any]) -> list[Group]:
@@ -56,22 +60,29 @@ def strategies(bidders: list[Any] | dict[str, Any]) -> dict[str, Any]:
 
 def _written(value: Any) -> str:
     if isinstance(value, dict):
-        if value.get("type") == "array" and "shape" in value:
-            return _array(value["shape"])
-        entries = [
-            f"{name}={_written(each)}"
-            for name, each in itertools.islice(value.items(), _MOST_ENTRIES)
-            if name != "type"
-        ]
-        inside = ", ".join(entries + ["…"] * (len(value) > _MOST_ENTRIES))
-        return f"{value['type']}({inside})" if "type" in value else inside or "none"
+        return _written_part(value)
     if isinstance(value, list):
         shape = _shape(value)
-        if len(shape) > 1 and len(value) * shape[1] * max(shape[2:], default=1) > _MOST_NUMBERS:
+        if len(shape) > 1 and math.prod(shape) > _MOST_NUMBERS:
             return _array(shape)
         more = [f"… {len(value):,} in all"] * (len(value) > _MOST_ENTRIES)
-        return f"[{', '.join([*map(_written, value[:_MOST_ENTRIES]), *more])}]"
-    return "none" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+        return f"[{', '.join([*(_written(each) for each in value[:_MOST_ENTRIES] if each != {}), *more])}]"
+    if isinstance(value, str) and PurePath(value).is_absolute():
+        # A report gets passed around, and the folders on its author's disk are no one else's business.
+        return f"…/{PurePath(value).name}"
+    return "none" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _written_part(part: dict[str, Any]) -> str:
+    if isinstance(part.get("shape"), list) and ("sha256" in part or "indices" in part):
+        return _array(part["shape"])
+    entries = [
+        _written(each)[1:-1] if name == "args" and isinstance(each, list) else f"{name}={_written(each)}"
+        for name, each in part.items()
+        if name != "type" and each is not None
+    ]
+    inside = ", ".join(entries[:_MOST_ENTRIES] + ["…"] * (len(entries) > _MOST_ENTRIES))
+    return f"{part['type']}({inside})" if "type" in part else inside or "none"
 
 
 def _shape(value: Any) -> list[int]:
