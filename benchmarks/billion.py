@@ -42,8 +42,13 @@ def run(name: str, rounds: int) -> None:
     scenario.market.exact = np.zeros((2, _DIGITS), np.int64)
     simulation = scenario.start(rounds, 1, engine="compiled")
     summary = simulation.finish().summary
-    exact = [sum(Fraction(int(d), _DIGIT**p) for p, d in enumerate(row, 1)) for row in simulation.market.exact]
-    error = max(abs(Fraction(ours) / truth - 1) for ours, truth in zip((summary.revenue, summary.welfare), exact, strict=True))
+    exact = [
+        sum(Fraction(int(d), _DIGIT**p) for p, d in enumerate(row, 1)) for row in simulation.market.exact
+    ]
+    error = max(
+        abs(Fraction(ours) / truth - 1)
+        for ours, truth in zip((summary.revenue, summary.welfare), exact, strict=True)
+    )
     print(json.dumps([float(error), summary.seconds]))
 
 

@@ -44,7 +44,9 @@ def _times(work: str, ours: float, theirs: float, target: float, baseline: str) 
 
 def _series(scenario: Scenario) -> Iterator[Row]:
     compiling = scenario.run(100, 1, log="series", engine="compiled").summary.compile_seconds
-    yield Row("Compiling, kept out of every other figure", f"{compiling:.1f} s", "", True, "Once in a process")
+    yield Row(
+        "Compiling, kept out of every other figure", f"{compiling:.1f} s", "", True, "Once in a process"
+    )
     mine = dataclasses.replace(scenario, mechanism=MySecondPrice())
     rounds = 30_000_000
     ours, users, fused, simpy = rates(
@@ -91,7 +93,9 @@ def _checkpoints(scenario: Scenario) -> Iterator[Row]:
 
     saved, unsaved = rates((stored(True), 100_000_000), (stored(False), 100_000_000), repeats=3)
     cost = unsaved / saved - 1
-    yield Row("Checkpoints", f"{cost:+.1%} time", "under 5%", cost < 0.05, "10⁸ rounds with `out`, and without")
+    yield Row(
+        "Checkpoints", f"{cost:+.1%} time", "under 5%", cost < 0.05, "10⁸ rounds with `out`, and without"
+    )
 
 
 def measure() -> Iterator[Row]:

@@ -25,12 +25,16 @@ def line(row: Row) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure gavelsim beside its baselines.")
-    parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of {', '.join(TOPICS)}; all by default")
+    parser.add_argument(
+        "topics", nargs="*", metavar="TOPIC", help=f"any of {', '.join(TOPICS)}; all by default"
+    )
     parser.add_argument("--write", action="store_true", help="put the results in the manual")
     arguments = parser.parse_args()
     if set(arguments.topics) - set(TOPICS) or (arguments.write and arguments.topics):
         parser.error(f"the topics are {', '.join(TOPICS)}, and --write needs them all")
-    lines = [f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, {os.cpu_count()} cores."]
+    lines = [
+        f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, {os.cpu_count()} cores."
+    ]
     print(lines[0])
 
     def say(*new: str) -> None:

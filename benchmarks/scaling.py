@@ -30,7 +30,9 @@ class Spender(Bidder):
 
 def mixed(bidders: int) -> Scenario:
     """Return an auction among three kinds of bidder, who take turns in the seats."""
-    strategies = [(Truthful(), Shading(0.5 + index / 2_000), Spender())[index % 3] for index in range(bidders)]
+    strategies = [
+        (Truthful(), Shading(0.5 + index / 2_000), Spender())[index % 3] for index in range(bidders)
+    ]
     return Scenario(PrivateValues(stats.uniform()), SecondPrice(), strategies)
 
 
@@ -41,11 +43,15 @@ def _bidders() -> Iterator[Row]:
     run(mixed(10), 100)
     few, many = rates(*((functools.partial(run, mixed(n)), 300_000_000) for n in (10, 1_000)), repeats=2)
     note = f"{1e9 / many:.1f} against {1e9 / few:.1f} ns a bid"
-    yield Row("1,000 bidders of mixed kinds", f"{few / many:.2f}× the cost of 10", "1.5×", few / many <= 1.5, note)
+    yield Row(
+        "1,000 bidders of mixed kinds", f"{few / many:.2f}× the cost of 10", "1.5×", few / many <= 1.5, note
+    )
     code = "from scaling import mixed; print(mixed({}).run(1, 1, None, 'series', 'compiled').summary.compile_seconds)"
     few, many = (min(float(in_new_process(code.format(n))[2]) for _ in range(2)) for n in (10, 1_000))
     note = f"{many:.1f} against {few:.1f} s"
-    yield Row("Compiling for 1,000 bidders", f"{many / few:.2f}× the time for 10", "1.1×", many / few <= 1.1, note)
+    yield Row(
+        "Compiling for 1,000 bidders", f"{many / few:.2f}× the time for 10", "1.1×", many / few <= 1.1, note
+    )
 
 
 def _memory() -> Iterator[Row]:
@@ -55,7 +61,10 @@ def _memory() -> Iterator[Row]:
         ("range(0, 2_000_000)", "compiled", 4_000_000),
         ("'series'", "messages", 50_000),
     ):
-        short, long = (in_new_process(f"{_AUCTION}.run({n}, 1, None, {log}, '{engine}')")[1] for n in (rounds, 10 * rounds))
+        short, long = (
+            in_new_process(f"{_AUCTION}.run({n}, 1, None, {log}, '{engine}')")[1]
+            for n in (rounds, 10 * rounds)
+        )
         note = f"{short:.0f} MB at {rounds:,} rounds, then {long:.0f} MB"
         work = f"Ten times the rounds, `log={log}`, {engine}"
         yield Row(work, f"{long / short - 1:+.1%} memory", "under 10%", long / short < 1.1, note)
@@ -66,13 +75,23 @@ def _start_up() -> Iterator[Row]:
         runs = [functools.partial(subprocess.check_output, command) for command in commands]
         return [min(times) for times in zip(*([seconds(run) for run in runs] for _ in range(7)), strict=True)]
 
-    ours, numpy = least([str(Path(sys.executable).with_name("gavelsim")), "--help"], [sys.executable, "-c", "import numpy"])
+    ours, numpy = least(
+        [str(Path(sys.executable).with_name("gavelsim")), "--help"], [sys.executable, "-c", "import numpy"]
+    )
     note = f"{ours:.2f} against {numpy:.2f} s"
     yield Row("`gavelsim --help`", f"{ours / numpy:.2f}× importing NumPy", "2×", ours <= 2 * numpy, note)
     script = _AUCTION + ".run(1000, 1, engine='{}').summary.revenue"
-    auto, messages = least(*([sys.executable, "-c", script.format(engine)] for engine in ("auto", "messages")))
+    auto, messages = least(
+        *([sys.executable, "-c", script.format(engine)] for engine in ("auto", "messages"))
+    )
     note = f"{auto:.2f} against {messages:.2f} s. It picks the message engine; 5% is allowed for noise"
-    yield Row("A 1,000-round script", f"{auto / messages:.2f}× its time on messages", "1×", auto <= 1.05 * messages, note)
+    yield Row(
+        "A 1,000-round script",
+        f"{auto / messages:.2f}× its time on messages",
+        "1×",
+        auto <= 1.05 * messages,
+        note,
+    )
 
 
 def measure() -> Iterator[Row]:

@@ -42,6 +42,8 @@ def in_new_process(code: str) -> tuple[float, float, str]:
     """Run Python code by itself. Return its wall seconds, its peak memory in MB, and what it printed."""
     report = "\nprint(next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
     started = time.perf_counter()
-    output = subprocess.check_output([sys.executable, "-c", code + report], text=True, cwd=Path(__file__).parent)
+    output = subprocess.check_output(
+        [sys.executable, "-c", code + report], text=True, cwd=Path(__file__).parent
+    )
     printed, _, kilobytes = output.strip().rpartition("\n")
     return time.perf_counter() - started, int(kilobytes) * 1024 / 1e6, printed

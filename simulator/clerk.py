@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from .cast import Cast
 from .ledger import Ledger
-from .log.sheet import STEP_COLUMNS, BidColumn, RoundColumn
+from .log.sheet import EXCHANGE_COLUMNS, STEP_COLUMNS, BidColumn, RoundColumn
 from .log.writer import Log
 from .messages import Auction
 from .round import Floats
@@ -18,11 +19,11 @@ _BATCH_BIDS = 2**14
 class Clerk:
     """Holds a round back until all before it are over, since late messages let rounds overtake."""
 
-    def __init__(self, ledger: Ledger, log: Log, seats: int) -> None:
-        self.ledger, self.log = ledger, log
+    def __init__(self, ledger: Ledger, log: Log, cast: Cast) -> None:
+        self.ledger, self.log, self._runs_a_clock = ledger, log, cast.runs_a_clock
         self.next_round = 0
         self.waiting: dict[int, Auction] = {}
-        self._batch = max(1, min(_BATCH_ROUNDS, _BATCH_BIDS // seats))
+        self._batch = max(1, min(_BATCH_ROUNDS, _BATCH_BIDS // cast.facts.seats))
         self._rows: list[tuple[float, ...]] = []
         self._columns: list[Floats] = []
         self._steps: list[tuple[Any, ...]] = []
@@ -35,8 +36,10 @@ class Clerk:
             auction = waiting.pop(self.next_round)
             self._rows.append(auction.row)
             self._columns.append(auction.columns.copy())
-            if (auction.schedules or auction.exchanges) and self.next_round in self.log.detail:
+            if auction.schedules and self.next_round in self.log.detail:
                 self._file_schedules(auction)
+            if self._runs_a_clock and self.next_round in self.log.detail:
+                self._file_exchanges(auction)
             self.next_round += 1
             if len(self._rows) >= self._batch:
                 self.flush()
@@ -45,8 +48,27 @@ class Clerk:
         for bidder, bids in zip(auction.item.bidders, auction.schedules, strict=False):
             steps = zip(bids.prices[: bids.steps], bids.quantities, strict=False)
             self._steps += [(self.next_round, bidder, price, quantity) for price, quantity in steps]
-        if auction.exchanges:
-            self.log.add_exchanges(np.concatenate(auction.exchanges, axis=1))
+
+    def _file_exchanges(self, auction: Auction) -> None:
+        # In the order of `EXCHANGE_COLUMNS`.
+        rows = [
+            (
+                self.next_round,
+                number,
+                bidder,
+                each.terms.price,
+                bid,
+                each.sent,
+                called,
+                received,
+                each.closing,
+            )
+            for number, each in enumerate(auction.exchanges)
+            for bidder, bid, called, received in zip(
+                auction.item.bidders, each.bids, each.called, each.received, strict=False
+            )
+        ]
+        self.log.add_exchanges(np.array(rows, dtype=float).reshape(-1, len(EXCHANGE_COLUMNS)).T)
 
     def flush(self) -> None:
         """Hand over the batch."""

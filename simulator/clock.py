@@ -61,6 +61,13 @@ class Clock(simpy.Environment):
         self.post(time, OPENING, event)
         return event
 
+    def skip_to(self, time: float) -> bool:
+        """Move straight to a time if nothing is due by then, which is quicker than waiting for it."""
+        if self._queue and self._queue[0][0] <= time:
+            return False
+        self._now = time
+        return True
+
     def step(self) -> None:
         """Deliver the next message, or process the next SimPy event."""
         if self._queue and DELIVERY <= self._queue[0][1] < OPENING:
@@ -68,6 +75,14 @@ class Clock(simpy.Environment):
             self.handlers[type(message)](message)
         else:
             super().step()
+
+    def deliver(self) -> int:
+        """Deliver messages until a SimPy event comes next, and return that event's priority."""
+        queue, handlers = self._queue, self.handlers
+        while DELIVERY <= (priority := queue[0][1]) < OPENING:
+            self._now, _, _, message = heapq.heappop(queue)
+            handlers[type(message)](message)
+        return priority
 
     def keep_only(self, *priorities: int) -> None:
         """Drop every entry of another priority."""

@@ -1,10 +1,38 @@
-"""The messages on the clock. They are plain data, so those in flight can be saved."""
+"""The messages on the clock. They are plain data, so those in flight can be saved.
+
+A message is queued only if its arrival makes someone act. A bid waits in its auction, stamped with its time
+of arrival, until the seller clears.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from .round import Floats, Item, Outcome, Schedule, Values
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One call to every seat, and the bids that come back.
+
+    Attributes:
+        terms: The item as it was when the call was sent.
+        closing: The deadline, or else when the last bid so far arrives.
+        latencies: How long each seat's call, bid and result take.
+        bids: What each seat sent.
+        called: When each seat got the call.
+        received: When each bid arrives. Both times are infinite for a lost message.
+        awaited: How many seats have still to get the call.
+    """
+
+    terms: Item
+    sent: float
+    closing: float
+    latencies: list[list[float]]
+    bids: list[float]
+    called: list[float]
+    received: list[float]
+    awaited: int
 
 
 @dataclass(slots=True)
@@ -14,14 +42,9 @@ class Auction:
     Attributes:
         supply: What the market announced, whatever the mechanism writes into the item.
         columns: A row for each `BidColumn`; the arrays of `values` and `outcome` are views of it.
-        bids: What the seller has heard in time.
         following: When the next round opens.
-        closing: The deadline of the current exchange, or when the last bid came.
-        awaited: How many answers the seller still waits for.
         in_flight: How many messages are on their way, with one more while the auction is open.
-        latencies: How long each seat's call, bid and outcome take in the current exchange.
         schedules: The step bids sent, on time or not.
-        exchanges: A clock auction's rows for the log.
         row: The round's row for the log, once it has cleared.
     """
 
@@ -30,36 +53,20 @@ class Auction:
     outcome: Outcome
     supply: float
     columns: Floats
-    bids: Floats
     following: float
-    closing: float = 0.0
-    awaited: int = 0
+    exchanges: list[Exchange]
     in_flight: int = 1
-    latencies: Any = None
     schedules: Sequence[Schedule] = ()
-    exchanges: list[Floats] = field(default_factory=list)
     row: tuple[float, ...] = ()
 
 
 @dataclass(slots=True)
 class Call:
-    """The seller asks some seats for bids. `item` holds the terms as they were when it was sent."""
+    """The seller asks a seat for its bid."""
 
     auction: Auction
-    seats: Sequence[int]
-    item: Item
-    latencies: Any
-    closing: float
-
-
-@dataclass(slots=True)
-class Reply:
-    """Some seats' bids, on their way to the seller."""
-
-    auction: Auction
-    seats: Sequence[int]
-    bids: list[float]
-    exchange: int
+    exchange: Exchange
+    seat: int
 
 
 @dataclass(slots=True)
@@ -71,10 +78,10 @@ class Deadline:
 
 @dataclass(slots=True)
 class Notice:
-    """The seller tells some seats their results."""
+    """The seller tells a seat its result."""
 
     auction: Auction
-    seats: Sequence[int]
+    seat: int
 
 
 @dataclass(slots=True)

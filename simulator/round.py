@@ -74,6 +74,11 @@ class Schedule:
         self.steps += 1
 
 
+def new_schedules(seats: int, steps: int) -> list[Schedule]:
+    """Return an empty schedule for each seat, with room for at least one step."""
+    return [Schedule(*arrays) for arrays in np.zeros((seats, 2, max(steps, 1)))]
+
+
 @dataclass(slots=True)
 class Values:
     """The market's private record of a round. Each bidder sees its own part; a mechanism sees none.

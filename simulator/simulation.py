@@ -1,7 +1,8 @@
 """A run in progress: the clock, the market's process, and what users' processes can reach."""
 
+import contextlib
 import operator
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import simpy
@@ -16,7 +17,7 @@ from .learning import Learning
 from .ledger import Ledger
 from .log.tables import TABLES, Layout
 from .log.writer import Log
-from .message_engine import MessageEngine
+from .message_formats import engine_for
 from .messages import Auction
 from .network import Network, find_routes
 from .protocol import Market
@@ -69,9 +70,9 @@ class Simulation:
             cast.facts, logged, by_bidder, not network.is_instant, overrides(cast.market, Market, "settle")
         )
         self.log = Log(cast, layout, self.ledger, detail, horizon)
-        self.clerk = Clerk(self.ledger, self.log, cast.facts.seats)
+        self.clerk = Clerk(self.ledger, self.log, cast)
         self.learning = Learning(cast.mechanism, self.env, self.log, lambda: self.round)
-        self.messages = MessageEngine(cast, self.env, network, self.referee, probe, self.clerk, seed)
+        self.messages = engine_for(cast)(cast, self.env, network, self.referee, probe, self.clerk, seed)
         window = Window(cast, self.timetable, network, self.referee, probe, self.ledger, self.log.sheet)
         work = horizon * ((2 if cast.facts.crowd else cast.facts.seats) + 4)
         self.compiled = CompiledEngine(engine, obstacle(cast, network, period), work, window, self.log)
@@ -120,10 +121,8 @@ class Simulation:
         """Run the clock until `rounds` rounds have opened in all, and the next is about to."""
         self._target = check_count("rounds", rounds, high=self.horizon)
         self._disturbed = True
-        try:
+        with self._explaining():
             self._run_clock()
-        except Exception as error:
-            raise self._explained(error) from None
         self._market_before = dict(vars(self.market))
 
     def open_round(self) -> tuple[Item, Values]:
@@ -132,12 +131,9 @@ class Simulation:
             raise InputError('open_round needs engine="messages", and a round that is still to come')
         self.advance(self.round)
         self._hold = True
-        try:
+        with self._explaining():
             self.env.step()
-        except Exception as error:
-            raise self._explained(error) from None
-        finally:
-            self._hold = False
+        self._hold, self._market_before = False, {}
         assert self._held is not None
         return self._held.item, self._held.values
 
@@ -157,31 +153,26 @@ class Simulation:
     def drain(self) -> None:
         """Deliver the messages of the last rounds. Nothing else happens after the horizon."""
         self.env.keep_only(DELIVERY, CLOSING)
-        try:
+        with self._explaining():
             while self.env.queue:
                 self.env.step()
-                if self.env.queue and self.env.queue[0][1] < DELIVERY:
-                    self.env.keep_only(DELIVERY, CLOSING)
-        except Exception as error:
-            raise self._explained(error) from None
-        self.learning.install()
+            self.learning.install()
 
     def _run_clock(self) -> None:
         if self._held:
             auction, self._held = self._held, None
             self.messages.call(auction)
         self._notice_market()
-        step, queue = self.env.step, self.env.queue
+        step, deliver = self.env.step, self.env.deliver
         while True:
-            priority = queue[0][1]
-            if priority == OPENING and self.round >= self._target:
-                return
-            if priority >= DELIVERY:
+            if deliver() == OPENING:
+                if self.round >= self._target:
+                    return
                 step()
                 continue
             if not self.messages.open_auctions:
                 self.learning.install()
-            self._market_before = dict(vars(self.market))
+            self.messages.round, self._market_before = self.round, dict(vars(self.market))
             step()
             self._disturbed = True
             self._notice_market()
@@ -200,11 +191,13 @@ class Simulation:
         env, timetable, learning, mechanism = self.env, self.timetable, self.learning, self.mechanism
         while True:
             time = timetable.time(self.round, self.round - self.block.start)
-            yield env.opening(time)
+            if self.round >= self._target or not env.skip_to(time):
+                yield env.opening(time)
             round = self.round
             if round == self.block.stop:
                 self.draw(Block.holding(round, self.seed))
             if learning.ready or round >= mechanism.next_update:
+                self.messages.round = round
                 learning.before_round(round)
             if self.compiled.active and self.clerk.next_round == round and self._run_window():
                 continue
@@ -237,15 +230,19 @@ class Simulation:
                 self.log.add_update(self.env.now, 0, "table", name, "seller", {})
             self.log.add_update(self.env.now, 0, "plan", "learner", "seller", self.cast.plan)
 
-    def _explained(self, error: BaseException) -> BaseException:
-        """Return the error that stopped the run, saying where."""
-        # SimPy raises a copy of a process's exception, with the original as its cause.
-        if type(error.__cause__) is type(error):
-            error = error.__cause__
-        round = self.compiled.window.round if self._in_window else self.messages.round
-        if isinstance(error, Foul):
-            return self.referee.verdict(self.cast, round)
-        if not isinstance(error, GavelsimError | OSError):
-            advice = '; run with engine="messages" to see the line' if self._in_window else ""
-            error.add_note(f"This stopped the run at about round {round}{advice}.")
-        return error
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """Say in which round an error stopped the run, and who broke a rule."""
+        try:
+            yield
+        except Exception as caught:
+            # SimPy raises a copy of a process's exception, with the original as its cause.
+            error = caught.__cause__ if type(caught.__cause__) is type(caught) else caught
+            assert error is not None
+            round = self.compiled.window.round if self._in_window else self.messages.round
+            if isinstance(error, Foul):
+                raise self.referee.verdict(self.cast, round) from None
+            if not isinstance(error, GavelsimError | OSError):
+                advice = "; the message engine would show the line" if self._in_window else ""
+                error.add_note(f"This stopped the run in round {round}{advice}.")
+            raise error from error.__cause__

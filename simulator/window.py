@@ -14,11 +14,10 @@ from .clock import snap
 from .compiler.markers import Constant, on_stack, set_length
 from .ledger import Ledger
 from .log.sheet import BidColumn, RoundColumn, Sheet
-from .message_engine import new_schedules
 from .network import Network
 from .protocol import Bidder
 from .referee import Referee
-from .round import NO_BID, Item, Outcome, Result, Values
+from .round import NO_BID, Item, Outcome, Result, Values, new_schedules
 
 _UNROLLED_SEATS = 8
 _ROUND_COLUMNS, _BID_COLUMNS = len(RoundColumn), len(BidColumn)
@@ -79,13 +78,13 @@ class Delayed:
                 called + latencies[1, seat, row], closed if self.has_deadline else following
             )
             if not self.has_deadline:
-                closed = max(closed, received)
+                closed = max(closed, received, called)
         self.closed, last, in_order = closed, closed, closed <= following
         for seat in range(window.seats):
-            called, received = self.called[seat], self.received[seat]
+            called = self.called[seat]
             self.notified[seat] = notified = closed + latencies[2, seat, row]
             called, told = called if called < math.inf else time, notified if notified < math.inf else closed
-            last = max(last, called, told, received if received < math.inf else time)
+            last = max(last, called, told)
             if self.remembers[seat]:
                 in_order &= called <= notified and max(called, told) <= following
         return in_order and last < window.until
