@@ -5,6 +5,7 @@ from gavelsim.agents.optimal import (
     MonopolyPrice,
     Myerson,
     Revenue,
+    contextual_regret,
     expected_revenue,
     optimal_revenue,
 )
@@ -32,6 +33,7 @@ __all__ = [
     "RentAccount",
     "Revenue",
     "ShareOfBound",
+    "contextual_regret",
     "expected_revenue",
     "measure_lies",
     "misreport_bound",

@@ -6,6 +6,7 @@ import numpy as np
 
 from gavelsim.agents.priors import PriorMechanism
 from gavelsim.simulator import NO_BID, Bids, Facts, Guarantees, InputError, Item, Outcome, highest
+from gavelsim.simulator.compiler.markers import Constant
 
 from .phases import DECAYING, Phases
 
@@ -44,6 +45,11 @@ class AccountMechanism(PriorMechanism):
 
     def start_accounts(self, facts: Facts, exploration: float | str) -> None:
         """Open an empty account for each buyer."""
+        if getattr(facts, "anonymous", False):
+            raise InputError(
+                f"{type(self).__name__} keeps an account for each bidder, but some bids name none: "
+                "give the column of bidders, and leave out the rows in which it is empty"
+            )
         self.start_prior(facts)
         self.phases = Phases(exploration)
         if exploration != 0 and math.isinf(self.belief.top):
@@ -52,7 +58,7 @@ class AccountMechanism(PriorMechanism):
                 "truncate it, as stats.truncexpon does for stats.expon, or set exploration=0"
             )
         self.steady = not self.learns and exploration != DECAYING
-        self.lone = facts.bidders == 1
+        self.lone, self._explores = Constant(facts.bidders == 1), Constant(exploration != 0)
         self.accounts = Accounts(facts.bidders)
         if not self.lone:
             self.logged_by_bidder = ("accounts.balance", "accounts.fee", "accounts.price")
@@ -104,9 +110,9 @@ class AccountMechanism(PriorMechanism):
 
     def blend(self, bid: float, to_beat: float, allocation: float, payment: float) -> tuple[float, float]:
         """Mix in, with weight λ, what a uniformly random price would allocate and charge on average."""
-        weight = self.phases.exploration
-        if weight == 0.0:
+        if not self._explores:
             return allocation, payment
+        weight = self.phases.exploration
         allocation, payment = (1.0 - weight) * allocation, (1.0 - weight) * payment
         if bid < to_beat or self._ceiling <= 0.0:
             return allocation, payment

@@ -56,6 +56,10 @@ class BankAccount(AccountMechanism):
         allocation, payment = self.blend(bid, to_beat, allocation, payment)
         return allocation, payment, (1.0 - self.phases.exploration) * deposit
 
+    def long_run_revenue(self, mean: Any, monopoly_revenue: Any, monopoly_surplus: Any) -> Any:
+        """Return what a round earns from a lone buyer in the end, at λ = 0, given her μ, M and G(r*)."""
+        return (mean + monopoly_revenue) / 3
+
 
 @dataclass
 class DrawnBankAccount(BankAccount):
@@ -94,5 +98,6 @@ class DrawnBankAccount(BankAccount):
 
 def sale(bid: float, price: float) -> tuple[float, float]:
     """Return the allocation and the payment at a posted price."""
-    sold = bid >= price
-    return 1.0 if sold else 0.0, price if sold else 0.0
+    sold = 1.0 * (bid >= price)
+    # A product, since random bids would mispredict a branch. The limits keep infinities out of it.
+    return sold, sold * max(min(price, bid), 0.0)

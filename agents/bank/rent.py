@@ -74,3 +74,7 @@ class RentAccount(AccountMechanism):
         sold, payment = sale(bid, price)
         allocation, payment = self.blend(bid, to_beat, sold, fee + payment)
         return allocation, payment, max(bid - price, 0.0) - fee
+
+    def long_run_revenue(self, mean: Any, monopoly_revenue: Any, monopoly_surplus: Any) -> Any:
+        """Return what a round earns from a lone buyer in the end, at λ = 0, given her μ, M and G(r*)."""
+        return mean - (self.rent * mean if self.rent else monopoly_surplus)

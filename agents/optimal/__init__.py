@@ -4,6 +4,7 @@ from .equilibrium import FirstPriceEquilibrium
 from .expected import expected_revenue
 from .monopoly import MonopolyPrice
 from .myerson import Myerson
+from .regret import contextual_regret
 from .revenue import Revenue, optimal_revenue
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "MonopolyPrice",
     "Myerson",
     "Revenue",
+    "contextual_regret",
     "expected_revenue",
     "optimal_revenue",
 ]

@@ -44,3 +44,7 @@ class MonopolyPrice(PriorMechanism):
             outcome.payment[0] = item.price if sold else 0.0
             outcome.feedback[0] = item.price
             self.belief.observe(item, bids[0])
+
+    def long_run_revenue(self, mean: Any, monopoly_revenue: Any, monopoly_surplus: Any) -> Any:
+        """Return what a round earns from a buyer, given her μ, M and G(r*)."""
+        return monopoly_revenue

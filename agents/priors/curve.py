@@ -63,7 +63,10 @@ class Curve:
             return 0.0
         bucket = int((point - self.first) * self._per_unit)
         piece, latest = self._guide[bucket], self._guide[bucket + 1]
-        while piece < latest:
+        # Two steps without a branch almost always get there.
+        piece += self._rows[piece + 1, _KNOT] <= point
+        piece += self._rows[piece + 1, _KNOT] <= point
+        while self._rows[piece + 1, _KNOT] <= point:
             middle = (piece + latest + 1) >> 1
             if self._rows[middle, _KNOT] <= point:
                 piece = middle

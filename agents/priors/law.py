@@ -154,7 +154,7 @@ class ContinuousLaw(Law):
 
 
 def read_law(name: str, given: Any, low: float = 0.0, high: float = math.inf) -> Law:
-    """Read a SciPy distribution or a sample, and clip it to a range. By default negative values count as 0."""
+    """Read a SciPy distribution or a sample, clipped to a range. By default negative values count as 0."""
     if not hasattr(given, "support"):
         sample = _read_sample(name, given)
         return DiscreteLaw(sample, np.ones(len(sample)), low, high, sample.max())

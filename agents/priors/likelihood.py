@@ -98,7 +98,7 @@ class _Likelihood:
 
 
 def _survival(noise: Law, median: float, samples: int) -> Floats:
-    """Tabulate P(ε ≥ x). Noise with atoms or short tails gives no slope to climb, so it is blurred a little."""
+    """Tabulate P(ε ≥ x). Noise with atoms or short tails gives no slope to climb, so it is blurred."""
     chances = noise.at_least(np.linspace(median - _REACH, median + _REACH, _CELLS + 1))
     below, above = noise.at_least(median + np.array([-0.5, 0.5]))
     if noise.atoms is not None or min(1 - below, above) < _LEAST_CHANCE:

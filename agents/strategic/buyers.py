@@ -1,5 +1,6 @@
 """Buyers who lie: one who plans against a bank account, and one who poisons a learner."""
 
+import copy
 import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from gavelsim.agents.bank.accounts import AccountMechanism
 from gavelsim.agents.optimal.expected import lone_item, started_alone
 from gavelsim.agents.priors.law import read_law
 from gavelsim.markets.contextual.features import as_numbers
-from gavelsim.simulator import NEVER, Bidder, Facts, InputError, Item, Result, check_count, check_number
+from gavelsim.simulator import NEVER, Bidder, Facts, InputError, Item, Mechanism, Result, check_count, check_number
 
 from .plan import JUST_UNDER, Plan
 
@@ -39,7 +40,7 @@ class BestResponse(Bidder):
         plan: Has her expected discounted `utility`, her `truthful_utility`, and the `method` used.
     """
 
-    mechanism: AccountMechanism
+    mechanism: Mechanism
     values: Any
     discount: float
     _: KW_ONLY
@@ -72,7 +73,7 @@ class BestResponse(Bidder):
         # Smaller gains are within the error of a grid.
         self._least_gain = law.mean * (1e-6 if self._free else 1e-12)
         item, bids = lone_item(0, self._bound), None if self._free else self._bids
-        self.plan = Plan(started_alone(seller), item, law, self.discount, self.rounds, bids)  # type: ignore[arg-type]
+        self.plan = Plan(copy.deepcopy(seller), item, law, self.discount, self.rounds, bids)
 
     def start(self, facts: Facts, index: int) -> None:
         if facts.bidders != 1 or facts.kind != "item":

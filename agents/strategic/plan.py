@@ -32,7 +32,7 @@ class _Menu:
 
 @dataclass
 class _Policy:
-    """For each balance and each range of values: its chance, its expected utility now, and the next balance."""
+    """For each balance and range of values: its chance, its expected utility now, and the next balance."""
 
     chances: Floats
     utilities: Floats

@@ -97,7 +97,7 @@ class ContextualValues(Market):
     def draw(self, block: Block) -> None:
         if len(self._bounds) != block.rounds:
             self._allocate(block.rounds)
-        self._weights = self._checked_preferences(len(self._features))
+        self._weights[:] = self._checked_preferences(len(self._weights))
         self._source.fill(self._features[:, : block.rounds], block)
         self._fill_bounds(block)
         noises = self._noises()

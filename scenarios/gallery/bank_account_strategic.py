@@ -1,0 +1,26 @@
+"""A buyer plans her bids against a bank account whose estimate of her values is wrong."""
+
+from dataclasses import replace
+
+from scipy import stats
+
+from gavelsim.agents import BestResponse
+from gavelsim.simulator import Scenario
+
+from . import bank_account_misspecified
+
+
+def scenario(
+    mechanism: str = "bank-account",
+    error: float = 0.1,
+    exploration: float = 0.1,
+    rent: float | None = None,
+    discount: float = 0.9,
+) -> Scenario:
+    """As `bank-account-misspecified`, but she shades her bids to keep her balance, and so her fees, low.
+
+    She lies less as `exploration` rises, and as `error` or `discount` falls. With no error she is truthful.
+    """
+    truthful = bank_account_misspecified.scenario(mechanism, error, exploration, rent)
+    buyer = BestResponse(truthful.mechanism, stats.uniform(), discount)
+    return replace(truthful, bidders=[buyer], discount=discount)
