@@ -38,6 +38,8 @@ class EpisodicVCG(Mechanism):
     Args:
         delay: The simulated time that replanning takes.
         risk: The chance that a confidence bound fails (ζ).
+        optimism: Scales the bounds. They allow for the noisiest possible rewards, so less than 1 often learns
+            far sooner, but then they are no longer confidence bounds.
         mixing: Scales the free phase.
         stationary: The length of the first stationary phase.
         growth: How much longer each stationary phase is than the last.
@@ -46,6 +48,7 @@ class EpisodicVCG(Mechanism):
     _: KW_ONLY
     delay: float = 0.0
     risk: float = 0.05
+    optimism: float = 1.0
     mixing: float = 10.0
     stationary: float = 100.0
     growth: float = 1.2
@@ -59,6 +62,7 @@ class EpisodicVCG(Mechanism):
         self.mixing = check_number("mixing", self.mixing, 0, 1e12)
         self.stationary = check_number("stationary", self.stationary, 1, 1e12)
         self.growth = check_number("growth", self.growth, 1, 1e6)
+        self.optimism = check_number("optimism", self.optimism, low=0)
         self.risk = check_number("risk", self.risk, 0, 1)
         if self.risk in (0, 1):
             raise InputError(f"risk is {self.risk:g}: it must be between 0 and 1")
@@ -91,7 +95,7 @@ class EpisodicVCG(Mechanism):
     def learn(self) -> Update:
         self.next_update = NEVER
         evidence = self._evidence
-        estimates = evidence.estimates(self._installed, self.risk)
+        estimates = evidence.estimates(self._installed, self.risk, self.optimism)
         policy, pivots, others, more = self.replan(estimates)
         unit = evidence.high - evidence.low
         floor = (len(pivots) - 1) * evidence.low + evidence.seller_low

@@ -93,16 +93,21 @@ class Evidence:
         felt = min(max(seller_reward, self.seller_low), self.seller_high)
         self.above_low[pair, len(reports)] += felt - self.seller_low
 
-    def estimates(self, episode: int, risk: float) -> Estimates:
-        """Return the means, and the bounds that hold at the end of an episode but for a chance `risk` (ζ)."""
+    def estimates(self, episode: int, risk: float, optimism: float) -> Estimates:
+        """Return the means, and the bounds that hold at the end of an episode but for a chance `risk` (ζ).
+
+        `optimism` scales every bound's radius, except where there is nothing to go on.
+        """
         pairs, states = self.moves.shape
         bidders = self.above_low.shape[1] - 1
         unit = self.high - self.low
         # Prices and policies ignore a constant added to anyone's rewards, so each range may start at 0.
         spans = np.append(np.ones(bidders), (self.seller_high - self.seller_low) / unit)
-        heard = np.maximum(self.visits[:, None] - self.silences, 1)
+        reports = self.visits[:, None] - self.silences
+        heard = np.maximum(reports, 1)
         mean = self.above_low / unit / heard
         radius = spans * np.sqrt(math.log(bidders * pairs * episode / risk) / (2 * heard))
+        radius *= np.where(reports, optimism, 1.0)
         tables = (mean, np.maximum(mean - radius, 0.0), np.minimum(mean + radius, spans))
         mean, lower, upper = (
             np.ascontiguousarray(table.T).reshape(bidders + 1, states, -1) for table in tables
@@ -112,6 +117,7 @@ class Evidence:
         shares = self.moves / tries
         confidence = math.log(pairs * episode / risk) / tries
         radius = np.sqrt(2 * shares * (1 - shares) * confidence) + 7 * confidence / 3
+        radius *= np.where(shares.any(axis=1, keepdims=True), optimism, 1.0)
         least, most = np.maximum(shares - radius, 0.0), np.minimum(shares + radius, 1.0)
         return Estimates(
             mean, lower, upper, self.moves.copy(), least, most, self.last_pair // self.allocations

@@ -9,6 +9,10 @@ from gavelsim.simulator import Floats, InputError, Ints
 from .chains import PlanningError
 from .iteration import to_unit
 
+# New costs and columns leave the last solution feasible, which suits the primal simplex method (4). Should
+# that stall, the dual method (1) starts afresh, and then the interior-point method.
+_ATTEMPTS = (("simplex", 4), ("simplex", 1), ("ipm", 1))
+
 
 class Program:
     """A HiGHS program that maximises over non-negative columns, subject to equalities.
@@ -25,6 +29,7 @@ class Program:
             "primal_feasibility_tolerance": 1e-10,
             "dual_feasibility_tolerance": 1e-10,
             "small_matrix_value": 1e-12,
+            "simplex_iteration_limit": 2_000 + 100 * len(totals),
         }.items():
             self.highs.setOptionValue(option, value)
         self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
@@ -40,16 +45,21 @@ class Program:
         self.highs.addCols(count, costs, *bounds, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
 
     def idle(self) -> Ints:
-        """Return the variables that are outside the basis."""
+        """Return the variables that are outside the last basis, the least promising first."""
         from highspy import HighsBasisStatus
 
-        return np.flatnonzero(
+        outside = np.flatnonzero(
             [status != HighsBasisStatus.kBasic for status in self.highs.getBasis().col_status]
         )
+        return outside[np.argsort(np.array(self.highs.getSolution().col_dual)[outside], kind="stable")]
 
     def remove(self, variables: Ints) -> None:
         """Delete variables, which renumbers those after them."""
         self.highs.deleteCols(len(variables), variables.astype(np.int32))
+
+    def release(self, row: int) -> None:
+        """Stop enforcing an equality that the others imply."""
+        self.highs.changeRowBounds(row, -np.inf, np.inf)
 
     def set_costs(self, costs: Floats) -> None:
         """Replace the objective."""
@@ -59,19 +69,19 @@ class Program:
         """Return the variables and the equalities' duals, or None if the program is infeasible."""
         from highspy import HighsModelStatus as Status
 
-        infeasible = (Status.kInfeasible, Status.kUnboundedOrInfeasible)
-        self.highs.run()
-        if self.highs.getModelStatus() != Status.kOptimal:
-            # An inherited basis can be too ill-conditioned to go on from.
-            self.highs.clearSolver()
+        for solver, strategy in _ATTEMPTS:
+            self.highs.setOptionValue("solver", solver)
+            self.highs.setOptionValue("simplex_strategy", strategy)
             self.highs.run()
-        status = self.highs.getModelStatus()
-        if status in infeasible:
-            return None
-        if status != Status.kOptimal:
-            raise PlanningError(
-                f"HiGHS could not solve the planning program: {self.highs.modelStatusToString(status)}"
-            )
+            status = self.highs.getModelStatus()
+            if status == Status.kOptimal:
+                break
+            self.highs.clearSolver()
+        else:
+            if status in (Status.kInfeasible, Status.kUnboundedOrInfeasible):
+                return None
+            cause = self.highs.modelStatusToString(status)
+            raise PlanningError(f"HiGHS could not solve a planning program, and reports: {cause}")
         solution = self.highs.getSolution()
         return np.array(solution.col_value), np.array(solution.row_dual)
 

@@ -40,22 +40,18 @@ class IHMDPVCG(EpisodicVCG):
 
     def replan(self, estimates: Estimates) -> tuple[Floats, Floats, Floats, dict[str, Any]]:
         polytope = ShrunkPolytope(estimates.least, estimates.most, self.delta)
-        welfare = estimates.upper.sum(axis=0)
-        if not polytope.close_leaks(welfare, self._biases[-1]):
-            visits = self._evidence.visits.reshape(welfare.shape).sum(axis=1)
-            raise InputError(
-                f"delta={self.delta:g} is infeasible after episode {self._installed}, at round "
-                f"{self._opened:,}: no plausible kernel gives every state and allocation that share of the "
-                f"rounds. The rarest state is {self._facts.state_labels[visits.argmin()]!r}, with "
-                f"{visits.min():,} visits. Lower delta, or use LearningVCG, whose floor is always feasible"
-            )
-        _, occupancy = polytope.best(welfare, self._biases[-1])
-        pivots = [
-            polytope.best(table, self._biases[at])[0] for at, table in enumerate(others_of(estimates.upper))
-        ]
-        return (
-            occupancy / occupancy.sum(axis=1, keepdims=True),
-            np.array(pivots),
-            others_of(estimates.lower),
-            {},
+        _, occupancy = self._best(polytope, estimates.upper.sum(axis=0), -1)
+        pivots = [self._best(polytope, table, at)[0] for at, table in enumerate(others_of(estimates.upper))]
+        policy = occupancy / occupancy.sum(axis=1, keepdims=True)
+        return policy, np.array(pivots), others_of(estimates.lower), {}
+
+    def _best(self, polytope: ShrunkPolytope, rewards: Floats, problem: int) -> tuple[float, Floats]:
+        if found := polytope.best(rewards, self._biases[problem]):
+            return found
+        visits = self._evidence.visits.reshape(rewards.shape).sum(axis=1)
+        raise InputError(
+            f"delta={self.delta:g} is infeasible after episode {self._installed}, at round {self._opened:,}: "
+            "no plausible kernel gives every state and allocation that share of the rounds. The rarest state "
+            f"is {self._facts.state_labels[visits.argmin()]!r}, with {visits.min():,} visits. "
+            "Lower delta, or use LearningVCG, whose floor is always feasible"
         )

@@ -79,3 +79,19 @@ def iterate(
         if high - low <= tolerance:
             break
     return worth, low, high
+
+
+@njit(cache=True)
+def extreme_kernel(least: Floats, room: Floats, orders: Ints) -> Floats:
+    """Return the kernel in which each pair's spare probability fills the states in its own state's order."""
+    kernel = least.copy()
+    allocations = len(least) // len(orders)
+    for pair in range(len(least)):
+        spare = 1.0 - least[pair].sum()
+        for state in orders[pair // allocations]:
+            if spare <= 0.0:
+                break
+            share = min(spare, room[pair, state])
+            kernel[pair, state] += share
+            spare -= share
+    return kernel

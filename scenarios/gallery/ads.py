@@ -14,11 +14,14 @@ def scenario(
     explore: float = 0.05,
     decay: float = 0.0,
     delta: float = 1e-5,
+    optimism: float = 0.01,
     delay: float = 0.0,
 ) -> Scenario:
     """A round is a thousand impressions. The rivals are "dynamic-vcg", "myopic-vcg" and "ihmdp-vcg"."""
     market = ad_market(
         DOLLARS_PER_THOUSAND, tiring=tiring, recovery=recovery, reward_range=(0, 15), noise=1.5
     )
-    seller = vcg_mechanism(mechanism, explore=explore, decay=decay, delta=delta, delay=delay)
+    seller = vcg_mechanism(
+        mechanism, explore=explore, decay=decay, delta=delta, optimism=optimism, delay=delay
+    )
     return Scenario(market, seller, [Truthful()] * len(DOLLARS_PER_THOUSAND))

@@ -14,9 +14,12 @@ def scenario(
     explore: float = 0.05,
     decay: float = 0.0,
     delta: float = 1e-6,
+    optimism: float = 0.01,
     delay: float = 0.0,
 ) -> Scenario:
     """A round is one auction, in euros. The rivals are "dynamic-vcg", "myopic-vcg" and "ihmdp-vcg"."""
     market = carbon_market(SHARES_OF_DEMAND, lots=lots, damage=damage, reward_range=(0, 150e6), noise=10e6)
-    seller = vcg_mechanism(mechanism, explore=explore, decay=decay, delta=delta, delay=delay)
+    seller = vcg_mechanism(
+        mechanism, explore=explore, decay=decay, delta=delta, optimism=optimism, delay=delay
+    )
     return Scenario(market, seller, [Truthful()] * len(SHARES_OF_DEMAND))

@@ -29,10 +29,13 @@ def scenario(
     explore: float = 0.05,
     decay: float = 0.0,
     delta: float = 1e-4,
+    optimism: float = 0.01,
     delay: float = 0.0,
 ) -> Scenario:
     """A round is an hour. The rivals are "dynamic-vcg", "myopic-vcg" and "ihmdp-vcg"."""
     graph = networkx.Graph(INTERFERENCE)
     market = spectrum_market(graph, DOLLARS_AN_HOUR, congestion=congestion, reward_range=(0, 100), noise=10.0)
-    seller = vcg_mechanism(mechanism, explore=explore, decay=decay, delta=delta, delay=delay)
+    seller = vcg_mechanism(
+        mechanism, explore=explore, decay=decay, delta=delta, optimism=optimism, delay=delay
+    )
     return Scenario(market, seller, [Truthful()] * len(graph))
