@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from .arrivals import Poisson
+from .compiler.markers import Constant
 from .errors import AgentError, GavelsimError, InputError, check_count, check_number
 from .log.summary import Summary, Totals
 from .network import Link
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
     from .simulation import Simulation
 
 __all__ = [
-    "NEVER", "NO_BID", "AgentError", "Bidder", "Bids", "Block", "ClockMechanism", "Facts", "Floats",
+    "NEVER", "NO_BID", "AgentError", "Bidder", "Bids", "Block", "ClockMechanism", "Constant",
+    "Facts", "Floats",
     "GavelsimError", "Guarantees", "InputError", "Ints", "Item", "Link", "Market", "Mechanism", "Outcome",
     "Poisson", "Random", "Result", "Run", "Scenario", "Schedule", "Simulation", "StepMechanism", "Summary",
     "Totals", "Update", "Values", "check_count", "check_distribution", "check_number", "highest",

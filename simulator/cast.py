@@ -161,8 +161,8 @@ def _columns(paths: list[str]) -> list[str]:
 def _probe_class(state: tuple[str, ...], by_bidder: tuple[str, ...]) -> type[Probe]:
     # Compiled code cannot look attributes up by name, so these two methods are written out.
     methods: dict[str, Any] = {}
-    reads = "".join(f"float(self.{path}), " for path in state)
-    reads_by_bidder = "".join(f"float(self.{path}[bidder]), " for path in by_bidder)
+    reads = "".join(f"1.0 * self.{path}, " for path in state)
+    reads_by_bidder = "".join(f"1.0 * self.{path}[bidder], " for path in by_bidder)
     source = (
         f"def state(self): return (0.0, {reads})\n"
         f"def bidder_state(self, bidder): return (0.0, {reads_by_bidder})"

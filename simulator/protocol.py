@@ -34,9 +34,10 @@ class Facts:
 
     Attributes:
         bidders: How many bidders there are.
-        kind: What is sold: "item", "procurement", "slots", "units" or "markov".
+        kind: What is sold: "item", "procurement", "slots", "units", "permits" or "markov".
         crowd: If not 0, bidders come and go, and this is the most in one round. The market then sets
             `item.seats` and `item.bidders`, and the scenario's one bidder acts for them all.
+        anonymous: Whether some bids name no bidder, so that one number may stand for many people.
         features: The length of `item.features`.
         steps: The most steps in a schedule; 0 where a value is one number.
         allocations: How many choices there are for `item.allocation`.
@@ -48,6 +49,7 @@ class Facts:
     bidders: int
     kind: str = "item"
     crowd: int = 0
+    anonymous: bool = False
     features: int = 0
     steps: int = 0
     allocations: int = 1

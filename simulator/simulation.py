@@ -172,7 +172,7 @@ class Simulation:
                 continue
             if not self.messages.open_auctions:
                 self.learning.install()
-            self.messages.round, self._market_before = self.round, dict(vars(self.market))
+            self._market_before = dict(vars(self.market))
             step()
             self._disturbed = True
             self._notice_market()
@@ -244,5 +244,5 @@ class Simulation:
                 raise self.referee.verdict(self.cast, round) from None
             if not isinstance(error, GavelsimError | OSError):
                 advice = "; the message engine would show the line" if self._in_window else ""
-                error.add_note(f"This stopped the run in round {round}{advice}.")
+                error.add_note(f"This stopped the run at round {max(round, self.ledger.rounds)}{advice}.")
             raise error from error.__cause__

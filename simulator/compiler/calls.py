@@ -1,5 +1,6 @@
 """Type and compile calls of parts' methods."""
 
+import re
 from types import FunctionType
 from typing import Any
 
@@ -39,7 +40,7 @@ def compile_call(function: FunctionType, arguments: tuple[Any, ...], entry: bool
 
 def _cause(error: Exception) -> str:
     """Pick the cause and its place out of Numba's long report."""
-    lines = [line.strip() for line in str(error).splitlines()]
+    lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()]
     lines = [line for line in lines if line and not line.startswith("Failed in ")] or [repr(error)]
     cause = f"{lines[0]} {lines[1].lstrip('> ')}" if lines[0].endswith(":") and lines[1:] else lines[0]
     place = error.loc if isinstance(error, NumbaError) else None

@@ -30,7 +30,8 @@ class Curve:
 
 
 class Elaborate(Mechanism):
-    logged = ("earned", "sales")
+    logged = ("earned", "sales", "sold")
+    sold = False
 
     def __init__(self, length):
         self.curves = [Curve(np.linspace(0, 1, length)), Curve(np.ones(3))]
@@ -45,8 +46,10 @@ class Elaborate(Mechanism):
         price = 0.0
         for curve in self.curves:
             price += curve.at(bids[winner], scale=0.25) * self.weights.data[winner]
-        if self.cap is None:
-            outcome.allocation[winner], outcome.payment[winner] = 1, self.rounding(price)
+        if self.cap is not None and price > self.cap:
+            price = self.cap
+        self.sold = price > 0.3
+        outcome.allocation[winner], outcome.payment[winner] = 1, self.rounding(price)
         self.earned += price + self.curves[-1].at(0.0) / len(self.curves)
         self.sales += 1
         self.wins[winner] += 1
@@ -150,7 +153,7 @@ def test_what_cannot_compile_runs_on_messages_and_says_why(bidder, cause):
     simulation = uniform_auction(bidders=[bidder]).start(10**6, seed=1)
     simulation.advance(5)
     assert simulation.compiled.account(5) == ("messages", simulation.compiled.reason)
-    assert cause in simulation.compiled.reason
+    assert cause in simulation.compiled.reason and simulation.compiled.reason.isprintable()
     with pytest.raises(InputError, match=cause):
         uniform_auction(bidders=[bidder]).run(10, seed=1, engine="compiled")
 
