@@ -1,13 +1,11 @@
 """The `gavelsim` command. Each command loads the simulator only when it runs, so that help is quick."""
 
-import importlib
 import sys
 import traceback
-from pathlib import Path
 
 import typer
 
-from .gallery import list_gallery
+from . import audit, compare, export, gallery, replay, report, resume, run, show, whatif
 
 app = typer.Typer(
     help="Simulate repeated and dynamic auctions.",
@@ -16,10 +14,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command("list")(list_gallery)
-for _name in ("run", "show", "replay", "resume", "compare", "audit", "report", "whatif", "export"):
-    if Path(__file__).with_name(f"{_name}.py").exists():
-        app.command(_name)(getattr(importlib.import_module(f"{__name__}.{_name}"), _name))
+app.command("list")(gallery.list_gallery)
+app.command()(run.run)
+app.command()(show.show)
+app.command()(resume.resume)
+app.command()(replay.replay)
+app.command()(whatif.whatif)
+app.command()(compare.compare)
+app.command()(audit.audit)
+app.command()(report.report)
+app.command()(export.export)
 
 
 def main() -> None:
