@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 from gavelsim.markets.units import SlotFacts
-from gavelsim.simulator import NO_BID, Bidder, Facts, Item, Result, Schedule, check_count, check_number
+from gavelsim.simulator import NEVER, NO_BID, Bidder, Facts, Item, Result, Schedule, check_count, check_number
 
-from .common import Pending, check_bidder, check_market
+from .common import Pending, check_bidder, check_market, or_else
 
 
 @dataclass
@@ -42,7 +42,6 @@ class Budgeted(Bidder):
         self.bidder.random = self.random
         self.bidder.start(facts, index)
         self._clicks = facts.clicks[0] if isinstance(facts, SlotFacts) else 0.0
-        self._period = self.period or 2**62
         self._first_round = self._open_bids = 0
         self._stakes = Pending()
         self.spent = self._staked = 0.0
@@ -88,8 +87,9 @@ class Budgeted(Bidder):
 
     def available(self, item: Item) -> float:
         """Return what can be staked in a round, renewing the budget if a new period has begun."""
-        if item.round - self._first_round >= self._period:
-            self._first_round = item.round - item.round % self._period
+        period = or_else(self.period, NEVER)
+        if item.round - self._first_round >= period:
+            self._first_round = item.round - item.round % period
             self._open_bids = 0
             self.spent = self._staked = 0.0
         if item.round < self._first_round:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gavelsim.simulator import (
+    NEVER,
     NO_BID,
     Bidder,
     Facts,
@@ -14,7 +15,7 @@ from gavelsim.simulator import (
     check_number,
 )
 
-from .common import Pending, check_bidder, check_market
+from .common import Pending, check_bidder, check_market, or_else
 
 
 @dataclass
@@ -48,14 +49,13 @@ class Entrant(Bidder):
         # Its comings and goings must not depend on how many numbers the strategy draws.
         self.bidder.random = Random.named(self.random.key, "strategy")
         self.bidder.start(facts, index)
-        self._exits = 2**62 if self.exits is None else self.exits
         self._round = self.enters
         self._present = True
         self._attended = Pending()
 
     def attends(self, item: Item) -> bool:
         """Return whether the bidder takes part in a round."""
-        if not self.enters <= item.round < self._exits:
+        if not self.enters <= item.round < or_else(self.exits, NEVER):
             return False
         while self._round < item.round:
             self._round += 1

@@ -17,7 +17,7 @@ from gavelsim.simulator import (
     check_number,
 )
 
-from .common import Pending
+from .common import Pending, or_else
 from .grid import GridLearner
 
 
@@ -35,7 +35,6 @@ class ExponentialWeights(GridLearner):
     def start(self, facts: Facts, index: int) -> None:
         super().start(facts, index)
         self.probabilities = np.full(len(self.bids), 1 / len(self.bids))
-        self._fixed_rate = -1.0 if self.rate is None else self.rate
         self._log_choices = math.log(len(self.bids))
         self._least = self._most = 0.0
 
@@ -54,9 +53,8 @@ class ExponentialWeights(GridLearner):
 
     def reweigh(self, scores: Floats, unit_rate: float) -> None:
         """Set `probabilities`. `unit_rate` is the default rate for utilities with a range of 1."""
-        rate = self._fixed_rate
-        if rate < 0.0:
-            rate = unit_rate / (self._most - self._least) if self._most > self._least else 0.0
+        spread = self._most - self._least
+        rate = or_else(self.rate, unit_rate / spread if spread > 0.0 else 0.0)
         best = scores[0]
         for score in scores:
             best = score if score > best else best

@@ -32,7 +32,7 @@ class PermitAuction(StepMechanism):
         containment: The size of the cost-containment reserve. If more is bid for at `trigger` than is on
             sale, the reserve makes up the difference as far as it can, and nothing sells for less.
         trigger: The price at which the reserve is released.
-        refill: The reserve is topped up to its full size every so many rounds; never, if None.
+        refill: The reserve is topped up to its full size every so many rounds; never, if 0.
         rollover: Whether unsold permits are offered again. If not, they are cancelled.
         rollover_limit: The most unsold permits that one auction offers again.
         decline: How many fewer new permits each round has than the one before, down to none.
@@ -43,7 +43,7 @@ class PermitAuction(StepMechanism):
     rule: str = "lowest-accepted"
     containment: float = 0.0
     trigger: float = math.inf
-    refill: int | None = 1
+    refill: int = 1
     rollover: bool = False
     rollover_limit: float = math.inf
     decline: float = 0.0
@@ -62,8 +62,7 @@ class PermitAuction(StepMechanism):
             self.trigger = check_number("trigger", self.trigger, low=self.floor)
         elif self.containment:
             raise InputError("a containment reserve needs a trigger, the price at which it is released")
-        if self.refill is not None:
-            self.refill = check_count("refill", self.refill, low=1)
+        self.refill = check_count("refill", self.refill)
         if self.rollover not in (True, False):
             raise InputError(f"rollover is {self.rollover!r}: it must be True or False")
         self.rollover = bool(self.rollover)
@@ -74,12 +73,11 @@ class PermitAuction(StepMechanism):
 
     def start(self, facts: Facts) -> None:
         self._book = Book(facts)
-        self._refill = self.refill or 0
         self._contained, self._trigger = self.containment, self.trigger
         self.sold = self.released = self.unsold = 0.0
 
     def open(self, item: Item) -> None:
-        if self._refill and item.round % self._refill == 0:
+        if self.refill and item.round % self.refill == 0:
             self._contained = self.containment
         again = min(self.unsold, self.rollover_limit)
         self.unsold -= again

@@ -48,7 +48,7 @@ def _draw(source: Any, block: Block, name: str) -> Floats:
         rows = source[block.start : block.stop]
         numbers[: len(rows)] = rows
     else:
-        block.fill(numbers, source, name)
+        block.fill(numbers, as_distribution(source), name)
     return numbers
 
 
@@ -74,7 +74,7 @@ class ClickValues(CorrelatedValues):
     clicked: Any = None
 
     logged = ("impressions", "clicks")
-    transient = (*getattr(CorrelatedValues, "transient", ()), "_rates", "_prices", "_clicked")
+    transient = ("_values", "_rates", "_prices", "_clicked")
 
     def __post_init__(self) -> None:
         super().__post_init__()

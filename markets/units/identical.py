@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gavelsim.markets.values import CorrelatedValues
-from gavelsim.simulator import Facts, InputError, Item, Outcome, Schedule, Values, check_number
+from gavelsim.simulator import Block, Facts, InputError, Item, Outcome, Schedule, Values, check_number
 
 
 def worth_of(quantity: float, schedule: Schedule) -> float:
@@ -59,10 +59,13 @@ class UnitValues(CorrelatedValues):
                 raise InputError(f"factors is {list(self.factors)}: they must be at most 1, and not rise")
 
     def start(self, bidders: int) -> Facts:
+        return replace(super().start(bidders), kind="units", steps=len(self.quantities))
+
+    def draw(self, block: Block) -> None:
+        super().draw(block)
         steps = len(self.quantities)
-        self._quantities = np.array(self.quantities)
+        self._quantities = np.array(self.quantities, float)
         self._factors = np.arange(steps, 0, -1) / steps if self.factors is None else np.array(self.factors)
-        return replace(super().start(bidders), kind="units", steps=steps)
 
     def announce(self, item: Item) -> None:
         item.bound = self._bound

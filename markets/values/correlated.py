@@ -72,9 +72,8 @@ class CorrelatedValues(PrivateValues):
         return super().start(bidders)
 
     def draw(self, block: Block) -> None:
-        self.distribution = (
-            self._checked if self.distribution is self._checked else as_distribution(self.distribution)
-        )
+        if self.distribution is not self._checked:
+            self.distribution = as_distribution(self.distribution)
         super().draw(block)
         if not (self.persistence or np.any(self.correlation)):
             return

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from gavelsim.simulator import Facts, Item, Outcome, Values, check_number
+from gavelsim.simulator import Block, Facts, Item, Outcome, Values, check_number
 
 from .correlated import CorrelatedValues
 
@@ -32,8 +32,11 @@ class PrivateCosts(CorrelatedValues):
         self.demand = check_number("demand", self.demand, low=1)
 
     def start(self, bidders: int) -> Facts:
-        self._ceiling = math.inf if self.buyer_value is None else self.buyer_value
         return replace(super().start(bidders), kind="procurement")
+
+    def draw(self, block: Block) -> None:
+        super().draw(block)
+        self._ceiling = math.inf if self.buyer_value is None else float(self.buyer_value)
 
     def announce(self, item: Item) -> None:
         item.bound = self._bound

@@ -83,6 +83,15 @@ def test_an_entrant_bids_only_between_entry_and_exit():
     assert run.table("rounds").revenue.tolist() == [0, 0, 3, 3, 0, 0]
 
 
+def test_a_process_can_send_a_bidder_away():
+    def ban(sim):
+        yield sim.env.timeout(2.5)
+        sim.bidders[0].exits = sim.round
+
+    run = Scenario(CorrelatedValues(1), FirstPrice(), [Entrant(Truthful())], processes=[ban]).run(6, seed=1)
+    assert run.summary.revenue == 3
+
+
 def test_a_bidder_who_comes_and_goes_is_present_for_its_stationary_share():
     bidder = Entrant(Truthful(), leaves=0.75, returns=0.25)  # These chances make rounds independent.
     sold = Scenario(CorrelatedValues(1), FirstPrice(), [bidder]).run(4_000, seed=1).table("rounds").revenue

@@ -1,0 +1,149 @@
+"""Closed forms and published results of auction theory."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import stats
+
+from gavelsim.agents import (
+    GSP,
+    FirstPrice,
+    FirstPriceEquilibrium,
+    Myerson,
+    PositionVCG,
+    SecondPrice,
+    Truthful,
+)
+from gavelsim.markets import PositionValues, PrivateValues
+from gavelsim.scenarios.gallery import pacing, q_learning
+from gavelsim.simulator import Bidder, Floats, Mechanism, Scenario
+
+from .claim import Claim
+
+TITLE = "Known results of auction theory"
+
+UNIFORM = stats.uniform()
+RUNS = 40
+MILLION = 1_000_000
+
+
+def claims() -> Iterator[Claim]:
+    """Measure each result afresh."""
+    yield from _reserve_prices()
+    yield from _revenue_equivalence()
+    yield _one_more_bidder()
+    yield from _positions()
+    yield from _collusion()
+    yield from _pacing()
+
+
+def final_bids(mechanism: str, runs: int) -> Floats:
+    """Return the mean of two Q-learners' favourite bids after a million rounds, for each of some seeds."""
+    bids = np.empty(runs)
+    for seed in range(runs):
+        sim = q_learning.scenario(mechanism).start(MILLION, seed, engine="compiled")
+        sim.advance(MILLION)
+        bids[seed] = np.mean([bidder.favourite for bidder in sim.bidders])
+    return bids
+
+
+def _revenues(mechanism: Mechanism, bidders: list[Bidder], rounds: int = 100_000) -> Floats:
+    scenario = Scenario(PrivateValues(UNIFORM), mechanism, bidders)
+    runs = (scenario.start(rounds, seed, engine="compiled").finish() for seed in range(RUNS))
+    return np.array([run.summary.revenue / rounds for run in runs])
+
+
+def _estimate(statement: str, source: str, expected: float, samples: Floats, shown: str = "") -> Claim:
+    """Hold the mean of independent runs to within four standard errors of an exact answer."""
+    mean, error = samples.mean(), stats.sem(samples)
+    holds = bool(abs(mean - expected) <= 4 * error)
+    return Claim(statement, source, shown or f"{expected:.5f}", f"{mean:.5f}", f"{error:.5f}", holds)
+
+
+def _reserve_prices() -> Iterator[Claim]:
+    source = "Myerson (1981)"
+    for reserve in 0.25, 0.5, 0.75:
+        yield _estimate(
+            f"Second price with two uniform bidders earns 1/3 + r² − 4r³/3 at the reserve r = {reserve}",
+            source,
+            1 / 3 + reserve**2 - 4 * reserve**3 / 3,
+            _revenues(SecondPrice(reserve), [Truthful()] * 2),
+        )
+    optimal = _revenues(Myerson(UNIFORM), [Truthful()] * 2)
+    yield _estimate("The optimal auction earns 5/12 from two uniform bidders", source, 5 / 12, optimal)
+
+
+def _revenue_equivalence() -> Iterator[Claim]:
+    formats = {
+        "First price with equilibrium bids": (FirstPrice(), FirstPriceEquilibrium(UNIFORM)),
+        "Second price": (SecondPrice(), Truthful()),
+    }
+    for bidders in 2, 5:
+        for name, (mechanism, bidder) in formats.items():
+            yield _estimate(
+                f"{name} earns (n − 1)/(n + 1) from n = {bidders} uniform bidders",
+                "Revenue equivalence",
+                (bidders - 1) / (bidders + 1),
+                _revenues(mechanism, [bidder] * bidders),
+            )
+
+
+def _one_more_bidder() -> Claim:
+    gains = _revenues(SecondPrice(), [Truthful()] * 3) - _revenues(Myerson(UNIFORM), [Truthful()] * 2)
+    return _estimate(
+        "A third uniform bidder, with no reserve, earns more than the optimal auction for two",
+        "Bulow and Klemperer (1996)",
+        1 / 2 - 5 / 12,
+        gains,
+        shown="1/2 − 5/12 = 0.08333",
+    )
+
+
+def _positions() -> Iterator[Claim]:
+    market = PositionValues([10, 4, 2], clicks=[200, 100])
+    for name, mechanism, expected in ("GSP", GSP(), [800, 200, 0]), ("VCG", PositionVCG(), [600, 200, 0]):
+        payments = list(Scenario(market, mechanism, [Truthful()] * 3).start(1, 1).finish().summary.payments)
+        yield Claim(
+            f"{name} payments for slots of 200 and 100 clicks, with bids of 10, 4 and 2",
+            "Edelman, Ostrovsky and Schwarz (2007)",
+            ", ".join(map(str, expected)),
+            ", ".join(f"{payment:g}" for payment in payments),
+            "exact",
+            payments == expected,
+        )
+
+
+def _collusion() -> Iterator[Claim]:
+    for mechanism, published, runs in ("first-price", 0.24, 300), ("second-price", 0.95, 50):
+        bids = final_bids(mechanism, runs)
+        yield Claim(
+            f"The final bid of two Q-learners who value an item at 1, in {mechanism} auctions ({runs} runs)",
+            "Banchio and Skrzypacz (2022)",
+            f"{published}, to within half the step of 0.05 between bids",
+            f"{bids.mean():.3f}",
+            f"{stats.sem(bids):.3f}",
+            bool(abs(bids.mean() - published) <= 0.025),
+        )
+
+
+def _pacing() -> Iterator[Claim]:
+    multipliers, utilities = np.empty((2, RUNS))
+    for seed in range(RUNS):
+        sim = pacing.scenario(period=MILLION).start(MILLION, seed, engine="compiled")
+        sim.advance(MILLION // 2)
+        multipliers[seed] = sim.bidders[0].multiplier
+        gains = sim.finish().summary.utilities
+        assert gains is not None
+        utilities[seed] = gains[0] / MILLION
+    source, setting = "Balseiro and Gur (2019)", "Pacing a budget of 1/24 a round against a uniform rival"
+    yield _estimate(f"{setting}: the multiplier in mid-run", source, 1, multipliers)
+    # The result is a limit: over T rounds, learning the multiplier costs a share of the order of 1/√T.
+    yield Claim(
+        f"{setting}: utility a round, over a million rounds",
+        source,
+        "1/8 in the limit; here, to within 0.5%",
+        f"{utilities.mean():.5f}",
+        f"{stats.sem(utilities):.5f}",
+        math.isclose(utilities.mean(), 1 / 8, rel_tol=0.005),
+    )
