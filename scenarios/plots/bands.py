@@ -1,6 +1,6 @@
 """Means over replicates, with their confidence bands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -21,10 +21,12 @@ class Band:
         points: The columns `estimate`, `ci_low`, `ci_high` and `seeds`, indexed by the horizontal position.
             One seed gives no interval.
         confidence: The chance that the band covers the true mean, at any one point.
+        look: The line's colour and dashes, if it does not take the next in turn.
     """
 
     points: pd.DataFrame
     confidence: float = 0.95
+    look: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def over(cls, paths: pd.DataFrame, confidence: float = 0.95) -> "Band":
@@ -44,7 +46,9 @@ def draw_bands(ax: Axes, bands: dict[Any, Band], **style: Any) -> None:
     for name, band in bands.items():
         points = band.points
         # An empty line still takes its turn, so that each rival has one colour in every plot.
-        colour = draw_line(ax, points.index, points.estimate, name if len(points) else None, **style)
+        colour = draw_line(
+            ax, points.index, points.estimate, name if len(points) else None, **style, **band.look
+        )
         if points.ci_low.notna().any():
             ax.fill_between(points.index, points.ci_low, points.ci_high, color=colour, alpha=0.2, linewidth=0)
 

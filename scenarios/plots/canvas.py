@@ -16,7 +16,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 INK, MUTED, FAINT = "#22262B", "#667079", "#E4E7EA"
 WIDTH, HEIGHT = 5.4, 3.5
 
-_DASHES = ("-", "--", ":", "-.")
+DASHES = ("-", "--", ":", "-.")
 _LEGEND_CHARACTERS = 66
 _LOGARITHMIC_FROM = 10_000
 
@@ -72,7 +72,7 @@ def literal(text: object, most: int = 60) -> str:
 def draw_line(ax: Axes, x: Any, y: Any, name: object, **style: Any) -> Any:
     """Draw a line in the next colour, and return that colour. Without a name it has no legend entry."""
     turn, place = divmod(sum(line.get_gid() == "curve" for line in ax.lines), len(COLOURS))
-    usual = {"color": COLOURS[place], "linestyle": _DASHES[turn % len(_DASHES)], "linewidth": 1.6}
+    usual = {"color": COLOURS[place], "linestyle": DASHES[turn % len(DASHES)], "linewidth": 1.6}
     label = None if name is None else literal(name)
     (line,) = ax.plot(
         x, y, label=label, gid="curve", **{**usual, "marker": "o" if len(x) == 1 else "", **style}
@@ -133,7 +133,7 @@ def rounds_axis(ax: Axes, logarithmic: bool, label: str = "Rounds") -> None:
         ax.set_xscale("log")
         label_decades(ax.xaxis)
     else:
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         ax.xaxis.set_major_formatter("{x:,.0f}")
 
 

@@ -15,7 +15,7 @@ from ..comparing.question import OBJECTIVES
 from .bands import Band, draw_bands, explain_bands
 from .canvas import COLOURS, MUTED, NothingToPlot, canvas, figure_of, label_amounts, literal, rounds_axis
 from .sources import opened
-from .variants import axes_of, select, split
+from .variants import axes_of, looks, rivals_together, select, split
 
 MOST_ROWS = 40
 """The most variants that are listed one below another."""
@@ -88,11 +88,10 @@ def _plot(
     if x is not None and not (x in names and _numeric(table[x])):
         raise InputError(f'x is "{x}": it must be one of {", ".join(n for n in names if _numeric(table[n]))}')
     x = x or default_axis(table, names)
-    variants = split(table, [name for name in names if name != x])
+    variants = split(table if x else rivals_together(table, names), [name for name in names if name != x])
+    confidence, look = comparison.settings["confidence"], looks(comparison, variants)
     bands = {
-        name: Band(
-            (rows.set_index(x).sort_index() if x else rows)[_STATISTICS], comparison.settings["confidence"]
-        )
+        name: Band((rows.set_index(x).sort_index() if x else rows)[_STATISTICS], confidence, look[name])
         for name, rows in variants.items()
     }
     what = metric_name(metric)

@@ -1,7 +1,7 @@
 """Running totals of runs or of a comparison, in the one shape that the plots read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -13,7 +13,7 @@ from ..comparing.question import OBJECTIVES
 from .bands import Band
 from .canvas import NothingToPlot
 from .sources import check_window, money_name, named_replicates
-from .variants import select, split
+from .variants import looks, select, split
 
 
 @dataclass
@@ -51,6 +51,10 @@ class RunningTotals:
             raise NothingToPlot(f"{objective} is unknown: the log holds bids, not values")
         rounds = rounds or range(min(100, max(1, table.rounds.max() // 100)) - 1, table.rounds.max())
         totals.table = table[table.rounds.between(rounds.start + 1, rounds.stop)]
+        if totals.table.empty:
+            raise NothingToPlot(
+                f"the series has no point in {rounds}: it ends after {table.rounds.max():,} rounds"
+            )
         return totals
 
     def regret(self, benchmark: Any) -> pd.Series:
@@ -95,24 +99,19 @@ class RunningTotals:
         if self.comparison is None:
             if where:
                 raise InputError("where picks from a comparison: of runs, pass only those to be shown")
-            variants = {
-                None if pd.isna(name) else name: rows
-                for name, rows in table.groupby("mechanism", sort=False, dropna=False)
-            }
-        else:
-            variants = split(select(self.comparison, table, where), self.labels)
-        confidence = Band.confidence if self.comparison is None else self.comparison.settings["confidence"]
-        paths = {
-            name: rows.pivot(index="rounds", columns="seed", values=column) for name, rows in variants.items()
-        }
+            groups = table.groupby("mechanism", sort=False, dropna=False)
+            return {None if pd.isna(name) else name: Band.over(_paths(rows, column)) for name, rows in groups}
+        variants = split(select(self.comparison, table, where), self.labels)
+        confidence, look = self.comparison.settings["confidence"], looks(self.comparison, variants)
         return {
-            name: Band.over(_finished(each), confidence)
-            for name, each in (paths or {None: pd.DataFrame()}).items()
+            name: replace(Band.over(_paths(rows, column), confidence), look=look[name])
+            for name, rows in variants.items()
         }
 
 
-def _finished(paths: pd.DataFrame) -> pd.DataFrame:
-    """Leave out the seeds with no figures, such as those on which the benchmark failed."""
+def _paths(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Return a column for each seed, but for those with no figures, as where the benchmark failed."""
+    paths = rows.pivot(index="rounds", columns="seed", values=column)
     return paths.dropna(axis=1, how="all").dropna(how="all")
 
 

@@ -62,7 +62,7 @@ def balances(run: RunOrFolder, *, rounds: range | None = None, ax: Axes | None =
 
 
 def prices(run: RunOrFolder, *, rounds: range | None = None, ax: Axes | None = None) -> Figure:
-    """Plot each round's price, reserve and entry fee, where it has them, and what was paid in all.
+    """Plot each round's price, reserve and entry fee. Where no price is posted, plot what was paid.
 
     Args:
         run: A run or its folder. Only the entry fee is known outside the rounds that it keeps in full.
@@ -76,14 +76,20 @@ def prices(run: RunOrFolder, *, rounds: range | None = None, ax: Axes | None = N
         if not fee:
             raise needs_detail(run, "each round's prices", window)
         return _draw(ax, *_read(run, {"fee": None}, window), window, "Entry fee (prices need a full log)")
-    paid = money_name(run.manifest["kind"])
+    kind = run.manifest["kind"]
+    paid = money_name(kind)
     lines, note = _read(run, {"revenue": paid, "price": "price", "reserve": "reserve", **fee}, window)
     # A price or reserve that is never set is logged as 0. Beside a fee, a price of 0 is real.
-    unused = [name for name in ("reserve", "price")[: 1 if fee else 2] if not lines[name].fillna(0).any()]
-    lines = {name: line for name, line in lines.items() if name not in unused}
-    if len(lines) == 1:
-        return _draw(ax, {None: lines[paid]}, note, window, f"{paid.capitalize()} in the round")
-    return _draw(ax, lines, note, window, "Amount")
+    terms = {
+        name: line
+        for name, line in lines.items()
+        if name != paid and (line.fillna(0).any() or (fee and name != "reserve"))
+    }
+    if "price" in terms:
+        return _draw(ax, terms, note, window, "Amount")
+    if terms and kind in ("item", "procurement"):
+        return _draw(ax, {paid: lines[paid], **terms}, note, window, "Amount")
+    return _draw(ax, {None: lines[paid]}, note, window, f"{paid.capitalize()} in the round")
 
 
 def logged(run: RunOrFolder, *names: str, rounds: range | None = None, ax: Axes | None = None) -> Figure:

@@ -126,7 +126,7 @@ def _draw(ax: Axes, bands: dict[Any, Band], may_be_logarithmic: bool = True) -> 
     """Draw the lines, and return whether the axis of rounds is logarithmic."""
     counts = pd.concat([band.points.index.to_series() for band in bands.values()])
     if counts.empty:
-        raise NothingToPlot("the series has no point in those rounds")
+        raise NothingToPlot("no line is left to draw: choose other rivals or rounds")
     draw_bands(ax, bands)
     logarithmic = may_be_logarithmic and spans_decades(counts.min(), counts.max())
     rounds_axis(ax, logarithmic)

@@ -8,6 +8,7 @@ import pandas as pd
 from gavelsim.simulator import InputError
 
 from ..comparing import Comparison
+from .canvas import COLOURS, DASHES
 
 
 def axes_of(comparison: Comparison) -> dict[str, list[Any]]:
@@ -49,3 +50,25 @@ def split(table: pd.DataFrame, names: list[str]) -> dict[str | None, pd.DataFram
         name = ", ".join(map(label, varying, values))
         variants[f"{name} ({len(variants) + 1})" if name in variants else name] = rows
     return variants
+
+
+def rivals_together(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Reorder rows so that the mechanisms at each point of the grid are neighbours."""
+    point = table.groupby([name for name in names if name != "mechanism"], sort=False, dropna=False).ngroup()
+    return table.loc[point.sort_values(kind="stable").index]
+
+
+def looks(comparison: Comparison, variants: dict[Any, pd.DataFrame]) -> dict[Any, dict[str, str]]:
+    """Give each of several mechanisms one colour in every plot, and its variants different dashes.
+
+    Where that cannot tell them all apart, the lines take the colours in turn.
+    """
+    mechanisms = comparison.settings["mechanisms"]
+    own = pd.Series([rows["mechanism"].iloc[0] for rows in variants.values() if len(rows)])
+    turns = own.groupby(own).cumcount()
+    if not 1 < len(mechanisms) <= len(COLOURS) or own.empty or turns.max() >= len(DASHES):
+        return {name: {} for name in variants}
+    return {
+        name: {"color": COLOURS[mechanisms.index(mechanism)], "linestyle": DASHES[turn]}
+        for name, mechanism, turn in zip(variants, own, turns, strict=True)
+    }

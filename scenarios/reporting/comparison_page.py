@@ -9,7 +9,7 @@ from .. import plots
 from ..comparing import Comparison
 from ..plots.canvas import shorten
 from ..plots.compared import default_axis, metric_name
-from ..plots.variants import axes_of, label, split
+from ..plots.variants import axes_of, label, rivals_together, split
 from .page import Card, Page, Section, Table, counted, number
 from .settings import brief, group, scenario_groups
 
@@ -60,14 +60,16 @@ def _cards(comparison: Comparison, metric: str) -> list[Card]:
     settings, names = comparison.settings, list(axes_of(comparison))
     rows = comparison[(comparison["metric"] == metric) & (comparison["horizon"] == settings["horizons"][-1])]
     variants = {
-        name: each.iloc[0] for name, each in split(rows, names).items() if each.estimate.notna().any()
+        name: each.iloc[0]
+        for name, each in split(rivals_together(rows, names), names).items()
+        if each.estimate.notna().any()
     }
     picked = len(variants) > _MOST_CARDS and bool(settings["parameters"])
     if picked:
         ranked = sorted(variants.items(), key=lambda variant: variant[1]["estimate"])
         highest = {row["mechanism"]: name for name, row in ranked}
         variants = {name: row for name, row in variants.items() if name in highest.values()}
-    cards, level = [], f"{100 * settings['confidence']:g}% interval"
+    cards, level = [], f"{100 * settings['confidence']:g}%"
     for name, row in list(variants.items())[:_MOST_CARDS]:
         details = [shorten(metric_name(metric), 60) + ", the highest on its grid" * picked]
         if interval := _interval(row):

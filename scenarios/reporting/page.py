@@ -18,7 +18,7 @@ _SVG_STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "gavelsim",
     "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
-    "font.size": 11,
+    "font.size": 11.5,
 }
 
 

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from gavelsim.simulator import Run
+from gavelsim.simulator.log.summary import amount
 
 from .. import plots
 from ..plots.canvas import shorten
@@ -14,7 +15,7 @@ from .page import Card, Page, Section, Table, counted, number
 from .settings import brief, group, scenario_groups
 
 _MOST_BIDDERS, _FIRST_EVENTS, _LAST_EVENTS = 20, 4, 10
-_MOST_EXTRA_PLOTS, _MOST_DETAILS, _MOST_STORY_LINES = 4, 8, 60
+_MOST_EXTRA_PLOTS, _MOST_DETAILS, _MOST_STORY_LINES = 6, 8, 60
 
 # Counters, and what other plots already show.
 _NOT_PLOTTED = {"balance", "fee", "phase", "episode", "samples", "auctions", "large", "explore"}
@@ -91,8 +92,10 @@ def _results(run: Run) -> Section:
     if "balance" in manifest["logged"]:
         section.plot("Balance", "What a buyer has gained that later fees may draw on.", plots.balances, run)
     if manifest["kind"] != "markov":
-        section.plot("Pricing", "The terms of each round, and what it brought in.", plots.prices, run)
-    for name in [name for name in manifest["logged"] if name not in _NOT_PLOTTED][:_MOST_EXTRA_PLOTS]:
+        section.plot("Pricing", "The terms of each round.", plots.prices, run)
+    series = run.table("series")
+    moving = [name for name in manifest["logged"] if name not in _NOT_PLOTTED and series[name].nunique() > 1]
+    for name in moving[:_MOST_EXTRA_PLOTS]:
         section.plot(brief(name, 60), "As it stood after the round.", plots.logged, run, name)
     if manifest["welfare"] is not None:
         section.notes.append(
@@ -159,7 +162,7 @@ def _entry(value: Any) -> str:
     if isinstance(value, list) and all(isinstance(each, float) for each in value):
         return brief([f"{each:.3g}".replace("-", "−") for each in value], 80)
     if type(value) in (int, float):
-        return f"{value:,}" if isinstance(value, int) else number(value)
+        return f"{value:,}" if isinstance(value, int) else amount(value).replace("-", "−")
     return "" if value is None else brief(value, 120)
 
 
