@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 from gavelsim.markets.units import SlotFacts
-from gavelsim.simulator import NEVER, NO_BID, Bidder, Facts, Item, Result, Schedule, check_count, check_number
+from gavelsim.simulator import NO_BID, Bidder, Facts, Item, Result, Schedule, check_count, check_number
 
-from .common import Pending, check_bidder, check_market, or_else
+from .common import Pending, check_bidder, check_market
 
 
 @dataclass
@@ -87,9 +87,8 @@ class Budgeted(Bidder):
 
     def available(self, item: Item) -> float:
         """Return what can be staked in a round, renewing the budget if a new period has begun."""
-        period = or_else(self.period, NEVER)
-        if item.round - self._first_round >= period:
-            self._first_round = item.round - item.round % period
+        if self.period is not None and item.round - self._first_round >= self.period:
+            self._first_round = item.round - item.round % self.period
             self._open_bids = 0
             self.spent = self._staked = 0.0
         if item.round < self._first_round:

@@ -1,12 +1,8 @@
 """What the adaptive bidders share."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from gavelsim.simulator import Bidder, Facts, InputError
-
-Number = TypeVar("Number", int, float)
 
 OPEN_ROUNDS = 1_024
 """How many rounds back a bidder remembers a bid whose result it has not heard."""
@@ -36,11 +32,6 @@ class Pending:
         """Return the number of a round that has one, and forget it."""
         self.rounds[round % OPEN_ROUNDS] = -1
         return self.numbers[round % OPEN_ROUNDS]
-
-
-def or_else(setting: Number | None, default: Number) -> Number:
-    """Return a setting, or a default for None. The compiler resolves this test only on an argument."""
-    return default if setting is None else setting
 
 
 def check_bidder(bidder: object) -> None:

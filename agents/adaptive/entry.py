@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from gavelsim.simulator import (
-    NEVER,
     NO_BID,
     Bidder,
     Facts,
@@ -15,7 +14,7 @@ from gavelsim.simulator import (
     check_number,
 )
 
-from .common import Pending, check_bidder, check_market, or_else
+from .common import Pending, check_bidder, check_market
 
 
 @dataclass
@@ -55,7 +54,7 @@ class Entrant(Bidder):
 
     def attends(self, item: Item) -> bool:
         """Return whether the bidder takes part in a round."""
-        if not self.enters <= item.round < or_else(self.exits, NEVER):
+        if item.round < self.enters or (self.exits is not None and item.round >= self.exits):
             return False
         while self._round < item.round:
             self._round += 1

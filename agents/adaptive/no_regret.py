@@ -17,7 +17,7 @@ from gavelsim.simulator import (
     check_number,
 )
 
-from .common import Pending, or_else
+from .common import Pending
 from .grid import GridLearner
 
 
@@ -54,7 +54,9 @@ class ExponentialWeights(GridLearner):
     def reweigh(self, scores: Floats, unit_rate: float) -> None:
         """Set `probabilities`. `unit_rate` is the default rate for utilities with a range of 1."""
         spread = self._most - self._least
-        rate = or_else(self.rate, unit_rate / spread if spread > 0.0 else 0.0)
+        rate = unit_rate / spread if spread > 0.0 else 0.0
+        if self.rate is not None:
+            rate = self.rate
         best = scores[0]
         for score in scores:
             best = score if score > best else best
