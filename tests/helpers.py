@@ -6,9 +6,9 @@ from gavelsim.markets import PrivateValues
 from gavelsim.simulator import Scenario
 
 
-def assert_same_log(first, second):
+def assert_same_log(first, second, views=True):
     assert first.tables == second.tables
-    for name in first.tables:
+    for name in first.tables if views else first.manifest["parts"]:
         pd.testing.assert_frame_equal(first.table(name), second.table(name), rtol=1e-12, atol=1e-13, obj=name)
 
 

@@ -1,0 +1,77 @@
+site_name: gavelsim
+use_directory_urls: false
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            filters: ["!^_"]
+            members_order: alphabetical
+            separate_signature: true
+            merge_init_into_class: true
+            show_root_toc_entry: false
+            show_source: false
+            docstring_options:
+              warn_missing_types: false
+
+nav:
+  - index.md
+  - Tutorial:
+      - tutorial/first-auction.md
+      - tutorial/own-mechanism.md
+  - Build a model:
+      - guides/agents.md
+      - guides/compiling.md
+      - guides/networks.md
+      - guides/auction-formats.md
+      - guides/adaptive-bidders.md
+      - guides/bank-accounts.md
+      - guides/markov-markets.md
+      - guides/permits.md
+  - Use your data:
+      - guides/replay.md
+      - guides/what-if.md
+  - Get answers:
+      - guides/logs.md
+      - guides/compare.md
+      - guides/audit.md
+      - guides/plots.md
+      - guides/export.md
+      - guides/long-runs.md
+      - guides/cluster.md
+  - Reference:
+      - reference/commands.md
+      - Python API:
+          - reference/api.md
+          - reference/api-simulator.md
+          - reference/api-markets.md
+          - reference/api-agents.md
+          - reference/api-scenarios.md
+      - reference/log-format.md
+      - reference/bid-files.md
+      - reference/limits.md
+  - Background:
+      - background/clock.md
+      - background/bank-accounts.md
+      - background/dynamic-vcg.md
+      - background/reproduced.md
+      - background/benchmarks.md
+  - contributing.md
