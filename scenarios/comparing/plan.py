@@ -14,7 +14,7 @@ from gavelsim.simulator.recording import MAX_ROUNDS, detail_of
 from .cells import Cell, Job
 from .variants import Variant, grid_of, make_variants
 
-MAX_CELLS = 1_000_000
+MAX_CELLS = 100_000
 """The most cells in a sweep."""
 
 COLUMNS = {

@@ -1,0 +1,211 @@
+import pickle
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from gavelsim.agents import FirstPrice, PostedPrice, SecondPrice, Shading, Truthful
+from gavelsim.markets import PrivateValues
+from gavelsim.scenarios import comparing
+from gavelsim.simulator import GavelsimError, InputError, Scenario
+
+TWO = Scenario(PrivateValues(stats.uniform()), SecondPrice(), [Truthful()] * 2)
+
+
+def compare(*arguments, **settings):
+    return comparing.compare(*arguments, **{"rounds": 50, "seeds": 3, "workers": 1, **settings})
+
+
+def rows(table, metric="revenue"):
+    return table[table["metric"] == metric]
+
+
+@dataclass
+class Fragile(SecondPrice):
+    def clear(self, item, bids, outcome):
+        if item.round == 0 and bids[0] > 0.5:
+            raise RuntimeError("a <high> bid")
+        self.sell(item, bids, outcome)
+
+
+@dataclass
+class Uncompilable(SecondPrice):
+    def charge(self, bid, to_beat):
+        return float(repr({"price": float(to_beat)}["price"]))
+
+
+def test_revenue_by_reserve_and_its_paired_gain_are_myersons():
+    reserves = np.array([0, 0.25, 0.5, 0.75])
+    result = compare(TWO, parameters={"reserve": reserves}, rounds=500, seeds=12, confidence=0.999)
+    exact, revenue, gain = 1 / 3 + reserves**2 - 4 * reserves**3 / 3, rows(result), rows(result.differences)
+    assert isinstance(result, pd.DataFrame)
+    assert ((revenue.ci_low < exact) & (exact < revenue.ci_high)).all()
+    assert ((gain.ci_low < exact[1:] - 1 / 3) & (exact[1:] - 1 / 3 < gain.ci_high)).all()
+    assert gain.std_error.iloc[0] < revenue.std_error.iloc[0] / 2
+    assert revenue.difference.tolist()[1:] == gain.estimate.tolist()
+
+
+def test_a_cell_is_the_run_with_its_seed_and_the_intervals_are_students():
+    result = compare(TWO, [SecondPrice(), FirstPrice()], seeds=[7, 3, 11])
+    second, first = (
+        [replace(TWO, mechanism=each).run(50, seed).summary.revenue / 50 for seed in (7, 3, 11)]
+        for each in (SecondPrice(), FirstPrice())
+    )
+    assert result.cells.revenue.tolist() == second + first
+    for table, test in (
+        (result, stats.ttest_1samp(second, 0)),
+        (result.differences, stats.ttest_rel(first, second)),
+    ):
+        assert tuple(rows(table).iloc[0][["ci_low", "ci_high"]]) == pytest.approx(test.confidence_interval())
+
+
+def test_mechanisms_share_their_random_numbers_and_replicates_do_not():
+    cells = compare(TWO, [SecondPrice(), FirstPrice()], seeds=10).cells
+    assert (cells.groupby("seed").welfare.nunique() == 1).all()
+    assert cells.welfare.nunique() == 10
+
+
+def test_one_seed_gives_no_interval_and_says_so():
+    with pytest.warns(UserWarning, match="One seed gives no interval"):
+        result = compare(TWO, [SecondPrice(), FirstPrice()], seeds=1, benchmark=1.0)
+    assert result.estimate.notna().all()
+    assert result[["ci_low", "ci_high", "difference_low", "slope_low"]].isna().all(axis=None)
+    assert "One seed" in repr(result) and "One seed" in result._repr_html_()
+
+
+def test_series_end_at_each_cells_totals_and_differ_between_replicates():
+    result = compare(TWO, rounds=[20, 777], benchmark=0.5)
+    series, cells = result.series, result.cells.query("horizon == 777")
+    ends = series[series.rounds == 777]
+    for name in ("revenue", "welfare", "utility", "utility_1"):
+        assert ends[name].to_numpy() == pytest.approx(777 * cells[name].to_numpy())
+    assert ends.regret.to_numpy() == pytest.approx(cells.regret.to_numpy())
+    assert (series.groupby("rounds").revenue.std() > 0).all()
+
+
+@dataclass
+class Forgiving(PostedPrice):
+    """Its total discount after T rounds is about √T."""
+
+    def clear(self, item, bids, outcome):
+        outcome.payment[0] = 1 - 2 * self.random.uniform() * ((item.round + 1) ** 0.5 - item.round**0.5)
+
+
+@pytest.mark.parametrize("rounds", [1024, [32, 128, 512]])
+def test_regret_that_grows_as_a_square_root_has_a_slope_of_a_half(rounds):
+    result = compare(TWO, [Forgiving(0.0)], rounds=rounds, seeds=8, benchmark=1.0, confidence=0.99)
+    (slope,) = result.slopes.itertuples()
+    assert 0.4 < slope.ci_low < 0.5 < slope.ci_high < 0.6
+    assert result.slope.dropna().tolist() == [slope.estimate]
+
+
+def test_regret_against_a_rival_is_paired_and_has_no_slope_where_it_is_negative():
+    rivals = {"low": SecondPrice(), "middle": SecondPrice(0.5), "high": FirstPrice()}
+    result = compare(TWO, rivals, rounds=[200, 400], benchmark="middle", baseline="middle")
+    regret = rows(result, "regret").query("mechanism != 'middle'").estimate.to_numpy()
+    gain = rows(result.differences)
+    assert regret == pytest.approx(-(gain.estimate * gain.horizon).to_numpy())
+    assert result.slopes.set_index("mechanism").estimate.notna().to_dict() == {"low": True, "high": False}
+    assert "not clearly above zero" in result.notes[-1]
+
+
+def test_parameters_reach_functions_mechanisms_bidders_and_markets():
+    def scenario(rounds, bidders=2):
+        return Scenario(TWO.market, SecondPrice(), [Shading(10 / rounds)] * bidders)
+
+    def fixed(value):
+        return stats.rv_discrete(values=([value], [1.0]))
+
+    grid = {"bidders": [1, 2], "price": [0.25], "market.distribution": {"one": fixed(1), "two": fixed(2)}}
+    result = compare(scenario, [FirstPrice(), PostedPrice], grid, rounds=[10, 20], seeds=2)
+    for row in rows(result).to_dict("records"):
+        bid = {"one": 1, "two": 2}[row["market.distribution"]] * 10 / row["horizon"]
+        assert row["estimate"] == (bid if row["mechanism"] == "FirstPrice" else 0.25)
+    assert "interval has no width" in result.notes[0]
+    shaded = compare(
+        replace(TWO, bidders={"a": Shading(1.0), "b": Shading(1.0)}), None, {"bidders.factor": [1, 0.5]}
+    )
+    assert rows(shaded).estimate.iloc[0] == pytest.approx(2 * rows(shaded).estimate.iloc[1])
+
+
+def test_a_rival_gets_a_parameter_that_the_scenarios_function_also_takes():
+    result = compare("second-price", ["first-price", SecondPrice()], {"reserve": [0, 2]})
+    assert (rows(result).estimate > 0).tolist() == [True, False, True, False]
+
+
+def test_a_metric_can_be_a_function_of_the_run():
+    def sold(run):
+        return run.table("bids").allocation.sum() / run.summary.rounds
+
+    result = compare(TWO, [SecondPrice(0.5)], metrics=[sold, "utility_0"], log="full", rounds=400, seeds=6)
+    assert result.metric.tolist() == ["sold", "utility_0"]
+    assert result.estimate[0] == pytest.approx(3 / 4, abs=4 * result.std_error[0])
+    with pytest.warns(UserWarning, match="No run has a figure named profit; they have revenue"):
+        compare(TWO, metrics=["profit"])
+
+
+def test_a_failing_cell_is_reported_and_costs_no_other():
+    with pytest.warns(UserWarning, match="cells failed"):
+        result = compare(TWO, [SecondPrice(), Fragile()], seeds=8)
+    high = [seed for seed in range(8) if TWO.run(1, seed).table("bids").bid[0] > 0.5]
+    assert result.failures.seed.tolist() == high
+    assert "in clear" in result.failures.traceback[0] and "&lt;high&gt;" in result._repr_html_()
+    assert rows(result).seeds.tolist() == [8, 8 - len(high)]
+    assert rows(result.differences).estimate.tolist() == [0.0]
+    with pytest.raises(GavelsimError, match="every cell failed.*a <high> bid"):
+        compare(TWO, [Fragile()], seeds=high)
+
+
+def test_a_scenario_that_cannot_be_built_at_one_point_costs_no_other():
+    with pytest.warns(UserWarning, match="ZeroDivisionError"):
+        result = compare(
+            lambda k: replace(TWO, mechanism=SecondPrice(1 / k)), None, {"k": [0, 2]}, benchmark=1
+        )
+    assert rows(result).seeds.tolist() == [0, 3]
+
+
+def test_a_sweep_of_short_runs_compiles_once_and_falls_back_where_it_cannot():
+    grid = {"reserve": [0, *np.linspace(0.1, 0.9, 9)]}
+    result = compare(TWO, [SecondPrice(), Uncompilable()], grid, rounds=1300, seeds=4)
+    engines = result.timings.groupby("mechanism").engine.agg(set).to_dict()
+    assert engines == {"SecondPrice": {"compiled"}, "Uncompilable": {"messages"}}
+    assert (result.timings.query("mechanism == 'SecondPrice'").compilations[1:] == 0).all()
+    assert result.differences.estimate.abs().max() < 1e-12
+
+
+def test_a_comparison_pickles_whole_and_slices_to_a_plain_frame():
+    result = compare(TWO)
+    assert pickle.loads(pickle.dumps(result)).cells.equals(result.cells)
+    assert type(result.head(1)) is pd.DataFrame
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"seeds": [1, 2, 1]}, "seeds has 1 twice"),
+        ({"seeds": 0}, "seeds is 0"),
+        ({"rounds": []}, "rounds is empty"),
+        ({"rounds": 1.5}, "whole number"),
+        ({"parameters": {"reserv": [0]}}, 'takes the parameter "reserv"; it takes .*reserve'),
+        ({"parameters": {"reserve": [0, 0.0]}}, "repeats a value"),
+        ({"parameters": {"reserve": ["high"]}}, "finite number"),
+        ({"parameters": {"seed": [1]}}, "already a column"),
+        ({"parameters": {"reserve": range(2000)}, "seeds": 1000}, "the most is 100,000"),
+        ({"mechanisms": [SecondPrice(), SecondPrice()]}, "both called"),
+        ({"mechanisms": ["secnd-price"]}, 'try "second-price"'),
+        ({"mechanisms": [PostedPrice]}, "price.*give it among the parameters"),
+        ({"mechanisms": [3]}, "not a mechanism"),
+        ({"baseline": "Myerson"}, "choose from SecondPrice"),
+        ({"benchmark": float("nan")}, "finite number"),
+        ({"metrics": ["regret"]}, "needs a benchmark"),
+        ({"metrics": [lambda run: 0]}, "a named function"),
+        ({"confidence": 95}, "confidence is 95"),
+        ({"cluster": "anywhere"}, "not both"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_work(settings, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        compare(TWO, **settings, out=tmp_path / "sweep")
+    assert not (tmp_path / "sweep").exists()
