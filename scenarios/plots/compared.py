@@ -52,7 +52,7 @@ def differences(
     where: Mapping[str, Any] | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Plot each variant's difference from the baseline, paired by seed. The arguments are those of `estimates`."""
+    """Plot each variant less the baseline, paired by seed. The arguments are those of `estimates`."""
     return _plot(comparison, metric, x, where, ax, paired=True)
 
 
@@ -78,7 +78,7 @@ def _plot(
     comparison = opened(source)
     if not isinstance(comparison, Comparison):
         raise InputError(
-            f"this plot needs what compare returned, or its folder, and was given a {type(comparison).__name__}: "
+            f"this plot needs a comparison or its folder, and was given a {type(comparison).__name__}: "
             "to show part of a comparison, pass it whole with where={parameter: value}"
         )
     metric = comparison["metric"].iloc[0] if metric is None else metric
@@ -155,7 +155,8 @@ def _draw_points(
 ) -> Axes:
     if len(variants) > MOST_ROWS:
         raise NothingToPlot(
-            f"{len(variants):,} variants are too many to list: choose at most {MOST_ROWS} with where={{parameter: value}}"
+            f"{len(variants):,} variants are too many to list: "
+            f"choose at most {MOST_ROWS} with where={{parameter: value}}"
         )
     rows = {name: each.iloc[0] for name, each in variants.items() if each.estimate.notna().any()}
     ax = canvas(ax, height=max(2.2, 1.1 + 0.3 * len(rows)), grid="x")

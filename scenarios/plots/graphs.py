@@ -48,7 +48,7 @@ def interference(source: Any, *, positions: dict[Any, Any] | None = None, ax: Ax
     ax.add_collection(LineCollection(edges, colors="#A9B1B8", linewidths=1.2 if named else 0.5, zorder=1))
     fill = {"color": COLOURS[5]} if shares is None else {"c": shares, "cmap": SHADES, "vmin": 0, "vmax": 1}
     x, y = np.array([positions[station] for station in graph], dtype=float).T
-    nodes = ax.scatter(x, y, s=300 if named else 40, edgecolors=INK, linewidths=0.8, zorder=2, **fill)  # type: ignore[arg-type]
+    nodes = ax.scatter(x, y, s=300 if named else 40, edgecolors=INK, linewidths=0.8, zorder=2, **fill)
     backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
     for station in graph if named else ():
         place = {"xytext": (0, -12), "textcoords": "offset points", "ha": "center", "va": "top"}

@@ -73,7 +73,7 @@ def learned(run: RunOrFolder, *names: str, ax: Axes | None = None) -> Figure:
         draw_line(ax, *held, name if len(lines) > 1 else None, drawstyle="steps-post")
     first = min(rounds[0] for rounds, _ in lines.values())
     rounds_axis(ax, first > 0 and spans_decades(first, end))
-    ax.set_ylabel(literal(*lines) if len(lines) == 1 else "")
+    ax.set_ylabel(literal(next(iter(lines))) if len(lines) == 1 else "")
     label_amounts(ax.yaxis)
     add_legend(ax)
     return figure_of(ax)

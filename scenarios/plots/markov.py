@@ -71,7 +71,7 @@ def _heat_map(plan: dict[str, Any], name: str, label: str, most: int, ax: Axes |
     )
     ticks = range(0, len(states), math.ceil(len(states) / _MOST_STATE_LABELS))
     names = [literal(plan["states"][states[at]], 20) for at in ticks]
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(ticks, names, **(slant if len(names) * max(map(len, names)) > 32 else {}))
     whole = plan.get("whole", True)
     ax.set_xlabel(_heading("State", len(states), len(shares), whole))
@@ -89,7 +89,7 @@ def add_colour_bar(ax: Axes, image: Any, label: str) -> None:
     bar = ax.figure.colorbar(
         image, ax=ax, label=label, aspect=28, format=lambda share, _: f"{100 * share:g}%"
     )
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     bar.ax.tick_params(length=0, labelsize="small")
 
 

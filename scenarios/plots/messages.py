@@ -80,8 +80,8 @@ def _seats(run: Run, round: int) -> tuple[pd.DataFrame, int]:
 def _messages(run: Run, round: int, names: list[str]) -> tuple[pd.DataFrame, int]:
     """Return the messages to draw, and how many of a clock's exchanges are not among them."""
     messages = run.sql(
-        "select time, sent, kind, status, if(kind in ('bid', 'report'), sender, receiver) as party from events "
-        "where round = ? and list_contains(?, kind) "
+        "select time, sent, kind, status, if(kind in ('bid', 'report'), sender, receiver) as party "
+        "from events where round = ? and list_contains(?, kind) "
         "and (kind in ('announce', 'close') or list_contains(?::varchar[], party))",
         round,
         list(_KINDS),

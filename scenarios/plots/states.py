@@ -53,7 +53,7 @@ def balances(run: RunOrFolder, *, rounds: range | None = None, ax: Axes | None =
     if buyers == 1 or not _in_full(run, window) or "balance" not in run.sql("from bids limit 0"):
         label = "Balance" if buyers == 1 else f"Sum of {buyers:,} buyers' balances"
         return _draw(ax, *_read(run, {"balance": None}, window), window, label)
-    lines = {
+    lines: dict[str | None, pd.Series] = {
         name: _means(run, "bids", {"balance": name}, window, bidder)[name]
         for name, bidder in _first_buyers(run).items()
     }

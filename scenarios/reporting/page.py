@@ -70,7 +70,7 @@ class Section:
     ) -> None:
         """Add a plot, or a note of why the log cannot give it."""
         image = io.BytesIO()
-        with matplotlib.style.context(["default", _SVG_STYLE]), warnings.catch_warnings():  # type: ignore[list-item]
+        with matplotlib.style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             try:
                 figure = draw(*arguments, **keywords)

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from gavelsim.simulator import Run
+from gavelsim.simulator import Run, Totals
 from gavelsim.simulator.log.summary import amount
 
 from .. import plots
@@ -55,23 +55,20 @@ def _alerts(run: Run) -> list[str]:
     return alerts
 
 
+def _headline(totals: Totals, kind: str) -> dict[str, float]:
+    figures = {money_name(kind).capitalize(): totals.revenue}
+    if totals.welfare is not None and totals.utilities is not None:
+        figures |= {"Welfare": totals.welfare, "Bidders’ utility": math.fsum(totals.utilities)}
+    return figures
+
+
 def _cards(run: Run) -> list[Card]:
-    summary, discounted = run.summary, run.summary.discounted
-    totals = {
-        money_name(run.manifest["kind"]).capitalize(): (summary.revenue, discounted and discounted.revenue)
-    }
-    if summary.utilities is not None:
-        totals["Welfare"] = summary.welfare, discounted and discounted.welfare
-        totals["Bidders’ utility"] = (
-            math.fsum(summary.utilities),
-            discounted and math.fsum(discounted.utilities),
-        )
-    cards = []
-    for label, (total, weighted) in totals.items():
+    summary, kind, cards = run.summary, run.manifest["kind"], []
+    for label, total in _headline(summary, kind).items():
         details = [f"{number(total / summary.rounds)} a round"] if summary.rounds else []
-        cards.append(
-            Card(label, number(total), details + [f"{number(weighted)} discounted"] * bool(discounted))
-        )
+        if summary.discounted:
+            details.append(f"{number(_headline(summary.discounted, kind)[label])} discounted")
+        cards.append(Card(label, number(total), details))
     if summary.utilities is None:
         cards.append(Card("Welfare and utility", "Unknown", ["The log holds bids, not values."]))
     if summary.seconds and summary.rounds:

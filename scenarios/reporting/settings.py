@@ -21,7 +21,7 @@ def brief(value: Any, most: int = _LONGEST) -> str:
 
 def group(title: str, settings: dict[str, Any]) -> Group:
     """Return a titled list of settings. A part with too many of its own for one entry gives each a row."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         spread = isinstance(value, dict) and len(_written(value)) > _LONGEST
         flat |= {f"{name}.{key}": each for key, each in value.items()} if spread else {name: value}
