@@ -14,6 +14,9 @@ FIELD_LIMIT = 131_072
 AUCTION_ROW_LIMIT = 1_000_000
 """The most rows in one auction."""
 
+STEP_LIMIT = 10_000_000
+"""The most bidders in an auction times the most steps in a bid, which an auction needs room for."""
+
 NAME_LIMIT = 1_000_000
 """The most bidders, and the most segments, in one file."""
 

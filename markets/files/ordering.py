@@ -18,13 +18,11 @@ from .text import quoted
 
 _SORT_MEMORY = "768MB"
 
+_SCATTERED = "select count(*) > count(distinct auction) from runs"
+
 # DuckDB ranks NaN above every number, so `min` passes over a missing time.
-_SORTED = """
-    select rows.* from rows
-    left join (select auction, min(time) as opens, min(line) as starts from runs group by auction)
-    using (auction)
-    order by opens, starts, line
-"""
+_STARTS = "create table starts as select auction, min(line) first_line, {opens} opens from runs group by 1"
+_SORTED = "select rows.* from rows left join starts using (auction) order by {opens} first_line, line"
 
 Auctions = tuple[pa.Table, Ints]
 """The rows of some whole auctions, and the row at which each starts."""
@@ -36,7 +34,7 @@ def in_order(batches: Iterable[pa.Table]) -> Iterator[Auctions]:
 
     with tempfile.TemporaryDirectory(prefix="gavelsim-") as folder, ExitStack() as stack:
         rows, runs = Path(folder, "rows"), Path(folder, "runs")
-        chronological = _spool(_runs(batches), rows, runs)
+        may_be_in_order = _spool(_runs(batches), rows, runs)
         if not rows.exists():
             return
 
@@ -45,39 +43,40 @@ def in_order(batches: Iterable[pa.Table]) -> Iterator[Auctions]:
 
         settings: dict[str, Any] = {"memory_limit": _SORT_MEMORY, "temp_directory": folder, "threads": 2}
         with duckdb.connect(config=settings) as database:
-            database.execute(
-                "set enable_progress_bar = false; set disabled_optimizers = 'build_side_probe_side'"
-            )
+            database.execute("set enable_progress_bar = false")
+            database.execute("set disabled_optimizers = 'build_side_probe_side'")
             database.register("runs", read(runs))
-            scattered = database.sql("select count(*) > count(distinct auction) from runs").fetchall()[0][0]
             ordered = read(rows)
-            if scattered or not chronological:
+            if not may_be_in_order or database.sql(_SCATTERED).fetchall()[0][0]:
+                timed = "time" in ordered.schema.names
                 database.register("runs", read(runs))
                 database.register("rows", ordered)
-                ordered = database.sql(_SORTED).to_arrow_reader(BATCH_ROWS)
+                database.execute(_STARTS.format(opens="min(time)" if timed else "null"))
+                ordered = database.sql(_SORTED.format(opens="opens," * timed)).to_arrow_reader(BATCH_ROWS)
             yield from _runs(pa.Table.from_batches([batch]) for batch in ordered)
 
 
 def _spool(auctions: Iterable[Auctions], rows: Path, runs: Path) -> bool:
-    """Write the rows, and the first line and time of each run of them. Return whether times never fall."""
-    chronological, latest = True, -np.inf
+    """Write the rows, and each run's first line and time. Return False if they are plainly out of order."""
+    may_be_in_order, latest = True, -np.inf
     with ExitStack() as stack:
         writers: list[Any] = []
         for table, starts in auctions:
-            timed = "time" in table.column_names
-            times = np.fmin.reduceat(table["time"].to_numpy(), starts) if timed else np.zeros(len(starts))
-            chronological &= bool(np.all(np.diff(times, prepend=latest) >= 0))
-            latest = times[-1]
-            parts = {
-                rows: table,
-                runs: table.select(["auction", "line"]).take(starts).append_column("time", [times]),
-            }
-            writers = writers or [
-                stack.enter_context(pa.ipc.new_stream(str(path), part.schema)) for path, part in parts.items()
-            ]
-            for writer, part in zip(writers, parts.values(), strict=True):
+            heads = table.select(["auction", "line"]).take(starts)
+            if "time" in table.column_names:
+                times = np.fmin.reduceat(table["time"].to_numpy(), starts)
+                heads = heads.append_column("time", [times])
+                may_be_in_order &= bool(np.all(np.diff(times, prepend=latest) >= 0))
+                latest = times[-1]
+            if not writers:
+                may_be_in_order &= len(heads["auction"].unique()) == len(heads)
+                parts = ((rows, table), (runs, heads))
+                writers = [
+                    stack.enter_context(pa.ipc.new_stream(str(path), part.schema)) for path, part in parts
+                ]
+            for writer, part in zip(writers, (table, heads), strict=True):
                 writer.write_table(part)
-    return chronological
+    return may_be_in_order
 
 
 def _runs(batches: Iterable[pa.Table]) -> Iterator[Auctions]:

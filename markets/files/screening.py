@@ -16,7 +16,9 @@ from .source import Source
 from .text import option, quoted
 from .times import Times
 
-_TOTAL = r"(?i)^((grand |sub-? ?)?totals?|sum|summe|gesamt|totale|totaal|合计|合計) ?:?$"
+_TOTAL = (
+    r"(?i)^((.*\s)?(sub-?)?totals?|totals? (for|of) .*|sum|summe|gesamt|.*ergebnis|totaa?le?|合计|合計) ?:?$"
+)
 _ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d+$"
 
 
@@ -82,8 +84,11 @@ class Screen:
 
     def _tidy(self, role: str, column: pa.Array) -> pa.Array:
         dates = role == "time" and (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type))
-        numbers = role in (*NUMBER_ROLES, "time", "first") and is_number_type(column)
-        return column if dates or numbers or role in ("line", "note", "misshapen") else as_text(column)
+        numbers = role in (*NUMBER_ROLES, "time") and is_number_type(column)
+        unread = role in ("line", "note", "misshapen") or (
+            role == "first" and "string" not in str(column.type)
+        )
+        return column if dates or numbers or unread else as_text(column)
 
     def _empty(self, role: str) -> np.ndarray:
         return flags(self._cells[role].is_null()) if role in self._cells else np.ones(len(self._lines), bool)

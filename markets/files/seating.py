@@ -15,7 +15,7 @@ import pyarrow as pa
 from gavelsim.simulator import NO_BID, Floats, InputError, Ints
 
 from .account import Account
-from .layout import Layout
+from .layout import STEP_LIMIT, Layout
 from .source import Source
 from .store import Store
 from .text import quoted
@@ -104,6 +104,11 @@ class Seating:
         order = order[merit[order] > NO_BID]
         sizes = np.bincount(seat[order], minlength=seats)
         self.steps = max(self.steps, int(sizes.max()))
+        if self.seats * self.steps > STEP_LIMIT:
+            raise InputError(
+                f"{self.source.name} has an auction of {self.seats:,} bidders and a bid of {self.steps:,} "
+                f"steps: their product is over the limit of {STEP_LIMIT:,}"
+            )
         self.account.used += len(order)
         self.store.append_sizes("step starts", sizes)
         self.store.append("price", columns["bid"][order])

@@ -130,9 +130,9 @@ def open_frame(frame: Any, layout: Layout) -> Source:
 
 
 def _from_pandas(column: Any, number: bool) -> pa.Array:
-    if column.dtype != object:
+    if column.dtype.kind in "biufM" or str(column.dtype).startswith("str"):
         return pa.array(column)
-    cells = column.where(column.notna(), None)
+    cells = column.astype(object).where(column.notna(), None)
     return pa.array([cell_text(cell, number) for cell in cells], pa.string())
 
 

@@ -112,7 +112,7 @@ class WhatIf:
             "Revenue after": lambda each: f"{each.after:,.2f}",
             "Change": _change,
             f"{self.confidence * 100:g}% interval": _interval,
-            "Auctions sold": lambda each: f"{each.sold_before:,} → {each.sold_after:,}",
+            "Auctions sold": lambda each: f"{each.sold_before:,} to {each.sold_after:,}",
         }
         table = [["", "Bids frozen", "Bidders respond"]]
         for label, cell in rows.items():

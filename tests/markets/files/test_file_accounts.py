@@ -101,3 +101,9 @@ def test_a_log_is_shared_by_copies_and_survives_pickling(messy):
         bids = read_bids(source, **COLUMNS)
         assert copy.deepcopy(bids) is bids
         pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(bids)).to_frame(), bids.to_frame())
+
+
+def test_step_bids_that_need_too_much_room_are_refused():
+    frame = pd.DataFrame({"auction": [1] * 4_000 + [2] * 4_000, "bidder": [*range(4_000), *[0] * 4_000]})
+    with pytest.raises(InputError, match="4,000 bidders and a bid of 4,000 steps"):
+        read_bids(frame.assign(bid=1, q=1), **COLUMNS, quantity="q")

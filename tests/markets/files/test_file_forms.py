@@ -82,10 +82,12 @@ FORMS = {
     "blank rows": text().replace("\n", "\n\n,,\n  \n"),
     "a total": text() + "Total,,2246.25\n",
     "a total of every column": text() + "Total,14,2246.25\n",
+    "subtotals": text() + "10000000000000002 Total,,15.75\nGrand Total,,2246.25\n",
     "a repeated header": text().replace("10000000000000002,Z", "auction,bidder,bid\n10000000000000002,Z"),
     "other letter case": text(header=["AUCTION", " Bidder", "Bid ($)"]),
     "a byte-order mark": text().encode("utf-8-sig"),
     "UTF-16": text("\t").encode("utf-16"),
+    "no-break spaces and NULs around ids": text().replace("NA", "\u00a0NA\0"),
     "split accents": text().replace("ë", "e\u0308"),
 }
 
@@ -133,7 +135,15 @@ def test_parquet_and_dataframes_of_any_type_are_read(tmp_path):
     frame = pd.DataFrame(ROWS, columns=HEADER)
     typed = frame.astype({"auction": "int64", "bidder": "category", "bid": "float32"})
     typed.to_parquet(tmp_path / "bids.parquet")
-    for source in (frame, frame.astype(object), typed, typed.set_index("auction"), tmp_path / "bids.parquet"):
+    odd = frame.assign(month=pd.Period("2024-01"))[["month", *HEADER]]
+    for source in (
+        odd,
+        frame,
+        frame.astype(object),
+        typed,
+        typed.set_index("auction"),
+        tmp_path / "bids.parquet",
+    ):
         assert rows_of(source) == ROWS
 
 
