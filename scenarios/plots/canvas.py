@@ -133,7 +133,8 @@ def rounds_axis(ax: Axes, logarithmic: bool, label: str = "Rounds") -> None:
         ax.set_xscale("log")
         label_decades(ax.xaxis)
     else:
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+        gaps = 6 if ax.dataLim.x1 < 10**6 else 4
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(gaps, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         ax.xaxis.set_major_formatter("{x:,.0f}")
 
 

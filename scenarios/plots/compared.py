@@ -13,7 +13,17 @@ from gavelsim.simulator import InputError
 from ..comparing import Comparison
 from ..comparing.question import OBJECTIVES
 from .bands import Band, draw_bands, explain_bands
-from .canvas import COLOURS, MUTED, NothingToPlot, canvas, figure_of, label_amounts, literal, rounds_axis
+from .canvas import (
+    COLOURS,
+    MUTED,
+    NothingToPlot,
+    canvas,
+    figure_of,
+    label_amounts,
+    label_decades,
+    literal,
+    rounds_axis,
+)
 from .sources import opened
 from .variants import axes_of, looks, rivals_together, select, split
 
@@ -62,9 +72,11 @@ def default_axis(table: pd.DataFrame, names: list[str]) -> str | None:
     return max((name for name in counts if counts[name] >= 3), key=counts.__getitem__, default=None)
 
 
-def metric_name(metric: str) -> str:
-    """Return a metric with its unit."""
-    return f"{metric} a round" if metric in OBJECTIVES else "total regret" if metric == "regret" else metric
+def metric_title(metric: str) -> str:
+    """Return a built-in metric with its unit, and a user's own as it is written."""
+    if metric in OBJECTIVES:
+        return f"{metric.capitalize()} a round"
+    return "Total regret" if metric == "regret" else metric
 
 
 def _plot(
@@ -94,15 +106,17 @@ def _plot(
         name: Band((rows.set_index(x).sort_index() if x else rows)[_STATISTICS], confidence, look[name])
         for name, rows in variants.items()
     }
-    what = metric_name(metric)
-    what = what[0].upper() + what[1:] if what != metric else what
-    title = literal(what, 40) + (
-        f"\nless that of {literal(comparison.differences.baseline[0], 36)}" if paired else ""
-    )
+    title = literal(metric_title(metric), 40)
+    if paired:
+        title += f"\nless that of {literal(comparison.differences.baseline[0], 36)}"
     if x:
         ax = _draw_lines(ax, bands, x, title, paired)
+        if metric == "regret" and x == "horizon" and not paired and (table.estimate > 0).all():
+            ax.set(xscale="log", yscale="log")
+            label_decades(ax.xaxis)
+            label_decades(ax.yaxis)
     else:
-        ax = _draw_points(ax, variants, axes_of(comparison)["mechanism"], title.replace("\n", ", "), paired)
+        ax = _draw_points(ax, variants, axes_of(comparison)["mechanism"], title, paired)
     explain_bands(ax, bands, "bands" if x else "intervals")
     return figure_of(ax)
 
@@ -159,7 +173,7 @@ def _draw_points(
             f"choose at most {MOST_ROWS} with where={{parameter: value}}"
         )
     rows = {name: each.iloc[0] for name, each in variants.items() if each.estimate.notna().any()}
-    ax = canvas(ax, height=max(2.2, 1.1 + 0.3 * len(rows)), grid="x")
+    ax = canvas(ax, height=max(2.3, 1.2 + 0.3 * len(rows)), grid="x")
     for place, row in enumerate(rows.values()):
         colour = COLOURS[mechanisms.index(row["mechanism"]) % len(COLOURS)]
         ax.plot([row["ci_low"], row["ci_high"]], [place, place], "-|", color=colour, markersize=9)
@@ -167,7 +181,9 @@ def _draw_points(
     if paired:
         ax.axvline(0, color=MUTED, linewidth=1, zorder=1.9)
     ax.set_yticks(range(len(rows)), [literal(name or row["mechanism"], 40) for name, row in rows.items()])
-    ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel=title)
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    # Long names push the axes to the right, where a centred title would run off the figure.
+    ax.set_xlabel(title, loc="right")
     ax.tick_params(axis="y", length=0)
     ax.locator_params(axis="x", nbins=5)
     label_amounts(ax.xaxis)

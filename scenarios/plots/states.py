@@ -86,6 +86,8 @@ def prices(run: RunOrFolder, *, rounds: range | None = None, ax: Axes | None = N
         if name != paid and (line.fillna(0).any() or (fee and name != "reserve"))
     }
     if "price" in terms:
+        if lines["price"].equals(lines["reserve"]):
+            del terms["reserve"]
         return _draw(ax, terms, note, window, "Amount")
     if terms and kind in ("item", "procurement"):
         return _draw(ax, {paid: lines[paid], **terms}, note, window, "Amount")

@@ -8,7 +8,7 @@ import pandas as pd
 from .. import plots
 from ..comparing import Comparison
 from ..plots.canvas import shorten
-from ..plots.compared import default_axis, metric_name
+from ..plots.compared import default_axis, metric_title
 from ..plots.variants import axes_of, label, rivals_together, split
 from .page import Card, Page, Section, Table, counted, number
 from .settings import brief, group, scenario_groups
@@ -44,6 +44,8 @@ def comparison_page(comparison: Comparison) -> Page:
         _parameters(comparison),
     ]
     alerts = [shorten(note, 600) for note in comparison.notes]
+    if len(metrics) > len(shown):
+        alerts.append(f"This page shows the first {len(shown)} of {len(metrics):,} metrics.")
     return Page("Comparison", title, facts, alerts, _cards(comparison, shown[0]) if shown else [], sections)
 
 
@@ -69,9 +71,10 @@ def _cards(comparison: Comparison, metric: str) -> list[Card]:
         ranked = sorted(variants.items(), key=lambda variant: variant[1]["estimate"])
         highest = {row["mechanism"]: name for name, row in ranked}
         variants = {name: row for name, row in variants.items() if name in highest.values()}
+    horizon = f", over {settings['horizons'][-1]:,} rounds" * (len(settings["horizons"]) > 1)
     cards, level = [], f"{100 * settings['confidence']:g}%"
     for name, row in list(variants.items())[:_MOST_CARDS]:
-        details = [shorten(metric_name(metric), 60) + ", the highest on its grid" * picked]
+        details = [shorten(metric_title(metric), 60) + horizon + ", the highest on its grid" * picked]
         if interval := _interval(row):
             details.append(f"{level}: {interval}")
         if pd.notna(row.get("difference")):
@@ -113,7 +116,7 @@ def _estimates(comparison: Comparison, metrics: list[str]) -> Section:
     )
     for metric in metrics:
         name = shorten(metric, 60)
-        name = name.capitalize() if metric_name(metric) != metric else name
+        name = name.capitalize() if metric_title(metric) != metric else name
         section.plot(
             name, f"The mean over seeds.{part}", plots.estimates, comparison, metric, x=x, where=where
         )
@@ -175,7 +178,7 @@ def _figures(comparison: Comparison, metrics: list[str]) -> Section:
         paired = "difference" in rows
         columns = ["Estimate", "Interval", *["Difference", "Its interval"] * paired, "Seeds"]
         table = Table(
-            [*headings, *columns], [], {*columns}, _cut(rows, _MOST_ROWS), shorten(metric_name(metric), 60)
+            [*headings, *columns], [], {*columns}, _cut(rows, _MOST_ROWS), shorten(metric_title(metric), 60)
         )
         for labels, row in labelled:
             difference = [_signed(row["difference"]), _interval(row, "difference")] if paired else []
@@ -194,7 +197,7 @@ def _figures(comparison: Comparison, metrics: list[str]) -> Section:
             _cut(slopes, _MOST_ROWS)
             + "On log axes. A slope of 1 is a steady loss; less means that it shrinks."
         )
-        section.tables.append(Table([*headings, *columns], cells, {*columns}, note, "growth of regret"))
+        section.tables.append(Table([*headings, *columns], cells, {*columns}, note, "Growth of regret"))
     return section
 
 

@@ -24,7 +24,7 @@ def report(source: Run | Comparison | str | PathLike[str], out: str | PathLike[s
     Args:
         source: A run, finished or not; a comparison; or the folder of either.
         out: The file to write. By default, `report.html` in the source's folder. An earlier report is
-            replaced, but no other file is.
+            replaced, but no other file that holds anything.
     """
     found = opened(source)
     if not isinstance(found, Run | Comparison):

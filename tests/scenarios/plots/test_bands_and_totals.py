@@ -3,8 +3,11 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import matplotlib
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from scipy import stats
 
@@ -13,6 +16,7 @@ from gavelsim.markets import PrivateValues
 from gavelsim.scenarios import plots
 from gavelsim.scenarios.catalog import load_scenario
 from gavelsim.scenarios.comparing import compare
+from gavelsim.scenarios.plots.canvas import literal
 from gavelsim.simulator import InputError, Scenario
 
 AUCTION = Scenario(PrivateValues(stats.uniform()), SecondPrice(), [Truthful()] * 2)
@@ -116,6 +120,13 @@ def test_a_numeric_grid_is_drawn_in_order_and_a_rival_keeps_its_colour(sweep):
     assert len(colours) == 1
 
 
+def test_regret_over_horizons_has_log_axes():
+    results = compare(AUCTION, [PostedPrice(2)], rounds=[2, 4, 8], seeds=2, benchmark=0.5, workers=1)
+    ax = plots.estimates(results, "regret").axes[0]
+    assert ax.lines[0].get_xydata().tolist() == [[2, 1], [4, 2], [8, 4]]
+    assert ax.get_xscale() == ax.get_yscale() == "log"
+
+
 def test_rivals_at_one_point_are_listed_with_their_intervals(sweep):
     ax = plots.estimates(sweep, "welfare", where={"reserve": 0.6}).axes[0]
     rows = sweep.query("reserve == 0.6 and metric == 'welfare'")
@@ -148,8 +159,6 @@ def test_a_mistake_is_named(second, sweep, draw, message):
 
 @pytest.mark.parametrize("own_axes", [False, True])
 def test_names_are_shown_as_written(second, own_axes):
-    import matplotlib
-
     names = ["_hidden", "$5 or $6", r"$\nonsense{$", r"a\$b"]
     ax = Figure().add_subplot() if own_axes else None
     figure = plots.revenue(dict.fromkeys(names, second[0]), levels={"_$best$": 0.4}, ax=ax)
@@ -157,6 +166,15 @@ def test_names_are_shown_as_written(second, own_axes):
         figure.savefig(image := io.StringIO(), format="svg")
     for name in [*names, "_$best$"]:
         assert f">{name}</text>" in image.getvalue()
+
+
+@given(st.text("$\\_^{}a", min_size=1, max_size=12))
+def test_no_label_is_read_as_mathematics(name):
+    figure = Figure()
+    figure.text(0, 0, literal(name))
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(image := io.StringIO(), format="svg")
+    assert f">{name}</text>" in image.getvalue()
 
 
 def test_plots_share_the_axes_that_they_are_given(second):
