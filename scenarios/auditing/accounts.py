@@ -110,7 +110,7 @@ def unbalanced_books(honest: list[Replay], facts: Facts) -> Verdict:
     verb = "pays" if (facts.kind == "procurement") == (revenue > 0) and revenue else "takes"
     return (
         False,
-        f"every sum agrees in {len(honest):,} runs; the seller {verb} {amount(abs(revenue))} a round",
+        f"every sum agrees in {len(honest):,} runs; the seller {verb} {amount(abs(float(revenue)))} a round",
     )
 
 

@@ -14,19 +14,30 @@ ROUNDING = 1e-9
 """The share of the sums of money involved below which a difference is put down to rounding."""
 
 
-def limits(replicates: Floats, risk: float) -> tuple[Floats, Floats]:
-    """Return limits that the mean, along the first axis, passes with a chance of about `risk` each.
+_LEAST_SKEW = 2.0
 
-    They are Student's, widened on the side of a long tail by the first term of the Edgeworth expansion.
-    A lie that usually gains a little and rarely loses much would otherwise be confirmed too often.
+
+def _reach(count: int, risk: float, skew: Floats | float) -> Floats:
+    """Return Student's quantile, plus the first term of the Edgeworth expansion for a long tail.
+
+    The samples that mislead are those that missed the tail, so it is taken to be at least an exponential's.
     """
-    count, mean = len(replicates), replicates.mean(axis=0)
-    spread, quantile = replicates.std(axis=0, ddof=1), special.stdtrit(count - 1, 1 - risk)
+    quantile = special.stdtrit(count - 1, 1 - risk)
+    return quantile + np.maximum(skew, _LEAST_SKEW) * (2 * quantile**2 + 1) / (6 * math.sqrt(count))
+
+
+def limits(replicates: Floats, risk: float) -> tuple[Floats, Floats]:
+    """Return limits that the mean, along the first axis, passes with a chance of at most about `risk` each.
+
+    They are wider than Student's, which would too often confirm a lie that usually gains a little and
+    rarely loses much.
+    """
+    count, mean, spread = len(replicates), replicates.mean(axis=0), replicates.std(axis=0, ddof=1)
     skew = (((replicates - mean) / np.where(spread > 0, spread, 1.0)) ** 3).mean(axis=0)
-    lean, error = skew * (2 * quantile**2 + 1) / (6 * math.sqrt(count)), spread / math.sqrt(count)
-    return mean - error * (quantile + np.maximum(-lean, 0)), mean + error * (quantile + np.maximum(lean, 0))
+    error = spread / math.sqrt(count)
+    return mean - error * _reach(count, risk, -skew), mean + error * _reach(count, risk, skew)
 
 
 def detectable(spread: float, count: int, risk: float) -> float:
     """Return the mean that `count` replicates of this standard deviation confirm, with chance `POWER`."""
-    return float(special.stdtrit(count - 1, [1 - risk, POWER]).sum() * spread / math.sqrt(count))
+    return float((_reach(count, risk, 0.0) + special.stdtrit(count - 1, POWER)) * spread / math.sqrt(count))

@@ -21,7 +21,7 @@ class BoastfulFirstPrice(FirstPrice):
 
 @dataclass
 class RatchetAccount(RentAccount):
-    """A rent account that leaves less rent after a high bid. Within any one round, the truth is still best."""
+    """A rent account that leaves less rent after a high bid. Within one round, the truth is still best."""
 
     def start(self, facts: Facts) -> None:
         super().start(facts)

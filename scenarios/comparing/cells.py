@@ -140,7 +140,7 @@ def cannot_compile(error: InputError) -> bool:
 
 
 def _utilities(by_bidder: Floats) -> dict[str, Any]:
-    listed = by_bidder if len(by_bidder) <= BIDDERS_LISTED else []
+    listed = by_bidder if len(by_bidder) <= BIDDERS_LISTED else by_bidder[:0]
     return {"utility": by_bidder.sum(axis=0), **{f"utility_{i}": each for i, each in enumerate(listed)}}
 
 

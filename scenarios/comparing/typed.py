@@ -60,7 +60,7 @@ def _rival(text: str, defined: dict[str, Any]) -> Any:
         return own
     if not callable(own) and not settings:
         return name
-    maker = own if callable(own) else catalog.mechanisms().get(name) or catalog.make_mechanism(name)
+    maker: Any = own if callable(own) else catalog.mechanisms().get(name) or catalog.make_mechanism(name)
     if unknown := settings.keys() - keywords_of(maker):
         known = ", ".join(sorted(keywords_of(maker))) or "none"
         raise InputError(f'{name} has no setting "{min(unknown)}"; its settings are {known}')

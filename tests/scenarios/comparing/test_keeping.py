@@ -102,7 +102,8 @@ def test_a_fingerprint_sees_globals_helpers_private_state_and_data_but_not_comme
 RATE = 1
 def helper(x): return x * RATE + 2
 class Thing:
-    def __init__(self): self._prior, self.table = stats.rv_histogram(([3, 4], [0, 1, 2])), pd.DataFrame({"a": [5]})
+    def __init__(self):
+        self._prior, self.table = stats.rv_histogram(([3, 4], [0, 1, 2])), pd.DataFrame({"a": [5]})
     @property
     def price(self): return helper(6)
 thing = Thing()
