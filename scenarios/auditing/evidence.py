@@ -18,12 +18,13 @@ _LEAST_SKEW = 2.0
 
 
 def _reach(count: int, risk: float, skew: Floats | float) -> Floats:
-    """Return Student's quantile, plus the first term of the Edgeworth expansion for a long tail.
+    """Return Student's quantile, plus two terms of the Cornish–Fisher expansion for a gamma's long tail.
 
     The samples that mislead are those that missed the tail, so it is taken to be at least an exponential's.
     """
-    quantile = special.stdtrit(count - 1, 1 - risk)
-    return quantile + np.maximum(skew, _LEAST_SKEW) * (2 * quantile**2 + 1) / (6 * math.sqrt(count))
+    z, lean = special.ndtri(1 - risk), np.maximum(skew, _LEAST_SKEW) / math.sqrt(count)
+    tail = lean * (2 * z**2 + 1) / 6 + lean**2 * 11 * z * (z**2 + 2) / 72
+    return special.stdtrit(count - 1, 1 - risk) + tail
 
 
 def limits(replicates: Floats, risk: float) -> tuple[Floats, Floats]:

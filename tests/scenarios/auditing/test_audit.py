@@ -195,7 +195,7 @@ def test_limits_keep_their_risk_for_a_lie_that_usually_gains_and_rarely_loses_mu
     gains = 1 - np.random.default_rng(0).exponential(size=(40, 20_000))
     students = stats.ttest_1samp(gains, 0, alternative="greater").pvalue < 0.01
     assert students.mean() > 0.025
-    assert (limits(gains, 0.01)[0] > 0).mean() <= 0.01
+    assert (limits(gains, 0.01)[0] > 0).mean() == pytest.approx(0.01, abs=3 * (0.01 / 20_000) ** 0.5)
 
 
 def test_a_detectable_gain_is_confirmed_about_four_times_in_five():
