@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gavelsim.markets.units import SlotFacts
+from gavelsim.markets.units.identical import worth_of
 from gavelsim.simulator import (
     NO_BID,
     Block,
@@ -15,7 +16,6 @@ from gavelsim.simulator import (
     Item,
     Market,
     Outcome,
-    Schedule,
     Values,
     check_number,
 )
@@ -133,7 +133,7 @@ class RecordedBids(Market):
         for seat in range(item.seats):
             won = outcome.allocation[seat]
             if won > 0.0 and values.value[seat] > NO_BID:
-                worth = _area(values.schedules[seat], won) if self._stepped else values.value[seat] * won
+                worth = worth_of(won, values.schedules[seat]) if self._stepped else values.value[seat] * won
                 values.worth[seat] = self._sign * worth
 
     def names(self) -> list[str] | None:
@@ -162,13 +162,3 @@ def check_terms(quantity: object, supply: object, clicks: object, lowest_wins: b
         )
     if clicks is not None and (quantity is not None or lowest_wins):
         raise InputError(f"position auctions (clicks) take neither quantities nor {option('lowest_wins')}")
-
-
-def _area(schedule: Schedule, quantity: float) -> float:
-    """Return what a schedule offers for its best units, up to this quantity."""
-    area = 0.0
-    for step in range(schedule.steps):
-        taken = min(quantity, schedule.quantities[step])
-        area += taken * schedule.prices[step]
-        quantity -= taken
-    return area
