@@ -18,8 +18,8 @@ _GAP = 1e-9
 _MOST_STEPS = 5_000
 _COLUMNS_KEPT = 8
 
-# HiGHS's duals swing from step to step, so columns are sought near the best ones so far. States that the floor
-# holds up have equal duals, and jitter lets one step try many orders of them.
+# HiGHS's duals swing from step to step, so columns are sought near the best ones so far. States that the
+# floor holds up have equal duals, and jitter lets one step try many orders of them.
 _STEADINESS = 0.8
 _JITTER = 0.2
 
@@ -115,7 +115,7 @@ class ShrunkPolytope:
         return float(self.delta * rise.sum() + self.above * rise.max())
 
     def _columns(self, rewards: Floats, bias: Floats, ranks: Floats) -> tuple[Floats, Ints]:
-        """Return two columns for each state, from the kernel that favours the states that it `ranks` highest."""
+        """Return two columns for each state, from the kernel that favours the states that rank highest."""
         from .sweeps import extreme_kernel
 
         states, every = self.states, np.arange(self.states)

@@ -9,6 +9,12 @@ from gavelsim.simulator import Floats, InputError, Ints
 from .chains import PlanningError
 from .iteration import to_unit
 
+OPTIONS = {
+    "primal_feasibility_tolerance": 1e-10,
+    "dual_feasibility_tolerance": 1e-10,
+    "small_matrix_value": 1e-12,
+}
+
 # New costs and columns leave the last solution feasible, which suits the primal simplex method (4). Should
 # that stall, the dual method (1) starts afresh, and then the interior-point method.
 _ATTEMPTS = (("simplex", 4), ("simplex", 1), ("ipm", 1))
@@ -25,12 +31,7 @@ class Program:
 
         self.highs = highspy.Highs()
         self.highs.silent()
-        for option, value in {
-            "primal_feasibility_tolerance": 1e-10,
-            "dual_feasibility_tolerance": 1e-10,
-            "small_matrix_value": 1e-12,
-            "simplex_iteration_limit": 2_000 + 100 * len(totals),
-        }.items():
+        for option, value in {"simplex_iteration_limit": 2_000 + 100 * len(totals), **OPTIONS}.items():
             self.highs.setOptionValue(option, value)
         self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
         nothing = np.empty(0, np.int32)
