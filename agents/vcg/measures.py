@@ -27,23 +27,24 @@ def vcg_regret(run: "Run", benchmark: MarkovMarket | VCGSolution) -> "pandas.Dat
     Returns:
         The columns `rounds`, `welfare`, `revenue`, and `utility_0`, `utility_1`… Each regret is `rounds`
         times the exact average, less the run's total. A seller who overcharges has negative revenue regret.
+        With too many bidders for the series to follow, the utilities are left out.
     """
     import pandas
 
     exact = benchmark if isinstance(benchmark, VCGSolution) else solve_vcg(benchmark)
-    if len(run.summary.utilities) != len(exact.utilities):
+    if (bidders := len(run.table("bidders"))) != len(exact.utilities):
         raise InputError(
-            f"the run has {len(run.summary.utilities)} bidders and the benchmark has {len(exact.utilities)}: "
+            f"the run has {bidders} bidders and the benchmark has {len(exact.utilities)}: "
             "give the market that the run was made on"
         )
     series = run.table("series")
     rounds = series["rounds"].to_numpy()
-    utilities = np.array(series["utilities"].tolist()).reshape(len(rounds), len(exact.utilities))
     regret = {
         name: rounds * getattr(exact, name) - series[name].to_numpy() for name in ("welfare", "revenue")
     }
-    for bidder, utility in enumerate(exact.utilities):
-        regret[f"utility_{bidder}"] = rounds * utility - utilities[:, bidder]
+    if "utilities" in series and series["utilities"].notna().all():
+        for bidder, totals in enumerate(zip(*series["utilities"], strict=True)):
+            regret[f"utility_{bidder}"] = rounds * exact.utilities[bidder] - np.array(totals)
     return pandas.DataFrame({"rounds": rounds, **regret})
 
 
@@ -84,9 +85,15 @@ def gain_from_lying(
     else:
         lying = replace(scenario, bidders=[*scenario.bidders[:bidder], liar, *scenario.bidders[bidder + 1 :]])
     lie, truth = (
-        np.array([each.start(rounds, seed + at).finish().summary.utilities[bidder] for at in range(seeds)])
-        / rounds
+        np.array([_utility(each, bidder, rounds, seed + at) for at in range(seeds)])
         for each in (lying, scenario)
     )
     error = (lie - truth).std(ddof=1) / seeds**0.5
     return LieGain(float((lie - truth).mean()), float(error), float(lie.mean()), float(truth.mean()))
+
+
+def _utility(scenario: "Scenario", bidder: int, rounds: int, seed: int) -> float:
+    utilities = scenario.start(rounds, seed).finish().summary.utilities
+    if utilities is None:
+        raise InputError("the market holds bids and not values, so nobody's gain from a lie is known")
+    return utilities[bidder] / rounds

@@ -63,7 +63,8 @@ class ShrunkPolytope:
             return None
         shares = np.maximum(self._optimise(unit, bias), 0.0)
         above = self.pairs >= 0
-        occupancy: Floats = self.delta + np.bincount(self.pairs[above], shares[above], rewards.size)
+        occupancy = np.full(rewards.size, self.delta)
+        np.add.at(occupancy, self.pairs[above], shares[above])
         return float((occupancy * rewards.ravel()).sum()), occupancy.reshape(rewards.shape)
 
     def _close_leaks(self) -> bool:

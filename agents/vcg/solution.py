@@ -1,5 +1,6 @@
 """Exact long-run figures of VCG on a Markov market."""
 
+import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -56,7 +57,7 @@ def solve_vcg(
     Raises:
         InputError: If the best average depends on the starting state, or `delta` is infeasible.
     """
-    tables = _tables(market, bids)
+    market, tables = _prepared(market, bids)
     delta, explore = check_number("delta", delta, 0, 1), check_number("explore", explore, 0, 1)
     if method not in METHODS:
         raise InputError(f"method is {method!r}: it must be one of {', '.join(METHODS)}")
@@ -72,18 +73,21 @@ def solve_vcg(
 
 def solve_myopic_vcg(market: MarkovMarket, *, bids: Any = None) -> VCGSolution:
     """Return the exact long-run figures of `MyopicVCG`, from the market's initial state."""
-    tables = _tables(market, bids)
+    market, tables = _prepared(market, bids)
     return _evaluate(market, myopic_plan(market.model(), tables))
 
 
-def _tables(market: MarkovMarket, bids: Any) -> Floats:
+def _prepared(market: MarkovMarket, bids: Any) -> tuple[MarkovMarket, Floats]:
+    """Return the market as a run would find it, with any settings changed since it was made, and the bids."""
     if not isinstance(market, MarkovMarket):
         raise InputError(f"the market is a {type(market).__name__}: dynamic VCG needs a MarkovMarket")
+    market = copy.copy(market)
+    market.start(len(market.rewards))
     if bids is None:
-        return market.rewards
+        return market, market.rewards
     if len(bids) != len(market.rewards):
         raise InputError(f"bids has {len(bids)} tables, and the market has {len(market.rewards)} bidders")
-    return stack_tables(bids, market.facts)
+    return market, stack_tables(bids, market.facts)
 
 
 def _evaluate(market: MarkovMarket, plan: Plan) -> VCGSolution:

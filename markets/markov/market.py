@@ -90,6 +90,9 @@ class MarkovMarket(Market):
     initial_state: Hashable | None = None
 
     def __post_init__(self) -> None:
+        self._prepare()
+
+    def _prepare(self) -> None:
         self.transitions = _dense_or_sparse(self.transitions)
         self._shape = states, allocations = kernel_shape(self.transitions)
         check_size(states, allocations)
@@ -136,7 +139,7 @@ class MarkovMarket(Market):
                 "give one bidder for each table of rewards"
             )
         # Settings may have been changed since the market was made.
-        self.__post_init__()
+        self._prepare()
         return self.facts
 
     def announce(self, item: Item) -> None:

@@ -111,18 +111,22 @@ def _known_model() -> Iterator[Claim]:
     statement = "`DynamicVCG` is individually rational: both utilities"
     yield _sampled(statement, PAPER, "at least 0", dynamic[:, 2:], lambda mean, error: mean > 4 * error)
 
-    market, random = commons_market(), np.random.default_rng(1)
-    truth, gains = solve_vcg(market).utilities, []
-    for trial in range(200):
-        bids = market.rewards.copy()
-        bids[trial % 2] += random.normal(0, random.random(), (3, 3))
-        gains.append((solve_vcg(market, bids=bids).utilities - truth)[trial % 2])
-    statement = "`DynamicVCG` is truthful: the best gain from 200 random lies"
-    yield Claim(statement, PAPER, "at most 0", f"{max(gains):.1e}", "exact", bool(max(gains) < 1e-9))
+    yield _best_lie("`DynamicVCG` is truthful", delta=0.0)
 
     one_state = MarkovMarket(np.ones((1, 3, 1)), np.diag([0.9, 0.6, 0.3])[:, None, :])
     statement = "With one state it is ordinary VCG: payments at values 0.9, 0.6 and 0.3"
     yield _exact(statement, PAPER, [0.6, 0, 0], np.abs(solve_vcg(one_state).payments), 4)
+
+
+def _best_lie(statement: str, delta: float) -> Claim:
+    market, random = commons_market(), np.random.default_rng(1)
+    truth, gains = solve_vcg(market, delta=delta).utilities, []
+    for trial in range(200):
+        bids = market.rewards.copy()
+        bids[trial % 2] += random.normal(0, random.random(), (3, 3))
+        gains.append((solve_vcg(market, bids=bids, delta=delta).utilities - truth)[trial % 2])
+    statement += ": the best gain from 200 random lies"
+    return Claim(statement, PAPER, "at most 0", f"{max(gains):.9f}", "exact", bool(max(gains) < 1e-9))
 
 
 def _planners() -> Iterator[Claim]:
@@ -170,17 +174,12 @@ def _published_limits() -> Iterator[Claim]:
     statement = f"A smaller δ loses less welfare in the limit: δ = {_listed(deltas, 'g')}"
     shrinks = losses[2] < losses[1] / 5 < losses[0] / 25
     yield Claim(statement, PAPER, "tends to 0", _listed(losses, ".6f"), "exact", shrinks)
-    for lie, liar in {"reports half": Misreporting(0.5), "adds 0.3": Misreporting(shift=0.3)}.items():
-        found = gain_from_lying(_commons(IHMDPVCG(0.005)), 1, liar, 3 * 10**6, seeds=4)
-        statement = f"Lying gains nothing under `IHMDPVCG`: the light user {lie} for 3,000,000 rounds"
-        yield Claim(
-            statement,
-            PAPER,
-            "at most 0",
-            f"{found.gain:.4f}",
-            f"{found.error:.5f}",
-            found.gain <= 3 * found.error,
-        )
+    yield _best_lie("Lying gains nothing under `IHMDPVCG(0.005)` in the limit", delta=0.005)
+    found = gain_from_lying(_commons(IHMDPVCG(0.005)), 1, Misreporting(shift=0.3), 3 * 10**6, seeds=4)
+    statement = "Before the limit a lie can pay: the light user's gain from adding 0.3, over 3,000,000 rounds"
+    yield Claim(
+        statement, "Ours", "above 0", f"{found.gain:.4f}", f"{found.error:.5f}", found.gain > 4 * found.error
+    )
 
 
 def _decaying_floor() -> Claim:

@@ -82,12 +82,14 @@ def test_a_market_that_depends_on_its_start_is_refused_before_any_round(tmp_path
     assert not (tmp_path / "run").exists()
 
 
-def test_a_lie_pays_under_myopic_vcg_and_costs_under_dynamic_vcg():
-    # By standing aside in a strained market, the heavy user keeps it from being depleted.
-    liar = Misreporting(0, states=["strained", "depleted"])
+def test_a_lie_that_steers_the_state_pays_under_myopic_vcg_only():
+    # Greed earns 1 and then nothing for a round, and thrift always earns 0.8. The liar reverses its ranking.
+    kernel = np.eye(2)[[[1, 0], [0, 0]]]
+    market, liar = MarkovMarket(kernel, [[[1, 0.8], [0, 0]]]), Misreporting(-1, 1, states=[0])
     myopic, dynamic = (
-        gain_from_lying(truthful(commons_market(None), mechanism), 0, lie, 4_000, seeds=4)
-        for mechanism, lie in ((MyopicVCG(), liar), (DynamicVCG(), Misreporting(2)))
+        gain_from_lying(truthful(market, mechanism), 0, liar, 1_000, seeds=6)
+        for mechanism in (MyopicVCG(), DynamicVCG())
     )
-    assert myopic.gain > 4 * myopic.error > 0
-    assert dynamic.gain < -4 * dynamic.error < 0
+    assert myopic.truthful == 0.5
+    assert myopic.gain == pytest.approx(0.3, abs=4 * myopic.error)
+    assert dynamic.gain == 0

@@ -122,3 +122,10 @@ def test_a_process_can_replace_the_kernel_in_mid_run(engine):
     )
     assert set(states[:100]) == {0, 1, 2}
     assert set(states[101:]) == {2}
+
+
+def test_a_setting_changed_later_reaches_the_solver_as_it_does_a_run():
+    market = commons_market()
+    market.transitions[:] = [1, 0, 0]
+    assert solve_vcg(market).welfare == pytest.approx(0.9)
+    assert set(truthful(market, DynamicVCG()).run(50, seed=1).table("rounds").state) == {0}
