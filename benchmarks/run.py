@@ -33,7 +33,8 @@ def main() -> None:
     if set(arguments.topics) - set(TOPICS) or (arguments.write and arguments.topics):
         parser.error(f"the topics are {', '.join(TOPICS)}, and --write needs them all")
     lines = [
-        f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, {os.cpu_count()} cores."
+        f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, "
+        f"with {os.cpu_count()} cores."
     ]
     print(lines[0])
 

@@ -46,7 +46,8 @@ def _bidders() -> Iterator[Row]:
     yield Row(
         "1,000 bidders of mixed kinds", f"{few / many:.2f}× the cost of 10", "1.5×", few / many <= 1.5, note
     )
-    code = "from scaling import mixed; print(mixed({}).run(1, 1, None, 'series', 'compiled').summary.compile_seconds)"
+    code = "from scaling import mixed; run = mixed({}).run(1, 1, None, 'series', 'compiled')"
+    code += "; print(run.summary.compile_seconds)"
     few, many = (min(float(in_new_process(code.format(n))[2]) for _ in range(2)) for n in (10, 1_000))
     note = f"{many:.1f} against {few:.1f} s"
     yield Row(

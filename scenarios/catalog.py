@@ -27,12 +27,10 @@ def gallery() -> dict[str, str]:
 
 
 def find_scenario(source: str | Path) -> Any:
-    """Return the `scenario` of a gallery name or a Python file: a `Scenario`, or a function that makes one."""
+    """Return the `scenario` of a gallery name or a Python file: a `Scenario`, or a function for one."""
     if not str(source).endswith(".py"):
         if source not in (names := gallery()):
-            raise InputError(
-                f'there is no scenario "{source}"{_did_you_mean(str(source), names)}, or give a .py file'
-            )
+            raise InputError(f'there is no scenario "{source}"{_did_you_mean(str(source), names)}')
         return importlib.import_module(f"{__package__}.gallery.{str(source).replace('-', '_')}").scenario
     file = Path(source).expanduser()
     if not file.is_file():

@@ -1,7 +1,7 @@
 """The errors that gavelsim raises on purpose, and the checks on numbers that raise them."""
 
 import math
-from numbers import Real
+from numbers import Integral, Real
 
 
 class GavelsimError(Exception):
@@ -30,7 +30,7 @@ def check_count(name: str, value: object, low: int = 0, high: float = math.inf) 
     if isinstance(value, Real) and not isinstance(value, bool):
         number = float(value)
         if number.is_integer() and low <= number <= high:
-            return math.trunc(value)
+            return int(value if isinstance(value, Integral) else number)
     raise InputError(f"{name} is {_shown(value)}: it must be a whole number{_range(low, high)}")
 
 

@@ -20,7 +20,7 @@ from .referee import Referee
 from .round import NO_BID, Item, Outcome, Result, Values, new_schedules
 
 _BIDDER, _VALUE, _BID, _ALLOCATION, _PAYMENT, _WORTH, _CALLED, _RECEIVED, _NOTIFIED = range(len(BidColumn))
-_item_fields = attrgetter(*Item.__slots__)  # type: ignore[attr-defined]
+_item_fields = attrgetter(*Item.__slots__)
 
 
 class MessageEngine:

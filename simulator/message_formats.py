@@ -49,7 +49,7 @@ class StepEngine(_ScheduleEngine):
 
 
 class ClockEngine(_ScheduleEngine):
-    """Each bidder sends a quantity at each price. The log's bid is the highest price at which it wanted any."""
+    """Each bidder sends a quantity at each price. The log's bid is the highest at which it wanted any."""
 
     def bid(self, auction: Auction, seat: int, terms: Item) -> float:
         quantity = self.bidders[seat].demand(terms, auction.values.schedules[seat])

@@ -241,8 +241,8 @@ class Bidder(Agent):
     def bid_table(self, item: Item, values: Floats) -> Floats:
         """Return a bid for every state and allocation, before the first round."""
         table = np.empty(values.shape)
-        for item.state, item.allocation in np.ndindex(values.shape):  # type: ignore[misc]
-            table[item.state, item.allocation] = self.bid(item, values[item.state, item.allocation])
+        for item.state, item.allocation in np.ndindex(values.shape):
+            table[item.state, item.allocation] = self.bid(item, values.item(item.state, item.allocation))
         return table
 
     def observe(self, item: Item, result: Result) -> None:

@@ -93,7 +93,8 @@ class Block:
 
     def generator(self, *name: str | int) -> np.random.Generator:
         """Return this block's generator for a named stream."""
-        return np.random.Generator(np.random.SFC64(_Key(stream_key(self.seed, self.start, *name, size=24))))
+        key: Any = _Key(stream_key(self.seed, self.start, *name, size=24))
+        return np.random.Generator(np.random.SFC64(key))
 
     def fill(self, out: NDArray[np.float64], distribution: Any, *name: str | int) -> None:
         """Fill a contiguous array with draws from a SciPy distribution, on a named stream."""
@@ -144,7 +145,7 @@ def check_distribution(name: str, distribution: Any) -> tuple[float, float]:
         from scipy import stats
 
         # Copying or pickling stats.Normal(mu=3) would call its __new__ bare, and so give a standard normal.
-        copyreg.pickle(stats.Normal, lambda normal: (object.__new__, (stats.Normal,), vars(normal)))  # type: ignore
+        copyreg.pickle(stats.Normal, lambda normal: (object.__new__, (stats.Normal,), vars(normal)))
     try:
         low, high = distribution.support()
     except TypeError:

@@ -180,7 +180,9 @@ class Recording:
         store = self.simulation.log.store
         if not store.lasts or "checkpoint" not in self.manifest:
             return ""
-        return f"The first {self.manifest['rounds']:,} rounds are kept; to go on, run gavelsim resume {store.path}"
+        return (
+            f"The first {self.manifest['rounds']:,} rounds are kept. To go on: gavelsim resume {store.path}"
+        )
 
 
 @contextlib.contextmanager

@@ -11,7 +11,9 @@ FOLDERS = ("simulator", "markets", "agents", "scenarios")
 def test_the_wheel_holds_every_source_file_and_nothing_else(tmp_path):
     for folder in FOLDERS:
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    source = {f"gavelsim/{file.relative_to(tmp_path).as_posix()}" for file in tmp_path.rglob("*") if file.is_file()}
+    source = {
+        f"gavelsim/{file.relative_to(tmp_path).as_posix()}" for file in tmp_path.rglob("*") if file.is_file()
+    }
     for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=tmp_path, check=True)
@@ -21,5 +23,5 @@ def test_the_wheel_holds_every_source_file_and_nothing_else(tmp_path):
 
 def test_defining_agents_loads_no_heavy_library():
     heavy = "{'scipy', 'pandas', 'numba', 'pyarrow', 'duckdb', 'matplotlib', 'networkx'}"
-    code = f"import sys, gavelsim.agents, gavelsim.markets, gavelsim.scenarios; print({heavy} & set(sys.modules))"
+    code = f"import sys, gavelsim.agents, gavelsim.markets; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -12,6 +12,7 @@ INTRODUCTION = """# Reproduced results
 fixed seeds, in `scenarios/reproduce/`. An error is one standard error unless it says otherwise. A simulation
 can agree with a theorem or contradict it, but cannot prove it.
 """
+HEADER = "| Claim | Source | Expected | Ours | Error | Holds |\n|---|---|---|---|---|---|"
 
 
 def main(page: Path) -> int:
@@ -19,7 +20,7 @@ def main(page: Path) -> int:
     lines, failures = [INTRODUCTION], 0
     for topic in TOPICS:
         module = importlib.import_module(f"{__package__}.{topic}")
-        lines += [f"## {module.TITLE}\n", "| Claim | Source | Expected | Ours | Error | Holds |", "|---" * 6 + "|"]
+        lines += [f"## {module.TITLE}\n", HEADER]
         for claim in module.claims():
             cells = claim.statement, claim.source, claim.expected, claim.ours, claim.error
             lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells))

@@ -96,7 +96,7 @@ def fingerprint(function: FunctionType) -> Hashable:
     )
 
 
-def _frozen(value: Any) -> Hashable:
+def _frozen(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, hashlib.blake2b(value.tobytes()).digest()
     if isinstance(value, tuple):

@@ -85,5 +85,5 @@ def without_super(function: FunctionType) -> CodeType:
         if rewritten and "super" not in rewritten.co_names:
             return rewritten
     raise CannotCompile(
-        f"{function.__qualname__} uses super(), which compiles only as super().method(…) and from source on disk"
+        f"{function.__qualname__} uses super(), which compiles only as super().method(…), from saved source"
     )

@@ -67,7 +67,8 @@ class Mirror:
             size += part_type.words
         self._words = np.zeros(size, np.int64)
         self._base = self._words.ctypes.data
-        self._integers, self._floats = self._words.data, self._words.view(np.float64).data
+        self._integers: Any = self._words.data
+        self._floats: Any = self._words.view(np.float64).data
         for part, part_type in self._survey.parts.values():
             self._integers[self._starts[id(part)]] = part_type.serial
         # The values last written, which also keeps every array that a record points to alive.
@@ -75,8 +76,11 @@ class Mirror:
         self._lists: list[tuple[Any, list[Any], Any]] = []
         for field, value in zip(self._fields, self._values, strict=True):
             self._write(field, value)
-        readers = {types.float64: self._floats.__getitem__, types.int64: self._integers.__getitem__}
-        readers[types.boolean] = lambda word: bool(self._words[word])
+        readers: dict[Any, Any] = {
+            types.float64: self._floats.__getitem__,
+            types.int64: self._integers.__getitem__,
+            types.boolean: lambda word: bool(self._words[word]),
+        }
         self._outputs = [
             (index, owner, name, readers[field.type], field.word)
             for index, (owner, name, field) in enumerate(

@@ -25,9 +25,9 @@ WIDENED: dict[tuple[type, str], Any] = {}
 
 _ROUND_CLASSES = (Item, Values, Outcome, Result)
 # Always packed, so that these classes have the same type in every scenario and their users compile once.
-_ROUND_NAMES = {name for cls in (*_ROUND_CLASSES, Schedule) for name in cls.__slots__}  # type: ignore[attr-defined]
+_ROUND_NAMES = {name for cls in (*_ROUND_CLASSES, Schedule) for name in cls.__slots__}
 
-_part_types: dict[Hashable, PartType] = {}
+_part_types: dict[Any, PartType] = {}
 
 
 class Unusable(Exception):

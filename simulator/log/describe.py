@@ -36,7 +36,7 @@ def plain(value: Any) -> Any:
 def describe(value: Any, depth: int = 0) -> Any:
     """Return a setting as JSON data. An object gives its type and settings; a large array, a digest."""
     if isinstance(value, np.ndarray) and value.size > _LISTED_NUMBERS and value.dtype.kind != "O":
-        digest = hashlib.sha256(np.ascontiguousarray(value).view(np.uint8)).hexdigest()
+        digest = hashlib.sha256(np.ascontiguousarray(value).view(np.uint8).data).hexdigest()
         return {"type": "array", "shape": list(value.shape), "sha256": digest}
     if value is None or isinstance(value, bool | int | float | str | np.ndarray | np.generic):
         return plain(value)

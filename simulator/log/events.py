@@ -53,11 +53,13 @@ def events_query(delayed: bool, clock: bool, reports: bool, named: bool) -> str:
         times += "case when b.bid is null then 'abstained' else 'on time' end as status"
     seats = (
         f"(select b.round, b.bidder, {name} as name, b.value, b.bid, b.allocation, b.payment, r.time, "
-        f"r.time as sent, 0 as exchange, null as price, {times} from bids b join rounds r using (round) {join})"
+        f"r.time as sent, 0 as exchange, null as price, {times} "
+        f"from bids b join rounds r using (round) {join})"
     )
     asked = seats
     if clock:
-        asked = f"(select b.*, b.quantity as bid, b.status::varchar as status, {name} as name from exchanges b {join})"
+        answers = "b.* replace (b.status::varchar as status), b.quantity as bid"
+        asked = f"(select {answers}, {name} as name from exchanges b {join})"
     seller, market = "'seller'", "'market'"
     selects = [
         _select(

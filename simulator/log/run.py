@@ -2,7 +2,9 @@
 
 import glob
 import json
+import shutil
 import tempfile
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -88,7 +90,7 @@ class Run:
         """Return a new DuckDB connection, with a view of each table."""
         import duckdb
 
-        connection = duckdb.connect(config={"temp_directory": self._spill.name})
+        connection = duckdb.connect(config={"temp_directory": self._spill})
         connection.execute("set enable_progress_bar = false")
         for name in self.manifest["parts"]:
             if self.path is None or name == "bidders":
@@ -121,8 +123,11 @@ class Run:
         return self.summary._repr_html_()
 
     @cached_property
-    def _spill(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(prefix="gavelsim-", ignore_cleanup_errors=True)
+    def _spill(self) -> str:
+        """Where a large query may spill, which would otherwise be the working directory."""
+        folder = tempfile.mkdtemp(prefix="gavelsim-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
 
     def _files(self, folder: Path, name: str) -> list[Path]:
         files = [part_path(folder, name, number) for number in range(*self.manifest["parts"][name])]
@@ -152,7 +157,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder / MANIFEST} is not a gavelsim manifest: {error!r}") from None
     if version > FORMAT:
         raise InputError(
-            f"{folder} holds a run in format {version}, and this gavelsim reads up to format {FORMAT}: upgrade it"
+            f"{folder} holds a run in format {version}, and gavelsim reads up to format {FORMAT}: upgrade it"
         )
     if not all(name.isidentifier() for name in manifest.get("parts", ["?"])):
         raise InputError(

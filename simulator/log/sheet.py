@@ -70,6 +70,7 @@ class Sheet:
 
     def __init__(self, facts: Facts, rounds: int, logged: int, logged_by_bidder: int, steps: int) -> None:
         self.seats, self.steps_a_round = facts.seats, facts.seats * steps
+        self.is_used = rounds > 0
         bids = min(rounds * facts.seats, max(SHEET_ROWS, facts.seats))
         round_columns = len(RoundColumn) + logged + facts.features
         round_rows = min(

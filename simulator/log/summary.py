@@ -100,7 +100,8 @@ class Summary(Totals):
     def _repr_html_(self) -> str:
         cell = '<{0} style="text-align:left">{1}</{0}>'.format
         rows = (cell("th", html.escape(label)) + cell("td", html.escape(text)) for label, text in self.rows())
-        return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+        # The classes keep a notebook from typesetting a name with dollar signs as mathematics.
+        return f"<table class='tex2jax_ignore mathjax_ignore'><tr>{'</tr><tr>'.join(rows)}</tr></table>"
 
 
 def amount(number: float) -> str:

@@ -74,12 +74,13 @@ def _graph(nodes: Any, edges: Any) -> Any:
 def _reduce_distribution(value: Any) -> Any:
     from scipy import stats
 
-    family = getattr(value, "dist", value)
+    family: Any = getattr(value, "dist", value)
     arguments = (value.args, value.kwds) if family is not value else (None, None)
     if hasattr(family, "xk"):
         return _distribution, ((family.xk, family.pk), *arguments)
-    if type(getattr(stats, getattr(family, "name", ""), None)) is type(family):
-        return _distribution, (family.name, *arguments)
+    name = getattr(family, "name", "")
+    if type(getattr(stats, name, None)) is type(family):
+        return _distribution, (name, *arguments)
     raise CannotSave(f"a {type(family).__name__} is not data")
 
 
