@@ -28,7 +28,9 @@ print(peak, summary.seconds)
 
 
 @numba.njit
-def fused_bank_account(generator: np.random.Generator, rounds: int, exploration: float) -> tuple[float, float]:
+def fused_bank_account(
+    generator: np.random.Generator, rounds: int, exploration: float
+) -> tuple[float, float]:
     """Sell to one truthful buyer, with the closed forms for uniform values. Keep only totals."""
     balance = revenue = welfare = 0.0
     weight = (1 - exploration) / 3
@@ -68,7 +70,9 @@ def rate_and_revenue(scenario: Scenario, rounds: int) -> tuple[float, float]:
 
 def beside_fused_loop(mechanism: BankAccount | RentAccount, loop: Callable, setting: float) -> Row:
     """Time a mechanism and its loop, having checked that they earn the same."""
-    ours, revenue = rate_and_revenue(Scenario(PrivateValues(stats.uniform()), mechanism, [Truthful()]), ROUNDS)
+    ours, revenue = rate_and_revenue(
+        Scenario(PrivateValues(stats.uniform()), mechanism, [Truthful()]), ROUNDS
+    )
     generator = np.random.Generator(np.random.SFC64(1))
     assert abs(loop(generator, ROUNDS, setting)[0] / ROUNDS - revenue) < 2e-4
     fused = ROUNDS / best_of(lambda: loop(generator, ROUNDS, setting))
@@ -85,7 +89,9 @@ def measure() -> Iterator[Row]:
     # First, because a child's peak memory is at least its parent's size.
     printed = subprocess.run([sys.executable, "-c", _LONG_RUN], capture_output=True, text=True, check=True)
     peak, seconds = map(float, printed.stdout.split())
-    yield Row("contextual, 10⁸ rounds", f"{peak / 1e6:.0f} MB", "under 1 GB", peak < 1e9, f"in {seconds:.0f} s")
+    yield Row(
+        "contextual, 10⁸ rounds", f"{peak / 1e6:.0f} MB", "under 1 GB", peak < 1e9, f"in {seconds:.0f} s"
+    )
 
     yield beside_fused_loop(BankAccount(stats.uniform()), fused_bank_account, 0.0)
     yield beside_fused_loop(RentAccount(stats.uniform()), fused_rent_account, 0.125)

@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from gavelsim.agents.priors import PriorMechanism
-from gavelsim.simulator import NO_BID, Bids, Facts, Guarantees, InputError, Item, Outcome, highest
-from gavelsim.simulator.compiler.markers import Constant
+from gavelsim.simulator import NO_BID, Bids, Constant, Facts, Guarantees, InputError, Item, Outcome, highest
 
 from .phases import DECAYING, Phases
 
@@ -20,7 +19,7 @@ class Accounts:
     def __init__(self, buyers: int) -> None:
         self.balance = np.zeros(buyers)
         self.fee = np.zeros(buyers)
-        self.price = np.zeros(buyers)
+        self.personal_price = np.zeros(buyers)
         self.monopoly_price = np.zeros(buyers)
 
 
@@ -45,7 +44,7 @@ class AccountMechanism(PriorMechanism):
 
     def start_accounts(self, facts: Facts, exploration: float | str) -> None:
         """Open an empty account for each buyer."""
-        if getattr(facts, "anonymous", False):
+        if facts.anonymous:
             raise InputError(
                 f"{type(self).__name__} keeps an account for each bidder, but some bids name none: "
                 "give the column of bidders, and leave out the rows in which it is empty"
@@ -61,7 +60,7 @@ class AccountMechanism(PriorMechanism):
         self.lone, self._explores = Constant(facts.bidders == 1), Constant(exploration != 0)
         self.accounts = Accounts(facts.bidders)
         if not self.lone:
-            self.logged_by_bidder = ("accounts.balance", "accounts.fee", "accounts.price")
+            self.logged_by_bidder = ("accounts.balance", "accounts.fee", "accounts.personal_price")
         self.balance = self.fee = 0.0
         self._floor = self._ceiling = self._price = self._monopoly_price = 0.0
 
@@ -133,7 +132,7 @@ class AccountMechanism(PriorMechanism):
             buyer = item.bidders[seat]
             self.belief.focus(item, seat, self._floor)
             fee, price, monopoly_price = self.offer(accounts.balance[buyer])
-            accounts.fee[buyer], accounts.price[buyer] = fee, price
+            accounts.fee[buyer], accounts.personal_price[buyer] = fee, price
             accounts.monopoly_price[buyer] = monopoly_price
             self.fee += fee
             item.price = min(item.price, price) if seat else price
@@ -148,7 +147,11 @@ class AccountMechanism(PriorMechanism):
             buyer = item.bidders[seat]
             bid = min(best, limit) if seat == winner else NO_BID
             allocation, payment, deposit = self.trade(
-                bid, to_beat, accounts.fee[buyer], accounts.price[buyer], accounts.monopoly_price[buyer]
+                bid,
+                to_beat,
+                accounts.fee[buyer],
+                accounts.personal_price[buyer],
+                accounts.monopoly_price[buyer],
             )
             balance = max(accounts.balance[buyer] + deposit, 0.0)
             outcome.allocation[seat], outcome.payment[seat] = allocation, payment

@@ -28,7 +28,7 @@ class HybridBankAccount(BankAccount):
     Attributes:
         small_balance: The second account, sbal.
         small_welfare: The expected welfare from this phase's small items, sw.
-        large: 1 if this round's item is large, or else 0.
+        large: Whether this round's item is large.
     """
 
     prior: Any = None
@@ -54,7 +54,7 @@ class HybridBankAccount(BankAccount):
         self.steady = False
         self._scale = float(getattr(facts, "scale", 0.0))
         self.small_balance = self.small_welfare = self._warm_welfare = self._large_bound = 0.0
-        self.large = 0
+        self.large = False
 
     def prepare(self, item: Item) -> None:
         if self.phases.begins(item.round):
@@ -63,7 +63,7 @@ class HybridBankAccount(BankAccount):
             self.small_welfare = 0.0
             self._warm_welfare = self._scale * self.warm_up * self.phases.length ** (5 / 6)
             self._large_bound = self._scale * self.phases.length**self.large_power
-        self.large = 1 if self._ceiling >= self._large_bound else 0
+        self.large = bool(self._ceiling >= self._large_bound)
 
     def offer(self, balance: float) -> tuple[float, float, float]:
         if not self.large and self.small_welfare < self._warm_welfare:

@@ -1,7 +1,7 @@
 """A mechanism's exact expected revenue, from every path of values."""
 
 import copy
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from gavelsim.simulator import (
     check_count,
     check_number,
 )
+
+Seller = TypeVar("Seller", bound=Mechanism)
 
 MOST_HISTORIES = 100_000
 """The most histories of values that `expected_revenue` follows."""
@@ -56,7 +58,7 @@ def expected_revenue(mechanism: Mechanism, values: Any, rounds: int, bound: floa
     return float(revenue)
 
 
-def started_alone(mechanism: Mechanism) -> Mechanism:
+def started_alone(mechanism: Seller) -> Seller:
     """Return a copy of a mechanism, ready to sell to one buyer outside a simulation."""
     if not isinstance(mechanism, Mechanism) or "item" not in mechanism.sells:
         raise InputError(f"mechanism is {mechanism!r}: it must sell one item, as BankAccount(prior) does")

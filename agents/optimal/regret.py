@@ -43,7 +43,9 @@ def contextual_regret(scenario: Scenario, run: Run) -> "pd.DataFrame":
         "upper_bound": mean,
         "third_of_bound": mean / 3,
     }
-    return table.assign(**{name: total - table.revenue for name, total in yardsticks.items() if total is not None})
+    return table.assign(
+        **{name: total - table.revenue for name, total in yardsticks.items() if total is not None}
+    )
 
 
 def _long_run(mechanism: Mechanism, *totals: Floats) -> Floats | None:

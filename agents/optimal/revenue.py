@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from gavelsim.agents.priors.law import Law, read_law
-from gavelsim.simulator import Floats, GavelsimError, InputError, check_count
+from gavelsim.simulator import GavelsimError, InputError, check_count
 
 from .promises import best_by_promises, planning_prices
 
@@ -89,7 +89,7 @@ def _best_on_tree(law: Law, rounds: int) -> float:
     assert law.atoms is not None
     values = law.atoms / law.mean
     chances = law.at_least(law.atoms) - law.above(law.atoms)
-    reach: list[Floats] = [np.ones(1)]
+    reach: list[Any] = [np.ones(1)]
     for _ in range(rounds):
         reach.append(np.kron(reach[-1], chances))
     # Histories are numbered level by level, without the root: each parent's children lie together.

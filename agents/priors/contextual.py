@@ -28,7 +28,7 @@ class NoiseTable:
         chances = law.at_least(noises)
         self.median = float(noises[chances >= 0.5][-1])
         self._least_share = -1.5 - self.median
-        shares = self.shares()
+        shares = self._least_share + np.arange(_CELLS + 1) / _CELLS_PER_UNIT
         # For each share: the noise of the marginal buyer at the monopoly price, and the chance of a sale.
         self._best = np.column_stack([1 - shares, law.at_least(1 - shares)])
         windows = np.searchsorted(noises, np.column_stack([-shares, 1 - shares]))
@@ -37,10 +37,6 @@ class NoiseTable:
             if len(revenues) and revenues.max() >= self._best[cell, 1]:
                 best = first + int(np.argmax(revenues >= revenues.max() * (1 - 1e-12)))
                 self._best[cell] = noises[best], chances[best]
-
-    def shares(self) -> Floats:
-        """Return the shares at which the monopoly price was searched for."""
-        return self._least_share + np.arange(_CELLS + 1) / _CELLS_PER_UNIT
 
     def excess_over(self, noise: float) -> float:
         """Return E(ε − noise)⁺."""

@@ -148,7 +148,7 @@ class ShareOfBound(Prior):
 def _check_size(curves: int, laws: list[Law]) -> None:
     if curves > MOST_CURVES:
         raise InputError(
-            f"{curves:,} different priors, or bidders in one round of a crowd, pass the limit of {MOST_CURVES}"
+            f"{curves:,} different priors, or bidders in one round, pass the limit of {MOST_CURVES}"
         )
     if curves * (values := sum(len(law.knots) for law in laws)) > MOST_KNOTS:
         raise InputError(

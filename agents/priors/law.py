@@ -97,8 +97,7 @@ class DiscreteLaw(Law):
     def __init__(self, values: Floats, weights: Floats, low: float, high: float, top: float) -> None:
         super().__init__()
         self.atoms, places = np.unique(np.clip(values[weights > 0], low, high), return_inverse=True)
-        weights = np.bincount(places, weights[weights > 0])
-        tails = np.cumsum(weights[::-1])[::-1]
+        tails = np.cumsum(np.bincount(places, weights[weights > 0])[::-1])[::-1]
         self._tails = np.append(tails / tails[0], 0.0)
         self.top = min(top, high) if math.isinf(top) else float(self.atoms[-1])
         self.knots = np.union1d([0.0], self.atoms)
@@ -145,7 +144,9 @@ class ContinuousLaw(Law):
     def prices(self) -> Floats:
         knots = self.knots[self.knots <= self._cut]
         between = np.linspace(knots[:-1], knots[1:], 33)
-        return np.union1d(between, self.curve.knots[self.curve.knots <= self._cut])
+        prices = np.union1d(between, self.curve.knots[self.curve.knots <= self._cut])
+        # The two grids share points, but for rounding.
+        return prices[np.diff(prices, append=math.inf) > 1e-14 * np.abs(prices)]
 
     def _chance_above(self, points: Floats) -> Floats:
         survival = getattr(self._distribution, "sf", None) or self._distribution.ccdf
@@ -208,7 +209,7 @@ def _whole_values(name: str, given: Any, needs_mean: bool) -> tuple[Floats, Floa
         raise _no_finite_mean(name)
     first = float(given.ppf(1e-15) if hasattr(given, "ppf") else given.icdf(1e-15))
     for count in (2**8, 2**12, 2**16, MOST_WHOLE_VALUES):
-        values = first + np.arange(count)
+        values: Floats = first + np.arange(count, dtype=float)
         chances = given.pmf(values)
         rest = 1 - chances.sum()
         if rest < 1e-12:

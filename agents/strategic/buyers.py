@@ -11,7 +11,17 @@ from gavelsim.agents.bank.accounts import AccountMechanism
 from gavelsim.agents.optimal.expected import lone_item, started_alone
 from gavelsim.agents.priors.law import read_law
 from gavelsim.markets.contextual.features import as_numbers
-from gavelsim.simulator import NEVER, Bidder, Facts, InputError, Item, Mechanism, Result, check_count, check_number
+from gavelsim.simulator import (
+    NEVER,
+    Bidder,
+    Facts,
+    InputError,
+    Item,
+    Mechanism,
+    Result,
+    check_count,
+    check_number,
+)
 
 from .plan import JUST_UNDER, Plan
 
@@ -56,12 +66,7 @@ class BestResponse(Bidder):
             )
         elif self.discount == 1:
             raise InputError("discount is 1 and there is no last round: give rounds, or a discount below 1")
-        seller = started_alone(self.mechanism)
-        if not (isinstance(seller, AccountMechanism) and seller.steady):
-            raise InputError(
-                f"BestResponse cannot plan against this {type(seller).__name__}: it needs a BankAccount or "
-                "RentAccount whose rules are the same in every round. Against a learner, use Poisoner"
-            )
+        seller = self._steady_seller()
         law = read_law("values", self.values)
         self._bound = law.top if self.bound is None else check_number("bound", self.bound, low=law.top)
         self._bids = np.zeros(0) if self.bids is None else as_numbers("bids", self.bids).ravel()
@@ -82,6 +87,7 @@ class BestResponse(Bidder):
             )
         self._balance = self._best_bid = self._best_utility = 0.0
         self._fee = self._price = self._monopoly_price = 0.0
+        self._last_told = self._foreseen_round = -1
 
     def bid(self, item: Item, value: float) -> float:
         if item.bound != self._bound or item.reserve > 0.0:
@@ -89,6 +95,7 @@ class BestResponse(Bidder):
                 "BestResponse planned for another bound, or for no reserve: pass the market's bound"
             )
         self._fee, self._price, self._monopoly_price = self._seller.quote(item, self._balance)
+        self._foreseen_round = item.round if self._last_told == item.round - 1 else -1
         self._best_bid, self._best_utility = value, -math.inf
         self._try(item, value, value)
         for bid in self._bids:
@@ -98,7 +105,21 @@ class BestResponse(Bidder):
         return self._best_bid
 
     def observe(self, item: Item, result: Result) -> None:
-        self._balance = result.feedback
+        if item.round == self._foreseen_round:
+            payment = self._seller.trade(result.bid, 0.0, self._fee, self._price, self._monopoly_price)[1]
+            if abs(payment - result.payment) > self._least_gain + 1e-9 * payment:
+                raise InputError("BestResponse planned against another mechanism: give her the scenario's own")
+        self._balance, self._last_told = result.feedback, item.round
+
+    def _steady_seller(self) -> AccountMechanism:
+        if isinstance(self.mechanism, AccountMechanism) and not self.mechanism.learns:
+            seller = started_alone(self.mechanism)
+            if seller.steady:
+                return seller
+        raise InputError(
+            f"BestResponse cannot plan against this {type(self.mechanism).__name__}: it needs a BankAccount "
+            "or RentAccount whose rules are the same in every round. Against a learner, use Poisoner"
+        )
 
     def _search(self, item: Item, value: float) -> None:
         """Try a coarse grid and both sides of each price, then close in on the best."""

@@ -33,6 +33,9 @@ def measure_lies(scenario: Scenario, rounds: int, seed: int) -> Lies:
         raise InputError(f"measure_lies needs one buyer, but the scenario has {len(scenario.bidders)}")
     strategic = scenario.run(rounds, seed)
     truthful = replace(scenario, bidders=[Truthful()]).run(rounds, seed, log="series").summary
+    summary = strategic.summary
+    if summary.utilities is None or truthful.utilities is None:
+        raise InputError("measure_lies needs the buyer's values, but this market knows only recorded bids")
     misreport, largest, lies = strategic.sql(
         """
         select avg(distance), max(distance), avg(if(bound > 0, distance / bound, 0)) from (
@@ -41,7 +44,6 @@ def measure_lies(scenario: Scenario, rounds: int, seed: int) -> Lies:
         )
         """
     ).iloc[0]
-    summary = strategic.summary
     return Lies(
         float(misreport),
         float(largest),

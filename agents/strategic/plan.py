@@ -62,6 +62,9 @@ class Plan:
         truthful_utility: The same, had she bid her values.
     """
 
+    utility: float
+    truthful_utility: float
+
     transient = ("_balances", "_worths", "_starts")
 
     def __init__(
@@ -88,6 +91,8 @@ class Plan:
             tables = self._backward(stages or [self._grid(rounds)] * (rounds or 0))
         else:
             tables = [self._forever(*self._grid(None))]
+        # The truth is always open to her, even where a grid of values misses it by a hair.
+        self.utility = max(self.utility, self.truthful_utility)
         self._balances, self._worths = np.concatenate(tables, axis=1)
         self._starts = np.cumsum([0] + [len(balances) for balances, _ in tables])
 

@@ -1,4 +1,4 @@
-"""One buyer and a bank account: it beats the monopoly price on exponential values, but not on normal ones."""
+"""One buyer and a bank account: it beats the monopoly price on exponential values, not on normal ones."""
 
 from scipy import stats
 

@@ -1,4 +1,4 @@
-"""Heavy-tailed values, on which the published bank account earns over twice what any static mechanism can."""
+"""Heavy-tailed values, on which the published bank account earns twice what any static mechanism can."""
 
 from scipy import stats
 

@@ -1,0 +1,133 @@
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from bank_cases import small_market
+from helpers import assert_engines_agree
+from scipy import stats
+
+from gavelsim.agents import (
+    BankAccount,
+    BestResponse,
+    HybridBankAccount,
+    MonopolyPrice,
+    Poisoner,
+    RentAccount,
+    SecondPrice,
+    Shading,
+    measure_lies,
+    misreport_bound,
+)
+from gavelsim.markets import PrivateValues
+from gavelsim.scenarios.gallery import bank_account_strategic
+from gavelsim.simulator import AgentError, InputError, Link, Scenario
+
+UNIFORM = stats.uniform()
+VALUES = np.array([0.2, 0.4, 0.6, 0.8])
+
+
+def test_every_exact_case(shared):
+    for case in json.loads(shared("cases/bank.json").read_text())["best_response"]:
+        seller = BankAccount(np.add(case["values"], case["estimate_shift"]), case["exploration"])
+        settings = {name: case[name] for name in ("values", "discount", "rounds", "bids", "bound")}
+        plan = BestResponse(seller, **settings).plan
+        assert plan.method == "exact"
+        assert plan.utility == pytest.approx(case["best_utility"], abs=1e-8)
+        assert plan.truthful_utility == pytest.approx(case["truthful_utility"], abs=1e-8)
+
+
+def test_the_grid_agrees_with_the_exact_plan_and_with_a_long_horizon():
+    seller = BankAccount(VALUES + 0.1, 0.1)
+    exact = BestResponse(seller, VALUES, 0.5, rounds=2, bids=np.linspace(0, 1, 501), bound=1).plan
+    grid, long, endless = (
+        BestResponse(seller, VALUES, 0.5, rounds=each, bound=1).plan for each in (2, 30, None)
+    )
+    assert (exact.method, grid.method) == ("exact", "grid")
+    assert exact.utility > exact.truthful_utility + 1e-3
+    assert grid.utility == pytest.approx(exact.utility, abs=1e-4)
+    assert endless.utility == pytest.approx(long.utility, abs=1e-6)
+
+
+def test_she_bids_the_same_on_both_engines():
+    assert_engines_agree(bank_account_strategic.scenario(), 200)
+
+
+@pytest.mark.slow
+def test_she_gains_what_she_planned_to():
+    scenario = bank_account_strategic.scenario(discount=0.8)
+    honest = replace(scenario, bidders=[Shading(1)])
+    gains = [
+        scenario.start(30, seed).finish().summary.discounted.utilities[0]
+        - honest.start(30, seed).finish().summary.discounted.utilities[0]
+        for seed in range(100)
+    ]
+    plan = scenario.bidders[0].plan
+    assert np.mean(gains) > 4 * stats.sem(gains)
+    assert np.mean(gains) == pytest.approx(plan.utility - plan.truthful_utility, abs=4 * stats.sem(gains))
+
+
+@pytest.mark.parametrize("mechanism", ["bank-account", "rent-account"])
+@pytest.mark.parametrize("exploration", [0, 0.1])
+def test_she_tells_the_truth_to_a_right_estimate(mechanism, exploration):
+    lies = measure_lies(bank_account_strategic.scenario(mechanism, 0, exploration), 200, seed=1)
+    assert (lies.largest_misreport, lies.buyer_gain, lies.seller_loss) == (0, 0, 0)
+
+
+def test_she_lies_less_with_more_exploration_a_better_estimate_or_less_patience():
+    def misreport(exploration=0.1, error=0.1, discount=0.9):
+        scenario = bank_account_strategic.scenario("bank-account", error, exploration, None, discount)
+        lies = measure_lies(scenario, 400, seed=1)
+        assert 0 < lies.largest_misreport < misreport_bound(exploration, error, discount)
+        return lies.misreport
+
+    assert misreport() > 1.5 * max(misreport(exploration=0.5), misreport(error=0.02), misreport(discount=0.3))
+
+
+def test_lies_are_measured_against_the_truth_on_the_same_values():
+    values = stats.rv_discrete(values=([3, 4], [1, 0]))
+    lies = measure_lies(Scenario(PrivateValues(values), SecondPrice(2), [Shading(0.5)]), 10, seed=1)
+    assert (lies.misreport, lies.lies, lies.buyer_gain, lies.seller_loss) == (1.5, 1.5 / 4, -1, 2)
+
+
+def test_the_bound_on_misreports():
+    future = sum(0.5**ahead * 2 * 0.01 * 3 for ahead in range(1, 99))
+    assert misreport_bound(0.2, 0.01, 0.5, bound=3) == pytest.approx(math.sqrt(2 * 3 / 0.2 * future))
+    assert (misreport_bound(0, 0.1, 0.9), misreport_bound(0, 0, 0.9)) == (math.inf, 0)
+
+
+def test_a_poisoner_lowers_a_learned_price_without_losing_a_sale():
+    scenario = Scenario(small_market(), MonopolyPrice(), [Poisoner(0.5, until=2_500)])
+    bids = scenario.run(3_000, seed=1).sql("select * from bids join rounds using (round) order by round")
+    assert ((bids.payment > 0) == (bids.value >= bids.price)).all()
+    assert (bids.bid[2_500:] == bids.value[2_500:]).all()
+    assert measure_lies(scenario, 3_000, seed=1).buyer_gain > 0.05
+
+
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda: BestResponse(BankAccount(UNIFORM), UNIFORM, 1), "no last round"),
+        (lambda: BestResponse(HybridBankAccount(UNIFORM), UNIFORM, 0.9), "use Poisoner"),
+        (lambda: BestResponse(HybridBankAccount(), UNIFORM, 0.9), "use Poisoner"),
+        (lambda: BestResponse(RentAccount(UNIFORM), UNIFORM, 0.9, bids=[2]), "from 0 to the bound"),
+        (lambda: Poisoner(1.5), "factor is 1.5"),
+    ],
+)
+def test_bad_settings_are_refused_by_name(attempt, message):
+    with pytest.raises(InputError, match=message):
+        attempt()
+
+
+def test_a_plan_for_another_bound_is_not_followed():
+    seller = BankAccount(UNIFORM, 0.1)
+    with pytest.raises((InputError, AgentError), match="another bound"):
+        Scenario(PrivateValues(UNIFORM), seller, [BestResponse(seller, VALUES, 0.5)]).run(5, seed=1)
+
+
+def test_nor_is_a_plan_for_another_mechanism_though_messages_may_be_lost():
+    scenario = replace(bank_account_strategic.scenario(), network=Link(0.4, loss=0.2), deadline=0.9)
+    assert scenario.run(100, seed=1).summary.finished
+    with pytest.raises((InputError, AgentError), match="another mechanism"):
+        replace(scenario, mechanism=RentAccount(UNIFORM)).run(100, seed=1)
