@@ -108,7 +108,9 @@ class BestResponse(Bidder):
         if item.round == self._foreseen_round:
             payment = self._seller.trade(result.bid, 0.0, self._fee, self._price, self._monopoly_price)[1]
             if abs(payment - result.payment) > self._least_gain + 1e-9 * payment:
-                raise InputError("BestResponse planned against another mechanism: give her the scenario's own")
+                raise InputError(
+                    "BestResponse planned against another mechanism: give her the scenario's own"
+                )
         self._balance, self._last_told = result.feedback, item.round
 
     def _steady_seller(self) -> AccountMechanism:

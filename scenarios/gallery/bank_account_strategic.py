@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from scipy import stats
 
-from gavelsim.agents import BestResponse
+from gavelsim.agents import BestResponse, MonopolyPrice, Myerson
 from gavelsim.simulator import Scenario
 
 from . import bank_account_misspecified
@@ -22,5 +22,8 @@ def scenario(
     She lies less as `exploration` rises, and as `error` or `discount` falls. With no error she is truthful.
     """
     truthful = bank_account_misspecified.scenario(mechanism, error, exploration, rent)
+    if isinstance(truthful.mechanism, MonopolyPrice | Myerson):
+        # Against a fixed price, the truth is her best response.
+        return replace(truthful, discount=discount)
     buyer = BestResponse(truthful.mechanism, stats.uniform(), discount)
     return replace(truthful, bidders=[buyer], discount=discount)

@@ -61,7 +61,7 @@ def test_she_gains_what_she_planned_to():
     gains = [
         scenario.start(30, seed).finish().summary.discounted.utilities[0]
         - honest.start(30, seed).finish().summary.discounted.utilities[0]
-        for seed in range(100)
+        for seed in range(250)
     ]
     plan = scenario.bidders[0].plan
     assert np.mean(gains) > 4 * stats.sem(gains)
