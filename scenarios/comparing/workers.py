@@ -6,6 +6,8 @@ import os
 import signal
 import sys
 import tempfile
+import threading
+import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -120,6 +122,15 @@ def _settle_in() -> None:
     # Ctrl-C is the parent's to handle, and its standard output is for results.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+
+
+def _leave_with_parent() -> None:
+    """End this worker if its parent is killed, since a cell may otherwise run on for hours."""
+    first = os.getppid()
+    while os.getppid() == first:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 @contextlib.contextmanager

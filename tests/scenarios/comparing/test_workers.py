@@ -1,4 +1,6 @@
+import contextlib
 import os
+import sqlite3
 import subprocess
 import sys
 from dataclasses import dataclass, replace
@@ -79,7 +81,7 @@ def test_what_cannot_be_sent_is_refused(tmp_path):
 
 
 SCRIPT = """
-import multiprocessing, sys
+import multiprocessing, os
 from dataclasses import dataclass
 from scipy import stats
 from gavelsim.agents import SecondPrice, Truthful
@@ -117,6 +119,16 @@ def test_a_script_without_a_main_guard_runs_under_spawn_and_a_later_process_find
     assert (again.returncode, again.stdout) == (0, ""), again.stderr
     (tmp_path / "neighbour.py").write_text("def share():\n    return 0.25\n")
     assert "holds another sweep" in run("1").stderr
+
+
+def test_workers_leave_with_a_killed_parent_and_its_finished_cells_are_kept(tmp_path):
+    (tmp_path / "neighbour.py").write_text("def share():\n    return 0.5\n")
+    (tmp_path / "study.py").write_text(SCRIPT.replace("progress=print", "progress=lambda *_: os._exit(9)"))
+    # The pipes stay open, and so this waits, for as long as any worker lives.
+    done = subprocess.run([sys.executable, "study.py"], cwd=tmp_path, capture_output=True, timeout=100)
+    assert done.returncode == 9, done.stderr
+    with contextlib.closing(sqlite3.connect(tmp_path / "sweep" / "journal.sqlite")) as journal:
+        assert journal.execute("select count(*) from cells").fetchone() == (1,)
 
 
 @pytest.fixture(scope="module")
