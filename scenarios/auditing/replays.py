@@ -104,6 +104,9 @@ class Replays:
                 raise Infeasible(f"{error}, on seed {seed}") from None
             raise
         bids = run.table("bids")
+        if bids["bidder"].dtype.kind != "i":
+            # A replay logs bidders by name.
+            bids["bidder"] = bids["bidder"].map({name: at for at, name in enumerate(run.summary.names)})
         self._check_slots(bids, seed)
         allocation, payment = bids["allocation"].to_numpy(), bids["payment"].to_numpy()
         known = bids["value"].to_numpy(float) * allocation

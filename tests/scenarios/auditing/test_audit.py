@@ -27,7 +27,7 @@ from gavelsim.markets import (
     UnitValues,
     commons_market,
 )
-from gavelsim.scenarios import auditing
+from gavelsim.scenarios import auditing, replay_scenario
 from gavelsim.scenarios.auditing import Liar
 from gavelsim.scenarios.auditing.evidence import detectable, limits
 from gavelsim.scenarios.auditing.planted import planted_faults
@@ -184,6 +184,17 @@ class Skimming(PrivateValues):
 def test_books_that_do_not_balance_are_a_fault():
     (fault,) = audit(replace(TWO, market=Skimming(stats.uniform()))).faults
     assert "payments of round 0 are not its revenue" in fault.detail
+
+
+@pytest.mark.parametrize("truthful", [False, True])
+@pytest.mark.parametrize("bidder", [None, "who"])
+def test_a_replay_is_checked_as_far_as_its_bids_allow(tmp_path, truthful, bidder):
+    (file := tmp_path / "bids.csv").write_text("lot,who,bid\n1,ann,3\n1,bo,2\n2,,5\n2,,1\n3,bo,4\n3,cy,6\n")
+    scenario = replay_scenario(file, auction="lot", bid="bid", bidder=bidder, truthful=truthful)
+    checks = audit(scenario, rounds=None, bidders=None).checks
+    assert checks[WITHIN].verdict == "not checked"
+    assert checks["loss in a round"].verdict == ("none found" if truthful else "not checked")
+    assert checks["unbalanced books"].detail.startswith("every sum agrees")
 
 
 def test_the_same_seed_gives_the_same_audit_and_another_seed_another():
