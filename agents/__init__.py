@@ -1,7 +1,106 @@
 """Bidders, mechanisms, learners and their planners."""
 
-from .adaptive import *  # noqa: F403
-from .bank import *  # noqa: F403
-from .basic import *  # noqa: F403
-from .formats import *  # noqa: F403
-from .vcg import *  # noqa: F403
+from .adaptive import EXP3, Budgeted, ClickRateBidder, Entrant, Hedge, Pacing, QLearner
+from .bank import BankAccount, DrawnBankAccount, HybridBankAccount, RentAccount
+from .basic import FirstPrice, LearnedReserve, PostedPrice, SecondPrice, Shading, Truthful
+from .formats import (
+    GSP,
+    AscendingClock,
+    PayAsBid,
+    PermitAuction,
+    PositionVCG,
+    ReverseFirstPrice,
+    ReversePayAsBid,
+    ReverseSecondPrice,
+    ReverseUniformPrice,
+    UniformPrice,
+)
+from .optimal import (
+    FirstPriceEquilibrium,
+    MonopolyPrice,
+    Myerson,
+    Revenue,
+    contextual_regret,
+    expected_revenue,
+    optimal_revenue,
+)
+from .priors import ContextualPrior, PreferenceLearner, Prior, ShareOfBound
+from .strategic import BestResponse, Lies, Poisoner, measure_lies, misreport_bound
+from .vcg import (
+    IHMDPVCG,
+    Decay,
+    DynamicVCG,
+    EpisodicVCG,
+    LearningVCG,
+    LieGain,
+    Misreporting,
+    MyopicVCG,
+    PlanningError,
+    VCGSolution,
+    gain_from_lying,
+    solve_myopic_vcg,
+    solve_vcg,
+    vcg_mechanism,
+    vcg_regret,
+)
+
+__all__ = [
+    "AscendingClock",
+    "BankAccount",
+    "BestResponse",
+    "Budgeted",
+    "ClickRateBidder",
+    "ContextualPrior",
+    "Decay",
+    "DrawnBankAccount",
+    "DynamicVCG",
+    "EXP3",
+    "Entrant",
+    "EpisodicVCG",
+    "FirstPrice",
+    "FirstPriceEquilibrium",
+    "GSP",
+    "Hedge",
+    "HybridBankAccount",
+    "IHMDPVCG",
+    "LearnedReserve",
+    "LearningVCG",
+    "LieGain",
+    "Lies",
+    "Misreporting",
+    "MonopolyPrice",
+    "Myerson",
+    "MyopicVCG",
+    "Pacing",
+    "PayAsBid",
+    "PermitAuction",
+    "PlanningError",
+    "Poisoner",
+    "PositionVCG",
+    "PostedPrice",
+    "PreferenceLearner",
+    "Prior",
+    "QLearner",
+    "RentAccount",
+    "Revenue",
+    "ReverseFirstPrice",
+    "ReversePayAsBid",
+    "ReverseSecondPrice",
+    "ReverseUniformPrice",
+    "SecondPrice",
+    "Shading",
+    "ShareOfBound",
+    "Truthful",
+    "UniformPrice",
+    "VCGSolution",
+    "contextual_regret",
+    "expected_revenue",
+    "gain_from_lying",
+    "measure_lies",
+    "misreport_bound",
+    "optimal_revenue",
+    "solve_myopic_vcg",
+    "solve_vcg",
+    "vcg_mechanism",
+    "vcg_regret",
+]

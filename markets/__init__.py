@@ -1,7 +1,49 @@
 """What is sold, what it is worth, and how the state moves."""
 
-from .contextual import *  # noqa: F403
-from .files import *  # noqa: F403
-from .markov import *  # noqa: F403
-from .private import PrivateValues as PrivateValues
-from .units import *  # noqa: F403
+from .clicks import ClickValues
+from .contextual import ContextualFacts, ContextualValues
+from .files import BidLog, Layout, RecordedBids, read_bids
+from .markov import (
+    MarkovFacts,
+    MarkovMarket,
+    MarkovModel,
+    SpectrumMarket,
+    ad_market,
+    carbon_market,
+    commons_market,
+    market_from_functions,
+    market_from_log,
+    spectrum_market,
+)
+from .permits import PermitMarket
+from .private import PrivateValues
+from .units import PositionValues, SlotFacts, UnitValues
+from .values import CorrelatedValues, Fixed, PrivateCosts
+
+__all__ = [
+    "BidLog",
+    "ClickValues",
+    "ContextualFacts",
+    "ContextualValues",
+    "CorrelatedValues",
+    "Fixed",
+    "Layout",
+    "MarkovFacts",
+    "MarkovMarket",
+    "MarkovModel",
+    "PermitMarket",
+    "PositionValues",
+    "PrivateCosts",
+    "PrivateValues",
+    "RecordedBids",
+    "SlotFacts",
+    "SpectrumMarket",
+    "UnitValues",
+    "ad_market",
+    "carbon_market",
+    "commons_market",
+    "market_from_functions",
+    "market_from_log",
+    "read_bids",
+    "spectrum_market",
+]

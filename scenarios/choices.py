@@ -1,4 +1,4 @@
-"""Choosing among a scenario's rival mechanisms by name."""
+"""Choosing among a scenario's options by name."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -8,8 +8,8 @@ from gavelsim.simulator import InputError
 Choice = TypeVar("Choice")
 
 
-def choose(mechanism: str, choices: Mapping[str, Choice]) -> Choice:
-    """Return the named choice, or raise `InputError` with the names that there are."""
-    if not isinstance(mechanism, str) or mechanism not in choices:
-        raise InputError(f"mechanism is {mechanism!r}: this scenario takes {', '.join(choices)}")
-    return choices[mechanism]
+def choose(setting: str, name: str, choices: Mapping[str, Choice]) -> Choice:
+    """Return the named choice, or list them all in an error."""
+    if not isinstance(name, str) or name not in choices:
+        raise InputError(f"{setting} is {name!r}: it must be one of {', '.join(choices)}")
+    return choices[name]

@@ -1,7 +1,7 @@
 """The sellers that the gallery's bank-account scenarios choose among."""
 
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 from gavelsim.agents import (
     BankAccount,
@@ -11,9 +11,9 @@ from gavelsim.agents import (
     Myerson,
     RentAccount,
 )
-from gavelsim.simulator import InputError, Mechanism
+from gavelsim.simulator import Mechanism
 
-Choice = TypeVar("Choice")
+from .choices import choose
 
 SELLERS: dict[str, Any] = {
     "bank-account": BankAccount,
@@ -25,19 +25,12 @@ SELLERS: dict[str, Any] = {
 }
 
 
-def pick(setting: str, name: str, choices: dict[str, Choice]) -> Choice:
-    """Return the named choice, or list them all in an error."""
-    if not isinstance(name, str) or name not in choices:
-        raise InputError(f"{setting} is {name!r}: it must be one of {', '.join(choices)}")
-    return choices[name]
-
-
 def seller(name: str, prior: Any, **settings: Any) -> Mechanism:
     """Build the named mechanism with those settings that are not None and that it has.
 
     The rest are passed over, so that one sweep can set a rent and still include the monopoly price.
     """
-    kind = pick("mechanism", name, SELLERS)
+    kind = choose("mechanism", name, SELLERS)
     known = {field.name for field in fields(kind)}
     return kind(
         prior, **{key: value for key, value in settings.items() if key in known and value is not None}

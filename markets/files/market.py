@@ -70,6 +70,8 @@ class RecordedBids(Market):
         public: dict[str, Any] = {
             "bidders": bids.seats if bids.bidders is None else len(bids.bidders),
             "crowd": bids.seats,
+            # With one seat and no ids, the file is one buyer's bids.
+            "anonymous": bids.seats > 1 if bids.bidders is None else "" in bids.bidders,
             "steps": bids.steps,
             "knows_values": self.truthful,
             "rounds": bids.auctions,

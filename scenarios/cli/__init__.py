@@ -1,5 +1,6 @@
 """The `gavelsim` command. Each command loads the simulator only when it runs, so that help is quick."""
 
+import io
 import sys
 import traceback
 
@@ -28,6 +29,8 @@ app.command()(export.export)
 
 def main() -> None:
     """Run the command line. A user's mistake ends in one message and status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="gavelsim")
     except Exception as error:

@@ -4,7 +4,8 @@ from scipy import stats
 
 from gavelsim.agents import Truthful
 from gavelsim.markets import PrivateValues
-from gavelsim.scenarios.sellers import pick, seller
+from gavelsim.scenarios.choices import choose
+from gavelsim.scenarios.sellers import seller
 from gavelsim.simulator import Scenario, check_count
 
 VALUES = {
@@ -31,7 +32,7 @@ def scenario(
 
     With several buyers, the static rival is `myerson`.
     """
-    distribution = pick("values", values, VALUES)
+    distribution = choose("values", values, VALUES)
     return Scenario(
         market=PrivateValues(distribution),
         mechanism=seller(mechanism, distribution, exploration=exploration, rent=rent),

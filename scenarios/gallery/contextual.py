@@ -6,7 +6,8 @@ from scipy import stats
 
 from gavelsim.agents import ContextualPrior, Poisoner, PreferenceLearner, Truthful
 from gavelsim.markets import ContextualValues
-from gavelsim.scenarios.sellers import pick, seller
+from gavelsim.scenarios.choices import choose
+from gavelsim.scenarios.sellers import seller
 from gavelsim.simulator import Scenario
 
 PREFERENCES = (0.7, 0.2, -0.2, 0.1, -0.1)
@@ -36,7 +37,7 @@ def scenario(
         preferences=PREFERENCES,
         features=[1 / math.sqrt(2), spread, spread, spread, spread],
         noise=stats.logistic(scale=0.1),
-        bound=pick("bounds", bounds, BOUNDS),
+        bound=choose("bounds", bounds, BOUNDS),
     )
     if exploration is None and learns:
         exploration = "decaying"

@@ -23,6 +23,6 @@ def scenario(
     }
     return Scenario(
         market=UnitValues(stats.uniform(), supply, quantities=[2, 2, 2]),
-        mechanism=choose(mechanism, mechanisms),
+        mechanism=choose("mechanism", mechanism, mechanisms),
         bidders=[Shading(factor)] * check_count("bidders", bidders, low=1),
     )

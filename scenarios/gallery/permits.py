@@ -32,4 +32,4 @@ def scenario(
         correlation=0.7,
         persistence=0.9,
     )
-    return Scenario(market, choose(mechanism, designs), [Truthful()] * 6)
+    return Scenario(market, choose("mechanism", mechanism, designs), [Truthful()] * 6)

@@ -12,6 +12,6 @@ def scenario(mechanism: str = "gsp", bidders: int = 5, reserve: float = 0.0, fac
     """Bids are `factor` times the value. Bidding the value is an equilibrium of VCG, but not of GSP."""
     return Scenario(
         market=PositionValues(stats.uniform(), clicks=[200, 100, 50]),
-        mechanism=choose(mechanism, {"gsp": GSP, "position-vcg": PositionVCG})(reserve),
+        mechanism=choose("mechanism", mechanism, {"gsp": GSP, "position-vcg": PositionVCG})(reserve),
         bidders=[Shading(factor)] * check_count("bidders", bidders, low=1),
     )

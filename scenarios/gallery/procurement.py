@@ -15,6 +15,6 @@ def scenario(
     mechanisms = {"reverse-second-price": ReverseSecondPrice, "reverse-first-price": ReverseFirstPrice}
     return Scenario(
         market=PrivateCosts(stats.uniform(), buyer_value=1.0),
-        mechanism=choose(mechanism, mechanisms)(reserve),
+        mechanism=choose("mechanism", mechanism, mechanisms)(reserve),
         bidders=[Shading(markup)] * check_count("bidders", bidders, low=1),
     )

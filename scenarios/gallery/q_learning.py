@@ -12,6 +12,8 @@ def scenario(mechanism: str = "first-price", bidders: int = 2) -> Scenario:
     """The setting of Banchio and Skrzypacz (2022), who run it for a million rounds."""
     return Scenario(
         market=PrivateValues(Fixed(1.0)),
-        mechanism=choose(mechanism, {"first-price": FirstPrice(), "second-price": SecondPrice()}),
+        mechanism=choose(
+            "mechanism", mechanism, {"first-price": FirstPrice(), "second-price": SecondPrice()}
+        ),
         bidders=[QLearner(np.arange(1, 20) / 20)] * check_count("bidders", bidders, low=1),
     )

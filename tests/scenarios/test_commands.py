@@ -1,10 +1,12 @@
 import json
+import os
 import subprocess
 import sys
 
 import pytest
-from helpers import assert_same_log
+from helpers import assert_same_log, uniform_auction
 
+from gavelsim.agents import Truthful
 from gavelsim.scenarios.catalog import gallery, load_scenario, make_mechanism, mechanisms
 from gavelsim.scenarios.cli import main
 
@@ -103,3 +105,9 @@ def test_help_loads_no_numerical_library():
         "import sys, gavelsim.scenarios.cli; print({'numpy', 'pandas', 'rich', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_name_that_the_terminal_cannot_show_is_spelled_out(tmp_path):
+    uniform_auction(bidders={"Zoë": Truthful()}).run(3, seed=1, out=tmp_path)
+    command = [sys.executable, "-m", "gavelsim.scenarios.cli", "show", tmp_path]
+    assert b"Zo\\xeb" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})

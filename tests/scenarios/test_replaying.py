@@ -179,3 +179,10 @@ def test_bids_that_are_read_once_replay_many_times():
     assert [replay(bids, reserve=r, engine="messages").summary.revenue for r in (0, 7)] == [4, 14]
     with pytest.raises(InputError, match="has been read already"):
         replay(bids, reserve="floor")
+
+
+def test_accounts_are_refused_for_rivals_with_no_ids_but_not_for_a_lone_buyer():
+    with pytest.raises(InputError, match="keeps an account for each bidder"):
+        replay(SMALL, auction="auction", bid="bid", mechanism="rent-account")
+    lone = replay(SMALL.dropna(), auction=None, bid="bid", mechanism="rent-account", engine="messages")
+    assert lone.summary.rounds == 5
