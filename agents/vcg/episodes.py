@@ -68,7 +68,7 @@ class EpisodicVCG(Mechanism):
             raise InputError(f"risk is {self.risk:g}: it must be between 0 and 1")
 
     def replan(self, estimates: Estimates) -> tuple[Floats, Floats, Floats, dict[str, Any]]:
-        """Return the policy, the pivots, what each bidder's others are credited with, and more to log."""
+        """Return the policy, the pivots, the prices and more to log, in the units of the estimates."""
         raise NotImplementedError
 
     def start(self, facts: Facts) -> None:
@@ -96,11 +96,11 @@ class EpisodicVCG(Mechanism):
         self.next_update = NEVER
         evidence = self._evidence
         estimates = evidence.estimates(self._installed, self.risk, self.optimism)
-        policy, pivots, others, more = self.replan(estimates)
+        policy, pivots, prices, more = self.replan(estimates)
         unit = evidence.high - evidence.low
         floor = (len(pivots) - 1) * evidence.low + evidence.seller_low
         shares = evidence.visits.reshape(policy.shape) / evidence.visits.sum()
-        plan = Plan(policy, unit * (pivots[:, None, None] - others), floor + unit * pivots, shares)
+        plan = Plan(policy, unit * prices, floor + unit * pivots, shares)
         detail = {
             "episode": self._installed + 1,
             **more,

@@ -77,7 +77,12 @@ class LearningVCG(EpisodicVCG):
             favour = 1.0 if self.prices == "seller" else -1.0
             without, others = map(others_of, (estimates.upper, estimates.lower)[:: int(favour)])
             found = [plausible.best(table, self._biases[at], favour) for at, table in enumerate(without)]
-        return policy, np.array([optimum.gain for optimum in found]), others, {"explore": explore}
+        pivots = np.array([optimum.gain for optimum in found])
+        prices = pivots[:, None, None] - others
+        if self.prices == "estimate":
+            # An untried pair has no estimate, and optimism seeks out just those pairs.
+            prices[:, self._evidence.visits.reshape(policy.shape) == 0] = 0.0
+        return policy, pivots, prices, {"explore": explore}
 
     def _floor(self, rounds: int) -> float:
         if callable(self.explore):

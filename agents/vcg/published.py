@@ -41,9 +41,10 @@ class IHMDPVCG(EpisodicVCG):
     def replan(self, estimates: Estimates) -> tuple[Floats, Floats, Floats, dict[str, Any]]:
         polytope = ShrunkPolytope(estimates.least, estimates.most, self.delta)
         _, occupancy = self._best(polytope, estimates.upper.sum(axis=0), -1)
-        pivots = [self._best(polytope, table, at)[0] for at, table in enumerate(others_of(estimates.upper))]
+        without = others_of(estimates.upper)
+        pivots = np.array([self._best(polytope, table, at)[0] for at, table in enumerate(without)])
         policy = occupancy / occupancy.sum(axis=1, keepdims=True)
-        return policy, np.array(pivots), others_of(estimates.lower), {}
+        return policy, pivots, pivots[:, None, None] - others_of(estimates.lower), {}
 
     def _best(self, polytope: ShrunkPolytope, rewards: Floats, problem: int) -> tuple[float, Floats]:
         if found := polytope.best(rewards, self._biases[problem]):

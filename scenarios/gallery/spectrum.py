@@ -26,8 +26,8 @@ INTERFERENCE = {
 def scenario(
     mechanism: str = "learning-vcg",
     congestion: float = 0.1,
-    explore: float = 0.05,
-    decay: float = 0.0,
+    explore: float = 0.2,
+    decay: float = 1 / 3,
     delta: float = 1e-4,
     optimism: float = 0.01,
     delay: float = 0.0,

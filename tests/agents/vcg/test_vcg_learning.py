@@ -233,3 +233,12 @@ def test_the_gallery_sets_learners_beside_the_known_model(name):
         return run.summary.welfare
 
     assert welfare("dynamic-vcg") > max(welfare("myopic-vcg"), welfare("learning-vcg"), welfare("ihmdp-vcg"))
+
+
+def test_a_pair_never_tried_is_free():
+    plan = plans(truthful(random_market(1, states=10, allocations=10), LearningVCG()).run(200, seed=1)).iloc[
+        0
+    ]
+    untried = np.array(plan["occupancy"]) == 0
+    assert untried.any()
+    assert ((np.array(plan["prices"]) == 0) == untried).all()
