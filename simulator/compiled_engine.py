@@ -14,7 +14,7 @@ from .window import Window
 if TYPE_CHECKING:
     from .compiler.mirror import Mirror
 
-ENGINES = ("auto", "compiled", "messages")
+ENGINES = ("auto", "eager", "compiled", "messages")
 
 WORTH_COMPILING = 300_000
 """Compiling pays once rounds × (bidders + 4) reaches this: a round costs about as much as four bids."""
@@ -51,11 +51,11 @@ class CompiledEngine:
 
     def __init__(self, engine: str, obstacle: str | None, work: int, window: Window, log: Log) -> None:
         if engine not in ENGINES:
-            raise InputError(f'engine is {engine!r}: it must be "auto", "compiled" or "messages"')
+            raise InputError(f'engine is {engine!r}: it must be one of {", ".join(ENGINES)}')
         self._insists, self._log, self.window = engine == "compiled", log, window
         self._mirror: Mirror | None = None
         self.rounds, self.seconds = 0, 0.0
-        self.reason = "it was asked for" if engine != "auto" else "every agent compiles"
+        self.reason = "every agent compiles" if engine in ("auto", "eager") else "it was asked for"
         self._wanted = False
         if engine == "messages":
             return

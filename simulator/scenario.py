@@ -105,7 +105,8 @@ class Scenario:
             out: A new or empty folder for the log. Without one, the log lasts as long as the result.
             log: "full" for every event; "series" for running totals and learning events; or a range,
                 for the series and those rounds in full.
-            engine: "compiled" or "messages" insists on that engine. "auto" compiles where that pays.
+            engine: "compiled" or "messages" insists on that engine. "auto" compiles where that pays, and
+                "eager" wherever it can, as suits many short runs in one process.
             progress: Called now and then with the rounds done and the rounds in all.
             checkpoints: Whether a run with `out` saves its state as it goes, for `resume`.
             origin: JSON data on where the scenario came from, kept in the manifest.

@@ -37,7 +37,7 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run
 Rounds = Annotated[int, typer.Option(parser=count, metavar="N", help="How many rounds, such as 5000 or 1e9.")]
 Seed = Annotated[int, typer.Option(metavar="S", help="The source of every random number.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new or empty folder for the results.")]
-Engine = Annotated[str, typer.Option(metavar="auto|compiled|messages", help="Insist on an engine.")]
+Engine = Annotated[str, typer.Option(metavar="NAME", help="compiled or messages insists on an engine.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting of the scenario. Repeatable."),
