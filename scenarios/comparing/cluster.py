@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _LOOPBACK = "127.0.0.1"
 _RECOUNT_SECONDS = 2.0
+_DROPPED = "the cluster's scheduler has stopped or dropped the sweep; with `out`, finished cells are kept"
 
 
 def _dask() -> Any:
@@ -48,6 +49,14 @@ def local_cluster(workers: int | None = None) -> "distributed.LocalCluster":
     )
 
 
+@contextlib.contextmanager
+def _reaching_the_scheduler() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, _dask().client.ClosedClientError) as error:
+        raise GavelsimError(_DROPPED) from error
+
+
 class _Cluster:
     """Dask itself reruns the tasks of a lost worker, until one has been on too many."""
 
@@ -60,19 +69,19 @@ class _Cluster:
 
     def capacity(self) -> int:
         if time.monotonic() >= self._recount:
-            self._threads, self._recount = (
-                sum(self._client.nthreads().values()),
-                time.monotonic() + _RECOUNT_SECONDS,
-            )
+            with _reaching_the_scheduler():
+                self._threads = sum(self._client.nthreads().values())
+            self._recount = time.monotonic() + _RECOUNT_SECONDS
         # A second batch for each thread hides the trip to the scheduler, and lets an adaptive cluster grow.
         return 2 * max(1, self._threads)
 
     def submit(self, cells: list[Cell]) -> Future[list[Finding]]:
-        return self.executor.submit(run_cells, self._name, self._packed, cells)
+        with _reaching_the_scheduler():
+            return self.executor.submit(run_cells, self._name, self._packed, cells)
 
     def collect(self, future: Future[list[Finding]]) -> list[Finding] | None:
         if future.cancelled():
-            raise GavelsimError("the cluster dropped the sweep: its scheduler has stopped, or was restarted")
+            raise GavelsimError(_DROPPED)
         return None if isinstance(future.exception(), _dask().KilledWorker) else future.result()
 
 

@@ -37,6 +37,8 @@ from gavelsim.simulator import Facts, Guarantees, InputError, Item, Scenario
 
 UNIFORM = PrivateValues(stats.uniform())
 TWO = Scenario(UNIFORM, SecondPrice(), [Truthful()] * 2)
+BANK = Scenario(UNIFORM, BankAccount(stats.uniform()), [Truthful()])
+COMMONS = Scenario(commons_market(), DynamicVCG(), [Truthful()] * 2)
 WITHIN, ACROSS = "lies within rounds", "lies across rounds"
 FIRST_PRICE, RATCHET, CLIPPED, OVERDRAFT = planted_faults().values()
 
@@ -85,8 +87,8 @@ def test_a_fee_above_the_balance_leaves_a_truthful_buyer_at_a_loss():
     ("scenario", "allowed"),
     [
         (TWO, []),
-        (Scenario(UNIFORM, BankAccount(stats.uniform()), [Truthful()]), ["loss in a round"]),
-        (Scenario(commons_market(), DynamicVCG(), [Truthful()] * 2), ["loss in a round", "loss on a path"]),
+        (BANK, ["loss in a round"]),
+        (COMMONS, ["loss in a round", "loss on a path"]),
         (Scenario(ClickValues(stats.uniform(), 0.1), SecondPrice(), [Truthful()] * 2), []),
         (Scenario(PositionValues(stats.uniform(), [2, 1]), PositionVCG(), [Truthful()] * 3), []),
         (load_scenario("procurement"), []),
@@ -249,5 +251,18 @@ def test_a_mistake_is_refused(settings, message):
 
 
 @pytest.mark.slow
-def test_default_audits_catch_every_planted_fault_and_spare_sound_mechanisms_on_100_seeds():
+def test_default_audits_catch_every_planted_fault():
     assert [claim for claim in audits.claims() if not claim.holds] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "scenario", [TWO, BANK, COMMONS], ids=["second price", "bank account", "dynamic VCG"]
+)
+def test_audits_on_100_seeds_accuse_a_sound_mechanism_no_more_often_than_their_error_rate(scenario):
+    # A short search saves time. The bound doesn't depend on it, since its pick is tested on fresh seeds.
+    results = [
+        auditing.audit(scenario, seed=seed, bidders=[seed % len(scenario.bidders)], lies=2, replicates=10)
+        for seed in range(100)
+    ]
+    assert sum(bool(each.faults) for each in results) <= 100 * results[0].error_rate

@@ -13,7 +13,7 @@ from scipy import stats
 from gavelsim.agents import SecondPrice, Truthful
 from gavelsim.markets import PrivateValues
 from gavelsim.scenarios.comparing import compare, local_cluster, open_comparison
-from gavelsim.simulator import InputError, Scenario
+from gavelsim.simulator import GavelsimError, InputError, Scenario
 
 TWO = Scenario(PrivateValues(stats.uniform()), SecondPrice(), [Truthful()] * 2)
 
@@ -173,6 +173,17 @@ def test_a_task_whose_worker_dies_is_run_again_and_the_callers_client_stays_open
         assert client.submit(abs, -1).result() == 1
     assert not fuse.exists()
     assert_identical(result, sweep(rivals, workers=1))
+
+
+def test_a_sweep_that_loses_its_scheduler_says_so_and_can_go_on_elsewhere(cluster, tmp_path):
+    from distributed import Client
+
+    with (
+        Client(cluster, set_as_default=False) as client,
+        pytest.raises(GavelsimError, match="cells are kept"),
+    ):
+        sweep(cluster=client, progress=lambda *_: client.close(), out=tmp_path)
+    assert_identical(sweep(workers=1, out=tmp_path), sweep(workers=1))
 
 
 def test_what_is_no_cluster_is_refused():
