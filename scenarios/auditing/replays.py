@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gavelsim.simulator import AgentError, Facts, Floats, InputError, Random, Scenario
+from gavelsim.simulator import AgentError, Facts, Floats, Random, Scenario
 from gavelsim.simulator.randomness import stream_key
 
-from ..comparing.cells import cannot_compile
 from .liar import Liar, NotingLiar
 
 if TYPE_CHECKING:
@@ -68,7 +67,6 @@ class Replays:
     rounds: int
     seed: int
     engine: str
-    falls_back: bool
     kept: frozenset[int]
     runs: int = 0
 
@@ -93,12 +91,9 @@ class Replays:
         self.runs += 1
         try:
             simulation = self.with_lie(attempt).start(self.rounds, seed, log="full", engine=self.engine)
+            if not simulation.compiled.active:
+                self.engine = "messages"
             run = simulation.finish()
-        except InputError as error:
-            if not (self.falls_back and cannot_compile(error)):
-                raise
-            self.engine = "messages"
-            return self.play(seed, attempt)
         except AgentError as error:
             if str(error).startswith(_SELLERS_FOUL):
                 raise Infeasible(f"{error}, on seed {seed}") from None
@@ -127,7 +122,7 @@ class Replays:
         with contextlib.suppress(Infeasible):
             self.play(self.seed)
         self.runs = 0
-        return self.engine == "compiled"
+        return self.engine != "messages"
 
     def late_rounds(self, seed: int) -> slice:
         """Return the rounds that stand for the long run.

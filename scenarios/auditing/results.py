@@ -173,4 +173,5 @@ class Audit:
         )
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._footnotes())
         table = "".join(f"<tr>{row}</tr>" for row in rows)
-        return f"<p><b>{html.escape(self._heading())}</b></p><table>{table}</table>{notes}"
+        page = f"<p><b>{html.escape(self._heading())}</b></p><table>{table}</table>{notes}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{page}</div>'

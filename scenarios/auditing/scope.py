@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gavelsim.simulator import NEVER, ClockMechanism, Guarantees, InputError, Mechanism, Scenario, check_count
-from gavelsim.simulator.compiled_engine import ENGINES
 
 from .replays import Replays
 
@@ -61,8 +60,6 @@ def make_scope(
     replicates: int,
 ) -> Scope:
     """Check the arguments of `audit`, and fill in its defaults."""
-    if engine not in ENGINES:
-        raise InputError(f'engine is {engine!r}: it must be "auto", "compiled" or "messages"')
     rounds = None if rounds is None else check_count("rounds", rounds, 1)
     cast = scenario.start(1, seed, engine="messages").cast
     facts, mechanism, names = cast.facts, cast.mechanism, cast.bidder_names()
@@ -75,9 +72,7 @@ def make_scope(
     )
     if not liars or kept & set(liars):
         raise InputError("an audit needs a bidder to try lies, and one that keeps its strategy cannot")
-    replays = Replays(
-        scenario, facts, 1, seed, "compiled" if engine == "auto" else engine, engine == "auto", kept
-    )
+    replays = Replays(scenario, facts, 1, seed, "eager" if engine == "auto" else engine, kept)
     replays.rounds = rounds or _default_rounds(replays, replicates)
     if (bids := replays.rounds * facts.seats * replicates) > MAX_BIDS:
         raise InputError(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gavelsim.simulator import Floats, InputError, Ints, Scenario
+from gavelsim.simulator import Floats, Ints, Scenario
 
 if TYPE_CHECKING:
     from gavelsim.simulator import Run
@@ -63,14 +63,12 @@ class Job:
     Attributes:
         kinds: For each scenario, a number shared by those with the same classes of agent.
         engines: The engine for each scenario.
-        falls_back: Whether a scenario that cannot be compiled runs on messages.
         taken: Names of columns, which a logged attribute must not replace.
     """
 
     scenarios: list[Scenario | None]
     kinds: list[int]
     engines: list[str]
-    falls_back: bool
     metrics: dict[str, Callable[["Run"], float]]
     log: str | range
     taken: frozenset[str]
@@ -93,20 +91,14 @@ class Job:
         return finding
 
     def _simulate(self, cell: Cell) -> "Run":
-        scenario, simulation = self.scenarios[cell.scenario], None
+        scenario, engine = self.scenarios[cell.scenario], self.engines[cell.scenario]
         assert scenario is not None
-        try:
-            with _starting:
-                simulation = scenario.start(
-                    cell.rounds, cell.seed, None, self.log, self.engines[cell.scenario]
-                )
-            return simulation.finish()
-        except InputError as error:
-            if not (self.falls_back and cannot_compile(error)):
-                raise
-        if simulation is None:
+        with _starting:
+            simulation = scenario.start(cell.rounds, cell.seed, None, self.log, engine)
+        if not simulation.compiled.active and engine == "eager":
+            # Finding out that a scenario cannot be compiled is slow, so it is not tried again.
             self.engines[cell.scenario] = "messages"
-        return scenario.start(cell.rounds, cell.seed, None, self.log, "messages").finish()
+        return simulation.finish()
 
     def _measure(self, run: "Run", cell: Cell) -> Finding:
         summary, table = run.summary, run.table("series")
@@ -132,11 +124,6 @@ class Job:
             series |= _utilities(np.stack(utilities).T)
         series |= {name: table[column].to_numpy(float)[rows] for name, column in logged.items()}
         return Finding(figures, list(series), np.array(list(series.values())))
-
-
-def cannot_compile(error: InputError) -> bool:
-    """Return whether a run was refused only because it insisted on the compiled engine."""
-    return "cannot run on the compiled engine" in str(error)
 
 
 def _utilities(by_bidder: Floats) -> dict[str, Any]:

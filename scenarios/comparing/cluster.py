@@ -64,7 +64,7 @@ class _Cluster:
         self._client, self._name = client, uuid.uuid4().hex
         # A task, unlike scattered data, can be made again when the workers that hold it are lost.
         self._packed = client.submit(bytes, packed, key=f"gavelsim-job-{self._name}")
-        self.executor = client.get_executor(pure=False)
+        self._executor = client.get_executor(pure=False)
         self._threads, self._recount = 0, 0.0
 
     def capacity(self) -> int:
@@ -77,12 +77,17 @@ class _Cluster:
 
     def submit(self, cells: list[Cell]) -> Future[list[Finding]]:
         with _reaching_the_scheduler():
-            return self.executor.submit(run_cells, self._name, self._packed, cells)
+            return self._executor.submit(run_cells, self._name, self._packed, cells)
 
     def collect(self, future: Future[list[Finding]]) -> list[Finding] | None:
         if future.cancelled():
             raise GavelsimError(_DROPPED)
         return None if isinstance(future.exception(), _dask().KilledWorker) else future.result()
+
+    def close(self) -> None:
+        """Cancel the batches that are left, if there is still a scheduler to tell."""
+        with contextlib.suppress(GavelsimError), _reaching_the_scheduler():
+            self._executor.shutdown(wait=False)
 
 
 @contextlib.contextmanager
@@ -99,5 +104,5 @@ def on_cluster(job: Job, cluster: Any) -> Iterator[Pool]:
             except (OSError, ValueError) as error:
                 raise InputError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
         pool = _Cluster(client, packed)
-        cleanup.callback(pool.executor.shutdown, wait=False)
+        cleanup.callback(pool.close)
         yield pool

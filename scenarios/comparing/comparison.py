@@ -73,8 +73,9 @@ class Comparison(pd.DataFrame):
             lines[0] += f" Intervals are {100 * settings['confidence']:g}%, from {seeds:,} seeds."
         if len(self.differences):
             lines[0] += f" Differences are from {self.differences['baseline'].iloc[0]}, paired by seed."
-        if settings["benchmark"] is not None:
-            lines.append(f"Regret is the total {settings['objective']} lost against {settings['benchmark']}.")
+        if (benchmark := settings["benchmark"]) is not None:
+            benchmark = benchmark if isinstance(benchmark, str) else f"{amount(benchmark)} a round"
+            lines.append(f"Regret is the total {settings['objective']} lost against {benchmark}.")
         return lines + self.notes
 
     def __repr__(self) -> str:
@@ -85,9 +86,12 @@ class Comparison(pd.DataFrame):
         )
         return "\n".join([*map(str.rstrip, table.split("\n")), *map(printable, self.legend())])
 
-    def _repr_html_(self) -> str | None:
-        table = super()._repr_html_()
-        return table and table + "".join(f"<p>{html.escape(line)}</p>" for line in self.legend())
+    def _repr_html_(self) -> str:
+        rows = pd.get_option("display.max_rows")
+        table = self.to_html(index=False, na_rep="", float_format=amount, max_rows=rows)
+        legend = "".join(f"<p>{html.escape(line)}</p>" for line in self.legend())
+        # These classes keep Jupyter from typesetting a name such as "$5 or $6".
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{legend}</div>'
 
 
 def save(folder: Path, tables: dict[str, pd.DataFrame], settings: dict[str, Any]) -> None:

@@ -60,7 +60,7 @@ def make_plan(
 ) -> Plan:
     """Check the arguments of `compare`, and lay out its cells."""
     if engine not in ENGINES:
-        raise InputError(f'engine is {engine!r}: it must be "auto", "compiled" or "messages"')
+        raise InputError(f"engine is {engine!r}: it must be one of {', '.join(ENGINES)}")
     detail_of(log)
     horizons = sorted(_distinct("rounds", rounds if _is_list(rounds) else [rounds], 1, MAX_ROUNDS))
     seeds = _distinct("seeds", seeds if _is_list(seeds) else range(check_count("seeds", seeds, 1, MAX_CELLS)))
@@ -81,7 +81,7 @@ def make_plan(
     ]
     kinds = _kinds(scenarios)
     engines = _engines(scenarios, kinds, cells) if engine == "auto" else [engine] * len(scenarios)
-    job = Job(scenarios, kinds, engines, engine == "auto", functions, log, frozenset(COLUMNS | axes.keys()))
+    job = Job(scenarios, kinds, engines, functions, log, frozenset(COLUMNS | axes.keys()))
     return Plan(variants, horizons, seeds, names, cells, job)
 
 
@@ -137,4 +137,4 @@ def _engines(scenarios: list[Scenario | None], kinds: list[int], cells: list[Cel
     for cell in cells:
         if scenario := scenarios[cell.scenario]:
             work[kinds[cell.scenario]] += cell.rounds * (len(scenario.bidders) + 4)
-    return ["compiled" if work[kind] >= WORTH_COMPILING else "auto" for kind in kinds]
+    return ["eager" if work[kind] >= WORTH_COMPILING else "auto" for kind in kinds]

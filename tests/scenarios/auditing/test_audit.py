@@ -240,6 +240,7 @@ def test_liars_bid_alike_on_both_engines():
         ({"bidders": [2]}, "from 0 to 1"),
         ({"keep": [0]}, "keeps its strategy"),
         ({"guarantees": Guarantees(rational="always")}, "where rational is"),
+        ({"engine": "fast"}, "engine is 'fast'"),
         ({"error_rate": 5}, "error_rate is 5"),
         ({"replicates": 2}, "replicates is 2"),
         ({"rounds": 10**9}, "the most is 50,000,000"),

@@ -73,6 +73,7 @@ def test_one_seed_gives_no_interval_and_says_so():
     assert result.estimate.notna().all()
     assert result[["ci_low", "ci_high", "difference_low", "slope_low"]].isna().all(axis=None)
     assert "One seed" in repr(result) and "One seed" in result._repr_html_()
+    assert "NaN" not in result._repr_html_()
 
 
 def test_series_end_at_each_cells_totals_and_differ_between_replicates():
