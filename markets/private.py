@@ -1,7 +1,7 @@
 """One item a round, with independent private values."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class PrivateValues(Market):
     """
 
     distribution: Any
+
+    transient: ClassVar[tuple[str, ...]] = ("_values",)
 
     def __post_init__(self) -> None:
         if isinstance(self.distribution, list):

@@ -11,7 +11,7 @@ from typing import Any
 
 from gavelsim import agents
 from gavelsim.simulator import InputError, Mechanism, Scenario
-from gavelsim.simulator.saving.stored_scenario import check_unchanged, digest_of, import_file
+from gavelsim.simulator.saving.scripts import check_unchanged, digest_of, load_definitions, load_script
 
 _GALLERY = Path(__file__).with_name("gallery")
 
@@ -35,7 +35,7 @@ def find_scenario(source: str | Path) -> Any:
     file = Path(source).expanduser()
     if not file.is_file():
         raise InputError(f"there is no file {source}")
-    found = getattr(import_file(file.resolve(), up_to_run=True), "scenario", None)
+    found = getattr(load_script(file.resolve(), "scenario"), "scenario", None)
     if not isinstance(found, Scenario) and not callable(found):
         raise InputError(f"{source} must define `scenario`: a Scenario, or a function that returns one")
     return found
@@ -74,9 +74,12 @@ def rebuild(origin: Mapping[str, Any]) -> Scenario | None:
     """Build the scenario of a stored run, or return None if its origin doesn't say how."""
     if origin.get("kind") not in ("gallery", "file"):
         return None
-    if origin["kind"] == "file":
-        check_unchanged(Path(origin["name"]), origin["sha256"])
-    return load_scenario(origin["name"], {key: parse_value(text) for key, text in origin["settings"].items()})
+    settings = {key: parse_value(text) for key, text in origin["settings"].items()}
+    if origin["kind"] == "gallery":
+        return load_scenario(origin["name"], settings)
+    check_unchanged(Path(origin["name"]), origin["sha256"])
+    found = getattr(load_definitions(Path(origin["name"]), ["scenario"]), "scenario", None)
+    return found(**settings) if callable(found) else found
 
 
 def parse_value(text: str) -> Any:

@@ -1,6 +1,5 @@
 """The agents of one run: copies of the scenario's, started and checked against each other."""
 
-import copy
 import functools
 import math
 from collections.abc import Sequence
@@ -10,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .copying import copy_agents, share_anything
 from .errors import AgentError, InputError, check_number
 from .log.sheet import TAKEN_NAMES
+from .origins import is_users
 from .protocol import Agent, Bidder, ClockMechanism, Facts, Market, Mechanism, StepMechanism
-from .randomness import Random
 from .round import Item
 
 _GOODS = {
@@ -31,26 +31,16 @@ def overrides(agent: Agent, base: type, method: str) -> bool:
     return getattr(type(agent), method) is not getattr(base, method)
 
 
-def _copy(agent: Any, seed: int, *name: str | int) -> Any:
-    try:
-        twin = copy.deepcopy(agent)
-    except TypeError as error:
-        raise InputError(
-            f"each run copies its agents, and {type(agent).__name__} cannot be: {error}"
-        ) from None
-    twin.random = Random.named(seed, *name)
-    return twin
-
-
 class Cast:
     """The market, the mechanism and the bidders, ready for the first round."""
 
     def __init__(
         self, market: Market, mechanism: Mechanism, bidders: Sequence[Bidder], names: list[str], seed: int
     ) -> None:
-        self.market: Market = _copy(market, seed, "market")
-        self.mechanism: Mechanism = _copy(mechanism, seed, "seller")
-        self.bidders: tuple[Bidder, ...] = tuple(_copy(b, seed, "bidder", i) for i, b in enumerate(bidders))
+        twins = copy_agents(market, mechanism, bidders, seed)
+        self.market: Market = twins[0]
+        self.mechanism: Mechanism = twins[1]
+        self.bidders: tuple[Bidder, ...] = tuple(twins[2:])
         self.facts: Facts = self.market.start(len(bidders))
         self._check_fit()
         self.seat_names = names * self.facts.crowd or names
@@ -66,6 +56,11 @@ class Cast:
     def seated(self) -> tuple[Bidder, ...]:
         """The bidder that acts for each seat."""
         return self.bidders * self.facts.crowd or self.bidders
+
+    def shares_state(self) -> bool:
+        """Return whether a user's bidder holds something that another agent does."""
+        users = [bidder for bidder in self.bidders if is_users(type(bidder).__module__)]
+        return bool(users) and share_anything([(self.market, self.mechanism), *users])
 
     def bidder_names(self) -> list[str]:
         """Return a name for everyone who ever bids."""

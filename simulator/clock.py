@@ -32,6 +32,7 @@ class Clock(simpy.Environment):
         super().__init__(start)
         self.handlers: dict[type, Callable[[Any], None]] = {}
         self._period = period
+        self.processes_added = 0
 
     @property
     def queue(self) -> list[Any]:
@@ -46,6 +47,8 @@ class Clock(simpy.Environment):
 
     def schedule(self, event: Any, priority: Any = 1, delay: float = 0) -> None:
         """Schedule a SimPy event. Sums of delays do not drift off the rounds' times."""
+        if isinstance(event, simpy.events.Initialize) and self.active_process is None:
+            self.processes_added += 1
         if not delay >= 0:
             raise InputError(f"a process waits for {delay}: a delay must be a number, at least 0")
         self.post(max(self._now, self.on_the_beat(self._now + delay)), priority, event)

@@ -26,6 +26,8 @@ def obstacle(cast: Cast, network: Network, period: float | None) -> str | None:
         return f"{type(cast.mechanism).__name__} exchanges several messages with each bidder in a round"
     if cast.facts.crowd and not network.is_instant:
         return "the bidders change from round to round, and their messages take time"
+    if not network.is_instant and cast.shares_state():
+        return "agents share an object, which their messages may reach in any order"
     return overlap(network, period)
 
 
@@ -51,7 +53,7 @@ class CompiledEngine:
 
     def __init__(self, engine: str, obstacle: str | None, work: int, window: Window, log: Log) -> None:
         if engine not in ENGINES:
-            raise InputError(f'engine is {engine!r}: it must be one of {", ".join(ENGINES)}')
+            raise InputError(f"engine is {engine!r}: it must be one of {', '.join(ENGINES)}")
         self._insists, self._log, self.window = engine == "compiled", log, window
         self._mirror: Mirror | None = None
         self.rounds, self.seconds = 0, 0.0
@@ -106,7 +108,7 @@ class CompiledEngine:
         """Run rounds that end before the time `until`, and return the next round to run.
 
         Args:
-            disturbed: Whether a user's process has acted since the last call.
+            disturbed: Whether users' code has run as Python since the last call.
         """
         assert self._mirror is not None
         window, log, detail = self.window, self._log, self._log.detail
@@ -120,7 +122,7 @@ class CompiledEngine:
             log.collect_series()
         try:
             if disturbed:
-                self._mirror.notice_globals()
+                self._mirror.notice_code()
             self._mirror.call()
         except CannotCompile as reason:
             self._give_up(f"from round {round:,} on, {reason}")

@@ -11,12 +11,12 @@ import numpy as np
 from .cast import Cast, Probe, overrides
 from .clerk import Clerk
 from .clock import CLOSING, DELIVERY, Clock, snap
-from .errors import InputError
+from .errors import AgentError, InputError
 from .log.sheet import BidColumn
-from .messages import Auction, Call, Deadline, Exchange, Notice
+from .messages import SHARED_ARRAYS, Auction, Call, Deadline, Exchange, Notice
 from .network import Network
 from .protocol import Bidder
-from .referee import Referee
+from .referee import MARKET_RETURNED, MECHANISM_RETURNED, Referee
 from .round import NO_BID, Item, Outcome, Result, Values, new_schedules
 
 _BIDDER, _VALUE, _BID, _ALLOCATION, _PAYMENT, _WORTH, _CALLED, _RECEIVED, _NOTIFIED = range(len(BidColumn))
@@ -82,13 +82,28 @@ class MessageEngine:
         self.mechanism.open(item)
         if item.allocation:
             self.referee.check_choice(item)
-        values = Values(
-            columns[_VALUE], new_schedules(item.seats, facts.steps) if facts.steps else [], columns[_WORTH]
-        )
-        market.reveal(item, values)
-        outcome = Outcome(columns[_ALLOCATION], columns[_PAYMENT], columns[-1], values.seller_reward)
+        views = columns[_VALUE], columns[_WORTH], columns[_ALLOCATION], columns[_PAYMENT], columns[-1]
+        values = Values(views[0], new_schedules(item.seats, facts.steps) if facts.steps else [], views[1])
+        if market.reveal(item, values) is not None:  # type: ignore[func-returns-value]
+            self.referee.call_foul(MARKET_RETURNED, 0, 0.0, 0.0)
+        outcome = Outcome(views[2], views[3], views[4], values.seller_reward)
+        auction = Auction(item, values, outcome, supply, columns, views, following, [])
+        if values.value is not views[0]:
+            self._take_back(auction)
         self.open_auctions += 1
-        return Auction(item, values, outcome, supply, columns, following, [])
+        return auction
+
+    def _take_back(self, auction: Auction) -> None:
+        """Copy an array that an agent assigned, instead of filling in, to where the log reads it."""
+        for path, view in zip(SHARED_ARRAYS, auction.views, strict=True):
+            owner, name = path.split(".")
+            given = getattr(getattr(auction, owner), name)
+            if np.shape(given) != view.shape:
+                raise AgentError(
+                    f"{path} was replaced in round {self.round}: it needs one number for each seat"
+                )
+            view[:] = given
+            setattr(getattr(auction, owner), name, view)
 
     def bid(self, auction: Auction, seat: int, terms: Item) -> float:
         """Return one seat's answer to a call."""
@@ -100,7 +115,8 @@ class MessageEngine:
 
     def decide(self, auction: Auction, heard: list[float]) -> bool:
         """Give the mechanism the bids that came in time. Return whether the auction is over."""
-        self.mechanism.clear(auction.item, np.array(heard, dtype=float), auction.outcome)
+        if self.mechanism.clear(auction.item, np.array(heard, dtype=float), auction.outcome) is not None:  # type: ignore[func-returns-value]
+            self.referee.call_foul(MECHANISM_RETURNED, 0, 0.0, 0.0)
         return True
 
     def logged_bids(self, auction: Auction) -> list[float]:
@@ -167,8 +183,21 @@ class MessageEngine:
 
     def _settle(self, auction: Auction) -> None:
         item, values, outcome = auction.item, auction.values, auction.outcome
+        _, worth, allocation, payment, feedback = auction.views
+        if (
+            outcome.allocation is not allocation
+            or outcome.payment is not payment
+            or outcome.feedback is not feedback
+        ):
+            self._take_back(auction)
         self.referee.check_outcome(outcome.allocation.tolist(), outcome.payment.tolist(), auction.supply)
         self.market.settle(item, values, outcome)
+        if (
+            values.worth is not worth
+            or outcome.allocation is not allocation
+            or outcome.payment is not payment
+        ):
+            self._take_back(auction)
         self.referee.check_welfare(sum(values.worth.tolist(), values.seller_reward))
         # In the order of `RoundColumn`. The clerk sums revenue and welfare.
         auction.row = (

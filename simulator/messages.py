@@ -10,6 +10,8 @@ from typing import Any
 
 from .round import Floats, Item, Outcome, Schedule, Values
 
+SHARED_ARRAYS = ("values.value", "values.worth", "outcome.allocation", "outcome.payment", "outcome.feedback")
+
 
 @dataclass(slots=True)
 class Exchange:
@@ -41,7 +43,8 @@ class Auction:
 
     Attributes:
         supply: What the market announced, whatever the mechanism writes into the item.
-        columns: A row for each `BidColumn`; the arrays of `values` and `outcome` are views of it.
+        columns: A row for each `BidColumn`.
+        views: The rows of `columns` that were handed to agents, in the order of `SHARED_ARRAYS`.
         following: When the next round opens.
         in_flight: How many messages are on their way, with one more while the auction is open.
         schedules: The step bids sent, on time or not.
@@ -53,6 +56,7 @@ class Auction:
     outcome: Outcome
     supply: float
     columns: Floats
+    views: tuple[Floats, ...]
     following: float
     exchanges: list[Exchange]
     in_flight: int = 1

@@ -72,6 +72,8 @@ def find_routes(network: Any, names: list[str]) -> list[tuple[Link, ...]]:
         if path is None:
             raise InputError(f'the network has no path from "seller" to a node {name!r} or {index}')
         routes.append(tuple(links[edge] for edge in itertools.pairwise(path)))
+    if not any(settings.keys() & {"latency", "loss"} for *_, settings in network.edges(data=True)):
+        raise InputError("no edge of the network has a latency or a loss: give them under those names")
     return routes
 
 

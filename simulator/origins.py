@@ -24,3 +24,8 @@ def is_ours(module: str | None) -> bool:
 def is_library(module: str | None) -> bool:
     """Return whether a module is part of Python, or of a library that gavelsim builds on."""
     return (module or "").partition(".")[0] in _LIBRARIES
+
+
+def is_users(module: str | None) -> bool:
+    """Return whether a module is the user's own."""
+    return not is_ours(module) and not is_library(module)

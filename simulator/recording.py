@@ -17,7 +17,8 @@ from .log.run import Run
 from .log.store import FolderStore, check_unused
 from .protocol import NEVER
 from .saving.checkpoint import Checkpoints
-from .saving.stored_scenario import stop_if_importing, store_scenario
+from .saving.scripts import stop_if_importing
+from .saving.stored_scenario import store_scenario
 from .simulation import Simulation
 
 if TYPE_CHECKING:
@@ -63,9 +64,10 @@ def begin(
     simulation = Simulation(scenario, rounds, seed, detail_of(log), engine)
     if not in_memory:
         check_room(simulation, folder)
-    saver = Checkpoints(simulation, scenario) if folder and checkpoints else None
+    saver = Checkpoints(simulation, scenario, checkpoints) if folder else None
     simulation.compiled.prepare()
     manifest = new_manifest(scenario, simulation, log, engine, origin)
+    manifest["code"] = saver.code if saver else None
     simulation.recording = recording = Recording(simulation, manifest, saver)
     if not in_memory:
         simulation.log.store = FolderStore.create(folder)
@@ -116,7 +118,7 @@ class Recording:
         due = time.perf_counter() + interval
         while True:
             started = time.perf_counter()
-            simulation.advance(min(simulation.horizon, simulation.round + rounds))
+            simulation.run_to(min(simulation.horizon, simulation.round + rounds))
             if progress:
                 progress(simulation.round, simulation.horizon)
             now = time.perf_counter()
@@ -139,12 +141,13 @@ class Recording:
         simulation.clerk.flush()
         simulation.log.flush(final=self.manifest["finished"])
         manifest = self.manifest | progress_of(simulation)
-        if checkpoint and isinstance(store, FolderStore) and store.lasts:
+        if checkpoint and self.saver and isinstance(store, FolderStore):
             manifest["checkpoint"] = {
                 "round": simulation.round,
                 "revenue": manifest["revenue"],
                 "parts": manifest["parts"],
-                "state": self.saver.save(store) if self.saver else None,
+                "state": self.saver.save(store),
+                "complete": self.saver.knows_every_process(),
             }
         store.wait()
         manifest["seconds"] += time.perf_counter() - started if simulation.round else 0.0

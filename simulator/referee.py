@@ -12,6 +12,7 @@ SUPPLY_TOLERANCE = 1e-9
 """Shares that sum to the supply may exceed it by this fraction, through rounding."""
 
 BAD_BID, BAD_QUANTITY, BAD_SHARE, OVERSOLD, BAD_PAYMENT, BAD_CHOICE, BAD_WORTH, BAD_SEATS = range(8)
+MARKET_RETURNED, MECHANISM_RETURNED = 8, 9
 
 _CHARGES = {
     BAD_BID: "{bidder} bid {amount} in round {round}: a bid must be a finite number, or NO_BID",
@@ -21,6 +22,8 @@ _CHARGES = {
     BAD_PAYMENT: "{mechanism} charged {amount} to {name} in round {round}: a payment must be finite",
     BAD_CHOICE: "{mechanism} chose allocation {amount:.0f} in round {round}, but the market has {limit:.0f}",
     BAD_WORTH: "{market} gave a value or reward of {amount} in round {round}: it must be finite",
+    MARKET_RETURNED: "{market} returned something from reveal in round {round}: fill in values.value instead",
+    MECHANISM_RETURNED: "{mechanism} returned something from clear in round {round}: fill in outcome instead",
     BAD_SEATS: "{market} seated more bidders, or other bidders, than its Facts allow in round {round}",
 }
 

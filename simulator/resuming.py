@@ -13,7 +13,8 @@ from .log.run import Run, read_manifest
 from .log.store import FolderStore
 from .recording import MAX_ROUNDS, Progress, Recording, check_room, detail_of
 from .saving.checkpoint import Checkpoints
-from .saving.stored_scenario import stop_if_importing, stored_scenario
+from .saving.scripts import stop_if_importing
+from .saving.stored_scenario import stored_scenario
 from .scenario import Scenario
 from .simulation import Simulation
 
@@ -58,6 +59,11 @@ def _rebuild(
     detail = range(*log) if isinstance(log, list) else detail_of(log)
     simulation = Simulation(scenario, rounds, manifest["seed"], detail, manifest["engine_asked"])
     saver = Checkpoints(simulation, scenario)
+    if saver.code != manifest["code"]:
+        raise InputError(
+            f"the agents' code, a global that it reads, or Python's version has changed since the run in "
+            f"{store.path} began: restore it, or start a new run"
+        )
     simulation.log.muted = True
     if checkpoint["state"]:
         simulation.log.flush()
@@ -85,6 +91,10 @@ def _check_same(scenario: Scenario, manifest: dict[str, Any], folder: Path) -> N
                 f"the run in {folder} began with {name} {version}, and this is {versions()[name]}, whose "
                 f"numbers may differ: resume it with {name} {version}"
             )
+    if not manifest["checkpoint"]["complete"]:
+        raise InputError(
+            f"the run in {folder} has a process that its scenario does not list, so it cannot resume"
+        )
     described = json.loads(json.dumps(describe(scenario)))
     for setting, before in manifest["scenario"].items():
         if described.get(setting) != before:
@@ -97,7 +107,7 @@ def _replay(
     """Run from the seed up to the checkpoint, keeping nothing."""
     reached = checkpoint["round"]
     for hundredth in range(1, 101 if reached else 0):
-        simulation.advance(reached * hundredth // 100)
+        simulation.run_to(reached * hundredth // 100)
         if progress:
             progress(simulation.round, simulation.horizon)
     simulation.clerk.flush()

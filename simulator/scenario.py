@@ -1,15 +1,16 @@
 """A scenario: who trades what, how often and over which network."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from .arrivals import check_arrivals
-from .cast import overrides
 from .errors import InputError, check_number
 from .network import Link, Network, find_routes
-from .protocol import Bidder, Market, Mechanism, StepMechanism
+from .protocol import Bidder, Market, Mechanism
+from .roles import check_role
 
 if TYPE_CHECKING:
     from .log.run import Run
@@ -53,19 +54,16 @@ class Scenario:
     def check(self) -> None:
         """Raise `InputError` for a setting that cannot be used."""
         bidders, names = self.roster()
-        _check_role("market", self.market, Market, "reveal")
-        if isinstance(self.mechanism, StepMechanism):
-            _check_role("mechanism", self.mechanism, StepMechanism, "clear_steps")
-        else:
-            _check_role("mechanism", self.mechanism, Mechanism, "clear")
+        check_role("market", self.market, Market)
+        check_role("mechanism", self.mechanism, Mechanism)
         for name, bidder in zip(names, bidders, strict=True):
-            _check_role(name, bidder, Bidder, "bid", "bid_steps", "demand")
+            check_role(name, bidder, Bidder)
         check_arrivals(self.arrivals)
         if self.deadline is not None:
             check_number("deadline", self.deadline, low=0)
         check_number("discount", self.discount, 0, 1)
         Network(find_routes(self.network, names), self.deadline)
-        if not isinstance(self.processes, Sequence) or not all(map(callable, self.processes)):
+        if not isinstance(self.processes, Sequence) or not all(map(_takes_one, self.processes)):
             raise InputError("processes must be a list of generator functions, each taking the simulation")
 
     def roster(self) -> tuple[list[Bidder], list[str]]:
@@ -144,10 +142,9 @@ class Scenario:
         return resume(out, rounds, scenario=self, progress=progress)
 
 
-def _check_role(role: str, agent: Any, base: type, *methods: str) -> None:
-    if isinstance(agent, type):
-        raise InputError(f"{role} is the class {agent.__name__}: make one, as in {agent.__name__}()")
-    if not isinstance(agent, base):
-        raise InputError(f"{role} is a {type(agent).__name__}: its class must derive from {base.__name__}")
-    if not any(overrides(agent, base, method) for method in methods):  # type: ignore[arg-type]
-        raise InputError(f"{role} is a {type(agent).__name__}, which has no method {methods[0]}")
+def _takes_one(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind("simulation")
+    except TypeError:
+        return False
+    return True

@@ -1,7 +1,6 @@
 """A run in progress: the clock, the market's process, and what users' processes can reach."""
 
 import contextlib
-import operator
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from .clerk import Clerk
 from .clock import CLOSING, DELIVERY, OPENING, Clock
 from .compiled_engine import CompiledEngine, obstacle, overlap
 from .errors import GavelsimError, InputError, check_count
+from .interventions import Watch
 from .learning import Learning
 from .ledger import Ledger
 from .log.tables import TABLES, Layout
@@ -20,6 +20,7 @@ from .log.writer import Log
 from .message_formats import engine_for
 from .messages import Auction
 from .network import Network, find_routes
+from .origins import is_users
 from .protocol import Market
 from .randomness import Block
 from .referee import Foul, Referee
@@ -79,7 +80,7 @@ class Simulation:
         self._target, self._disturbed, self._in_window = 0, False, False
         self._hold = False
         self._held: Auction | None = None
-        self._market_before: dict[str, Any] = {}
+        self._watch: Watch | None = None
         self._log_plan()
         self.env.process(self._open_rounds())
         for process in scenario.processes:
@@ -119,21 +120,24 @@ class Simulation:
 
     def advance(self, rounds: int) -> None:
         """Run the clock until `rounds` rounds have opened in all, and the next is about to."""
-        self._target = check_count("rounds", rounds, high=self.horizon)
-        self._disturbed = True
+        self.run_to(check_count("rounds", rounds, high=self.horizon))
+        self._watch = Watch(self.cast)
+
+    def run_to(self, rounds: int) -> None:
+        """`advance`, for a caller that will change no agent before the next call."""
+        self._target = rounds
         with self._explaining():
             self._run_clock()
-        self._market_before = dict(vars(self.market))
 
     def open_round(self) -> tuple[Item, Values]:
         """Open the next round on the message engine, and stop before any bidder is called."""
         if self.compiled.active or self.round == self.horizon:
             raise InputError('open_round needs engine="messages", and a round that is still to come')
-        self.advance(self.round)
+        self.run_to(self.round)
         self._hold = True
         with self._explaining():
             self.env.step()
-        self._hold, self._market_before = False, {}
+        self._hold = False
         assert self._held is not None
         return self._held.item, self._held.values
 
@@ -159,10 +163,10 @@ class Simulation:
             self.learning.install()
 
     def _run_clock(self) -> None:
+        self._notice_changes()
         if self._held:
             auction, self._held = self._held, None
             self.messages.call(auction)
-        self._notice_market()
         step, deliver = self.env.step, self.env.deliver
         while True:
             if deliver() == OPENING:
@@ -172,32 +176,31 @@ class Simulation:
                 continue
             if not self.messages.open_auctions:
                 self.learning.install()
-            self._market_before = dict(vars(self.market))
+            self._watch = Watch(self.cast)
             step()
-            self._disturbed = True
-            self._notice_market()
+            self._notice_changes()
 
-    def _notice_market(self) -> None:
-        """Draw the block again if a user has changed the market, so that the change holds at once."""
-        before, now = self._market_before, vars(self.market)
-        if before and (
-            before.keys() != now.keys() or any(map(operator.is_not, before.values(), now.values()))
-        ):
-            self.market.draw(self.block)
-        self._market_before = {}
+    def _notice_changes(self) -> None:
+        """Make what a user has just changed hold at once, in the drawn block and in compiled code."""
+        watch, self._watch, self._disturbed = self._watch, None, True
+        if watch:
+            watch.check()
+            if watch.market_changed():
+                self.market.draw(self.block)
 
     def _open_rounds(self) -> Generator[simpy.Event, None, None]:
         """The market's process."""
         env, timetable, learning, mechanism = self.env, self.timetable, self.learning, self.mechanism
+        started = False
         while True:
             time = timetable.time(self.round, self.round - self.block.start)
-            if self.round >= self._target or not env.skip_to(time):
+            if not started or self.round >= self._target or not env.skip_to(time):
                 yield env.opening(time)
-            round = self.round
+            round, started = self.round, True
             if round == self.block.stop:
                 self.draw(Block.holding(round, self.seed))
             if learning.ready or round >= mechanism.next_update:
-                self.messages.round = round
+                self.messages.round, self._disturbed = round, True
                 learning.before_round(round)
             if self.compiled.active and self.clerk.next_round == round and self._run_window():
                 continue
@@ -213,6 +216,7 @@ class Simulation:
         """Draw everything for a block of rounds."""
         self.block = block
         self.market.draw(block)
+        self._disturbed |= is_users(type(self.market).__module__)
         self.timetable.draw(block, self.market)
         self.network.draw(block)
 

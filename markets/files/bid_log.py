@@ -60,7 +60,7 @@ class BidLog:
         return {name: getattr(self, name) for name in kept}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        from gavelsim.simulator.saving.stored_scenario import check_unchanged
+        from gavelsim.simulator.saving.scripts import check_unchanged
 
         if state["path"]:
             check_unchanged(state["path"], state["sha256"])
@@ -133,7 +133,7 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     Raises:
         InputError: If a cell cannot be read or could mean two things. The message gives its line.
     """
-    from gavelsim.simulator.saving.stored_scenario import digest_of
+    from gavelsim.simulator.saving.scripts import digest_of
 
     from .opening import existing_file, open_source
     from .ordering import in_order

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from gavelsim.simulator import GavelsimError, InputError, Scenario, check_count
 from gavelsim.simulator.log.describe import describe, plain
 from gavelsim.simulator.log.manifest import versions
-from gavelsim.simulator.saving.stored_scenario import stop_if_importing
+from gavelsim.simulator.saving.scripts import stop_if_importing
 
 from .cells import Cell, Finding
 from .cluster import on_cluster

@@ -5,23 +5,15 @@ from types import FunctionType
 from typing import Any
 
 from numba import types
-from numba.core import cgutils, ir, typing
+from numba.core import cgutils, typing
 from numba.core.errors import NumbaError
 from numba.extending import lower_builtin, models, register_model
 
+from .fidelity import TooNarrow
 from .functions import jit
 from .inheritance import method_of
 from .markers import CannotCompile
 from .parts import AnyPartType, PartType, variants_of
-
-_WIDTH = {types.Boolean: 0, types.Integer: 1, types.Float: 2}
-
-
-class TooNarrow(Exception):
-    """Code assigns a float to an attribute that started as an int, or the like."""
-
-    def __init__(self, cls: type, attribute: str, needed: Any) -> None:
-        self.cls, self.attribute, self.needed = cls, attribute, needed
 
 
 def compile_call(function: FunctionType, arguments: tuple[Any, ...], entry: bool = False) -> Any:
@@ -33,9 +25,7 @@ def compile_call(function: FunctionType, arguments: tuple[Any, ...], entry: bool
         raise
     except Exception as error:
         raise CannotCompile(f"{function.__qualname__} cannot be compiled: {_cause(error)}") from error
-    result = dispatcher.overloads[arguments]
-    _check_assignments(result)
-    return result
+    return dispatcher.overloads[arguments]
 
 
 def _cause(error: Exception) -> str:
@@ -45,21 +35,6 @@ def _cause(error: Exception) -> str:
     cause = f"{lines[0]} {lines[1].lstrip('> ')}" if lines[0].endswith(":") and lines[1:] else lines[0]
     place = error.loc if isinstance(error, NumbaError) else None
     return f"{cause} (line {place.line})" if place and place.line else cause
-
-
-def _check_assignments(result: Any) -> None:
-    """Numba would silently cut a float down to fit an int attribute."""
-    typed = result.type_annotation
-    for block in typed.blocks.values():
-        for statement in block.find_insts(ir.SetAttr):
-            owner, value = typed.typemap[statement.target.name], typed.typemap[statement.value.name]
-            if isinstance(owner, PartType) and _width(value) > _width(owner.fields[statement.attr].type):
-                needed = types.float64 if isinstance(value, types.Float) else types.int64
-                raise TooNarrow(owner.cls, statement.attr, needed)
-
-
-def _width(numba_type: Any) -> int:
-    return next((width for kind, width in _WIDTH.items() if isinstance(numba_type, kind)), -1)
 
 
 def emit_call(context: Any, builder: Any, result: Any, values: list[Any]) -> Any:

@@ -1,13 +1,12 @@
 """Let compiled methods call `super()`, which Numba lacks, by rewriting the call as a plain method's."""
 
 import ast
-import dis
 import inspect
 import linecache
-from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
+from ..reflection import meaning, nested
 from .markers import CannotCompile
 
 # For each made-up method name: the class that called super(), and the method that it asked for.
@@ -46,22 +45,6 @@ class _Rewriter(ast.NodeTransformer):
         return ast.fix_missing_locations(node)
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from _nested(constant)
-
-
-def _meaning(code: CodeType) -> list[Any]:
-    """Return a function's steps, less the details that depend on the rest of its file."""
-    return [
-        (step.opname.replace("METHOD", "ATTR"), None if step.opcode in dis.hasjrel else step.argval)
-        for step in dis.get_instructions(code)
-        if step.opname not in ("PUSH_NULL", "EXTENDED_ARG")
-    ]
-
-
 def without_super(function: FunctionType) -> CodeType:
     """Return a function's code, with each `super().method(…)` made a call on its first argument."""
     code = function.__code__
@@ -69,7 +52,7 @@ def without_super(function: FunctionType) -> CodeType:
         return code
 
     def compiled_from(tree: ast.Module) -> CodeType | None:
-        codes = _nested(compile(tree, code.co_filename, "exec", dont_inherit=True))
+        codes = nested(compile(tree, code.co_filename, "exec", dont_inherit=True))
         place = code.co_qualname, code.co_firstlineno
         return next((each for each in codes if (each.co_qualname, each.co_firstlineno) == place), None)
 
@@ -79,7 +62,7 @@ def without_super(function: FunctionType) -> CodeType:
     except SyntaxError:
         unchanged = None
     # The file may have been edited since it was imported.
-    if unchanged and _meaning(unchanged) == _meaning(code):
+    if unchanged and meaning(unchanged) == meaning(code):
         caller = inspect.getclosurevars(function).nonlocals.get("__class__", object)
         rewritten = compiled_from(_Rewriter(caller, code.co_varnames[0]).visit(tree))
         if rewritten and "super" not in rewritten.co_names:

@@ -7,7 +7,8 @@ import numpy as np
 from numba import types
 
 from . import access as access
-from .calls import TooNarrow, compile_call
+from .calls import compile_call
+from .fidelity import TooNarrow
 from .inheritance import method_of
 from .parts import Field, PartListType, PartType, is_constant
 from .survey import WIDENED, Survey, Unusable
@@ -35,9 +36,9 @@ class Mirror:
         finally:
             self._pull()
 
-    def notice_globals(self) -> None:
-        """Compile again if a global that users' code reads has changed."""
-        if self._survey.users_code() != self._users_code:
+    def notice_code(self) -> None:
+        """Compile again if a method has been replaced, or a global that users' code reads has changed."""
+        if self._survey.code() != self._code:
             self._build()
 
     def _build(self) -> None:
@@ -49,7 +50,7 @@ class Mirror:
                 break
             except TooNarrow as narrow:
                 WIDENED[narrow.cls, narrow.attribute] = narrow.needed
-        self._users_code = self._survey.users_code()
+        self._code = self._survey.code()
         self._lay_out()
 
     def _lay_out(self) -> None:

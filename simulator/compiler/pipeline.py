@@ -8,8 +8,10 @@ from numba.core import ir, ir_utils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.typed_passes import NopythonTypeInference
 from numba.core.untyped_passes import IRProcessing
 
+from .fidelity import CheckTypes
 from .parts import PartType
 
 
@@ -55,6 +57,7 @@ class CalleeCompiler(Compiler):
     def define_pipelines(self) -> list[Any]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(_FoldNone, IRProcessing)
+        passes.add_pass_after(CheckTypes, NopythonTypeInference)
         passes.finalize()
         return [passes]
 

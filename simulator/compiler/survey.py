@@ -1,5 +1,6 @@
 """Find which objects and attributes compiled code can reach, and give each a Numba type."""
 
+import enum
 import functools
 import inspect
 import itertools
@@ -12,8 +13,9 @@ import numpy as np
 from numba import types
 
 from ..origins import is_library, is_ours
+from ..reflection import attributes_used, attributes_written, users_members, with_helpers
 from ..round import Item, Outcome, Result, Schedule, Values
-from .functions import attributes_used, attributes_written, fingerprint, jit, with_helpers
+from .functions import fingerprint, jit
 from .inheritance import versions_of
 from .markers import CannotCompile, Constant
 from .parts import AnyPartType, PartListType, PartType
@@ -94,13 +96,22 @@ class Survey:
             self._classes: dict[type, tuple[Hashable, set[str]]] = {}
             self._visiting: set[int] = set()
             self.root_type = self._part_type(root)
+        self._users_methods = [
+            place for cls in self._classes for place, member in users_members(cls).items() if callable(member)
+        ]
 
-    def users_code(self) -> list[Hashable]:
-        """Return a value that changes if a global that users' compiled code reads does."""
-        return [fingerprint(function) for function in self.functions if not is_ours(function.__module__)]
+    def code(self) -> list[Any]:
+        """Return a value that changes if a method is replaced, or a global that users' code reads."""
+        functions = [fingerprint(each) for each in self.functions if not is_ours(each.__module__)]
+        methods = [vars(cls).get(name) for cls, name in self._users_methods]
+        # A function set on an object hides its class's method.
+        shapes = [(type(part), len(getattr(part, "__dict__", ()))) for part, _ in self.parts.values()]
+        return [functions, methods, shapes]
 
     def attribute_type(self, cls: type, name: str, value: Any) -> Any:
         """Return the Numba type of one attribute, or raise `Unusable`."""
+        if isinstance(value, enum.Enum):
+            raise Unusable("is an Enum; use a string or an int")
         if isinstance(value, Constant):
             return types.IntegerLiteral(int(value))
         if number := number_type(value):

@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Mapping
 from pathlib import PurePath
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ def plain(value: Any) -> Any:
 
 def describe(value: Any, depth: int = 0) -> Any:
     """Return a setting as JSON data. An object gives its type and settings; a large array, a digest."""
+    if isinstance(value, ModuleType):
+        return value.__name__
     if isinstance(value, np.ndarray) and value.size > _LISTED_NUMBERS and value.dtype.kind != "O":
         digest = hashlib.sha256(np.ascontiguousarray(value).view(np.uint8).data).hexdigest()
         return {"type": "array", "shape": list(value.shape), "sha256": digest}
@@ -62,6 +65,8 @@ def _settings(value: Any) -> tuple[str, dict[str, Any]]:
         family, settings = _settings(value.dist)
         return family, {**settings, **({"args": value.args} if value.args else {}), **value.kwds}
     if module.startswith("scipy.stats"):
+        if hasattr(value, "_histogram"):
+            return "rv_histogram", {"edges": value._hbins, "densities": value._hpdf[1:-1]}
         if hasattr(value, "xk"):
             return "rv_discrete", {"values": value.xk, "probabilities": value.pk}
         return getattr(value, "name", None) or str(value), {}

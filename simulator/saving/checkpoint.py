@@ -1,13 +1,15 @@
 """Save the state of a run between two rounds, and put it back into a run that was built afresh."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..clock import DELIVERY, OPENING
 from ..errors import InputError
 from ..log.store import FolderStore
+from ..reflection import state_of
 from .codec import CannotSave, decode, encode
-from .inventory import Inventory, state_of
+from .inventory import Inventory
 
 if TYPE_CHECKING:
     from ..scenario import Scenario
@@ -21,13 +23,19 @@ class Checkpoints:
     Such a run has no saved state, and resumes by replaying from the seed.
     """
 
-    def __init__(self, simulation: "Simulation", scenario: "Scenario") -> None:
-        self._simulation = simulation
-        cast = simulation.cast
-        self._inventory = Inventory(
-            [cast.market, cast.mechanism, *cast.bidders, simulation.ledger, simulation.timetable]
-        )
-        self._possible = not scenario.processes and not self._inventory.hidden_state
+    def __init__(self, simulation: "Simulation", scenario: "Scenario", wanted: bool = True) -> None:
+        self._simulation, self._processes = simulation, len(scenario.processes)
+        agents = simulation.market, simulation.mechanism, *simulation.bidders
+        self._inventory = Inventory([*agents, simulation.ledger, simulation.timetable, *scenario.processes])
+        self.code = self._inventory.code_digest()
+        self._unsaved = None
+        if wanted and not scenario.processes:
+            with contextlib.suppress(CannotSave):
+                self._unsaved = self._inventory.unsaved_digest()
+
+    def knows_every_process(self) -> bool:
+        """Return whether every process is the market's or the scenario's, or was started by one."""
+        return self._simulation.env.processes_added <= 1 + self._processes
 
     def _counters(self) -> list[tuple[Any, str]]:
         simulation = self._simulation
@@ -48,7 +56,7 @@ class Checkpoints:
 
     def save(self, store: FolderStore) -> str | None:
         """Write the state, once the log is flushed. Return its file's name, or None if there is none."""
-        if not self._possible or self._simulation.round == 0:
+        if self._unsaved is None or self._simulation.round == 0:
             return None
         state = {
             "outline": self._outline(),
@@ -59,6 +67,8 @@ class Checkpoints:
             ],
         }
         try:
+            if self._inventory.unsaved_digest() != self._unsaved:
+                return None
             data = encode(state, lambda value: self._inventory.numbers.get(id(value)))
         except CannotSave:
             return None
@@ -66,6 +76,14 @@ class Checkpoints:
 
     def restore(self, file: Path) -> None:
         """Put the saved state into the simulation, which has not yet run."""
+        self._load(file)
+        # Drawing rebuilds what is transient. It may also move a market's state on, which loading undoes.
+        self._simulation.draw(self._simulation.block)
+        for time, priority, _, message in self._load(file):
+            self._simulation.env.post(time, priority, message)
+
+    def _load(self, file: Path) -> Any:
+        """Set every saved attribute, and return the messages in flight."""
         simulation, horizon = self._simulation, self._simulation.horizon
         try:
             state = decode(file.read_bytes(), self._inventory.objects.__getitem__)
@@ -82,8 +100,6 @@ class Checkpoints:
                 object.__setattr__(part, name, value)
         for (owner, name), value in zip(self._counters(), state["counters"], strict=True):
             setattr(owner, name, value)
-        for time, priority, _, message in state["pending"]:
-            simulation.env.post(time, priority, message)
         simulation.ledger.horizon = horizon
         simulation.ledger.plan_pause()
-        simulation.draw(simulation.block)
+        return state["pending"]

@@ -40,7 +40,7 @@ def is_allowed(cls: Any) -> bool:
     """Return whether data may name a class or function."""
     module = getattr(cls, "__module__", None) or ""
     if is_ours(module):
-        return isinstance(cls, type) or cls in (_view, _distribution, _graph)
+        return isinstance(cls, type) or cls in (_view, _distribution, _normal, _graph)
     return getattr(cls, "__name__", None) in _ALLOWED.get(module.partition(".")[0], ())
 
 
@@ -57,9 +57,18 @@ def _distribution(family: Any, args: Any, kwds: Any) -> Any:
         made = getattr(stats, family)
         if not isinstance(made, stats.rv_continuous | stats.rv_discrete):
             raise pickle.UnpicklingError(f"{family} is not a distribution")
+    elif isinstance(family, dict):
+        made = stats.rv_histogram(family["_histogram"], density=True)
+        vars(made).update(family)
     else:
         made = stats.rv_discrete(values=family)
     return made if args is None else made(*args, **kwds)
+
+
+def _normal(mu: float, sigma: float) -> Any:
+    from scipy import stats
+
+    return stats.Normal(mu=mu, sigma=sigma)
 
 
 def _graph(nodes: Any, edges: Any) -> Any:
@@ -76,6 +85,11 @@ def _reduce_distribution(value: Any) -> Any:
 
     family: Any = getattr(value, "dist", value)
     arguments = (value.args, value.kwds) if family is not value else (None, None)
+    if isinstance(value, stats.Normal):
+        return _normal, (value.mu, value.sigma)
+    if type(family) is stats.rv_histogram:
+        held = {name: getattr(family, name) for name in ("_histogram", "_density", "_hpdf", "_hcdf")}
+        return _distribution, (held, *arguments)
     if hasattr(family, "xk"):
         return _distribution, ((family.xk, family.pk), *arguments)
     name = getattr(family, "name", "")

@@ -1,11 +1,9 @@
 """Keep a scenario with its run, as data. Users' classes stay in their files, which are named and hashed."""
 
 import contextlib
-import contextvars
 import functools
-import hashlib
-import importlib.machinery
-import importlib.util
+import importlib
+import json
 import sys
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -13,92 +11,62 @@ from typing import Any
 
 from ..errors import InputError
 from ..log.store import replacing
-from ..origins import is_library, is_ours
+from ..origins import is_users
 from .codec import CannotSave, decode, encode
+from .scripts import check_unchanged, digest_of, load_definitions
 
 STORED_SCENARIO = "scenario.state"
 
-_importing = contextvars.ContextVar("importing", default=False)
-
-
-class _ReachedRun(BaseException):
-    """A script that is being imported for its classes has come to its own call of `run`."""
-
-
-def stop_if_importing() -> None:
-    """Keep a script from running its scenario again when `resume` imports it."""
-    if _importing.get():
-        raise _ReachedRun
-
-
-def digest_of(file: Path) -> str:
-    """Return a file's SHA-256."""
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()
-
-
-def check_unchanged(file: Path, digest: str) -> None:
-    """Refuse a file that is not the one that a run started with."""
-    if not file.is_file():
-        raise InputError(f"the run needs {file}, which is gone")
-    if digest_of(file) != digest:
-        raise InputError(f"{file} has changed since the run began: restore it, or start a new run")
-
-
-def import_file(file: Path, up_to_run: bool = False) -> ModuleType:
-    """Run a user's file as a module that can import its neighbours, always from its source."""
-    name = f"_scenario_{hashlib.sha256(str(file).encode()).hexdigest()[:12]}"
-    module = sys.modules[name] = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
-    module.__file__ = str(file)
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
-    token = _importing.set(up_to_run)
-    try:
-        with contextlib.suppress(_ReachedRun):
-            exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
-    finally:
-        _importing.reset(token)
-    return module
-
-
-def _reference(value: Any) -> tuple[str, str, str, str] | None:
-    if (
-        not isinstance(value, type | FunctionType)
-        or is_ours(value.__module__)
-        or is_library(value.__module__)
-    ):
-        return None
-    file = getattr(sys.modules.get(value.__module__), "__file__", None)
-    if not file or not Path(file).is_file() or "<" in value.__qualname__:
-        raise CannotSave(f"{value.__qualname__} cannot be imported")
-    package = value.__module__ if "." in value.__module__ else ""
-    return str(Path(file).resolve()), digest_of(Path(file)), package, value.__qualname__
-
 
 def store_scenario(scenario: Any, folder: Path) -> None:
-    """Write the scenario beside its log, unless it holds something that cannot be found again."""
+    """Write the scenario beside its log, unless it holds something that cannot be found again.
+
+    The file's first line is JSON that lists users' modules, and the rest is the scenario.
+    """
+    modules: dict[str, dict[str, Any]] = {}
+
+    def reference(value: Any) -> tuple[str, str] | None:
+        if not isinstance(value, type | FunctionType) or not is_users(value.__module__):
+            return None
+        file = getattr(sys.modules.get(value.__module__), "__file__", None)
+        if not file or not Path(file).is_file() or "<" in value.__qualname__:
+            raise CannotSave(f"{value.__qualname__} cannot be imported")
+        if value.__module__ not in modules:
+            modules[value.__module__] = {
+                "file": str(Path(file).resolve()),
+                "sha256": digest_of(Path(file)),
+                "names": [],
+            }
+        names, outermost = modules[value.__module__]["names"], value.__qualname__.partition(".")[0]
+        names += [outermost] * (outermost not in names)
+        return value.__module__, value.__qualname__
+
     with contextlib.suppress(CannotSave):
-        data = encode(scenario, _reference)
+        data = encode(scenario, reference)
         with replacing(folder / STORED_SCENARIO) as file:
-            file.write(data)
+            file.write(json.dumps(modules).encode() + b"\n" + data)
 
 
 def stored_scenario(folder: Path) -> Any:
-    """Return the scenario kept with a run. This imports the files that define users' classes."""
+    """Return the scenario kept with a run. This loads users' classes from their files."""
     advice = "build the scenario in Python as before, and call scenario.resume(folder)"
     if not (folder / STORED_SCENARIO).is_file():
-        raise InputError(f"the scenario of {folder} was defined in a notebook or a function: {advice}")
-    imported = functools.cache(import_file)
-
-    def resolve(reference: tuple[str, str, str, str]) -> Any:
-        file, digest, package, name = reference
-        check_unchanged(Path(file), digest)
-        module = importlib.import_module(package) if package else imported(Path(file), up_to_run=True)
-        return functools.reduce(getattr, name.split("."), module)
-
+        raise InputError(
+            f"the scenario of {folder} holds something that could not be stored, such as a class from a "
+            f"notebook or a lambda: {advice}"
+        )
+    header, _, data = (folder / STORED_SCENARIO).read_bytes().partition(b"\n")
     try:
-        return decode((folder / STORED_SCENARIO).read_bytes(), resolve)
+        modules = {name: _load(name, **entry) for name, entry in json.loads(header).items()}
+        return decode(data, lambda found: functools.reduce(getattr, found[1].split("."), modules[found[0]]))
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"the scenario of {folder} cannot be rebuilt ({error}): {advice}") from None
+
+
+def _load(module: str, file: str, sha256: str, names: list[str]) -> ModuleType:
+    check_unchanged(Path(file), sha256)
+    if "." in module:
+        return importlib.import_module(module)
+    return load_definitions(Path(file), names, as_main=module == "__main__")

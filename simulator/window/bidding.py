@@ -7,6 +7,7 @@ import numpy as np
 from ..compiler.markers import on_stack
 from ..log.sheet import Sheet
 from ..protocol import Bidder
+from ..referee import MECHANISM_RETURNED
 from ..round import NO_BID, Item, Outcome, Result, Values, new_schedules
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ class Prices:
         return bid
 
     def clear(self, window: "Window", item: Item, inbox: Inbox, outcome: Outcome) -> None:
-        window.mechanism.clear(item, inbox.heard, outcome)
+        if window.mechanism.clear(item, inbox.heard, outcome) is not None:
+            window.referee.call_foul(MECHANISM_RETURNED, 0, 0.0, 0.0)
 
     def write_steps(self, sheet: Sheet, round: int, inbox: Inbox) -> None:
         """There are none."""

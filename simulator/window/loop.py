@@ -11,7 +11,7 @@ from ..ledger import Ledger
 from ..log.sheet import Sheet
 from ..network import Network
 from ..protocol import Bidder
-from ..referee import Referee
+from ..referee import MARKET_RETURNED, Referee
 from ..round import NO_BID, Item, Outcome, Values, new_schedules
 from .bidding import Inbox, Observed, Prices, Steps, Unobserved
 from .recorders import Recorded, Unrecorded
@@ -108,7 +108,8 @@ class Window:
         self.mechanism.open(item)
         if item.allocation:
             self.referee.check_choice(item)
-        self.market.reveal(item, values)
+        if self.market.reveal(item, values) is not None:  # type: ignore[func-returns-value]
+            self.referee.call_foul(MARKET_RETURNED, 0, 0.0, 0.0)
         for seat in range(len(inbox.sent)):
             bid = NO_BID
             if self.wire.reaches(seat):

@@ -111,3 +111,17 @@ def test_a_name_that_the_terminal_cannot_show_is_spelled_out(tmp_path):
     uniform_auction(bidders={"Zoë": Truthful()}).run(3, seed=1, out=tmp_path)
     command = [sys.executable, "-m", "gavelsim.scenarios.cli", "show", tmp_path]
     assert b"Zo\\xeb" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+
+def test_a_file_runs_the_scenario_that_it_ends_up_with_but_not_its_own_last_run(gavelsim, tmp_path):
+    pilot = """
+scenario = scenario(price=2)
+fitted = scenario.run(10, seed=1).summary.revenue / 50
+scenario = Scenario(scenario.market, PostedPrice(fitted), scenario.bidders)
+scenario.run(10, seed=1, out="own")
+"""
+    (tmp_path / "mine.py").write_text(SCENARIO + pilot)
+    assert json.loads(gavelsim("run", "mine.py", "--rounds", "100", "--json")[1])["revenue"] == pytest.approx(
+        10
+    )
+    assert not (tmp_path / "own").exists()

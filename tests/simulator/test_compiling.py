@@ -1,3 +1,4 @@
+import enum
 import math
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from helpers import assert_engines_agree, uniform_auction
 from scipy import sparse, stats
 
 from gavelsim.agents import SecondPrice, Shading, Truthful
-from gavelsim.simulator import Bidder, Facts, InputError, Market, Mechanism, Scenario
+from gavelsim.simulator import Bidder, Facts, InputError, Market, Mechanism, Scenario, Update
 
 MARKUP = 1.0
 
@@ -135,6 +136,21 @@ class Rebinds(Bidder):
         return value
 
 
+class Ruled(Bidder):
+    rule = enum.Enum("Rule", "HALF WHOLE").HALF
+
+    def bid(self, item, value):
+        return value if self.rule is self.rule else 0.0
+
+
+@dataclass
+class Follows(Bidder):
+    rule: object
+
+    def bid(self, item, value):
+        return self.rule(value)
+
+
 class Integrates(Bidder):
     def bid(self, item, value):
         return stats.norm.cdf(value)
@@ -146,6 +162,10 @@ class Integrates(Bidder):
         (Remembers(), "Remembers.seen is a dict"),
         (Unseeded(), "Unseeded.bid draws from numpy.random"),
         (Rebinds(), "Rebinds.weights is replaced during a round"),
+        (Ruled(), "Ruled.rule is an Enum"),
+        (Follows(lambda value: round(value, 2)), "breaks ties otherwise"),
+        (Follows(lambda value: value * int(value + 2) ** -1), "int to a power that may be negative"),
+        (Follows(lambda value: (value > 0.1) + (value > 0.2)), "adds two bools"),
         (Integrates(), "Integrates.bid cannot be compiled"),
     ],
 )
@@ -180,3 +200,23 @@ def test_an_index_out_of_range_is_an_error_in_users_compiled_code():
 def test_a_short_run_is_not_compiled_and_a_long_one_is():
     short, long = (uniform_auction().run(rounds, seed=1).summary for rounds in (1_000, 100_000))
     assert (short.engine, short.compile_seconds, long.engine) == ("messages", 0, "compiled")
+
+
+def test_a_method_replaced_by_a_process_and_a_global_set_by_a_learner_reach_compiled_code(monkeypatch):
+    class Inflating(SecondPrice):
+        next_update = 3
+
+        def learn(self):
+            self.next_update = 99
+            return Update(3.0)
+
+        def install(self, policy):
+            monkeypatch.setitem(globals(), "MARKUP", policy)
+
+    def replace(simulation):
+        yield simulation.env.timeout(6)
+        simulation.bidders[0].bid = lambda item, value: 5 * value
+
+    scenario = uniform_auction(Inflating(), [MarkedUp()], processes=[replace])
+    bids = scenario.run(8, 1, engine="compiled").table("bids")
+    assert (bids.bid / bids.value).tolist() == pytest.approx([1, 1, 1, 3, 3, 3, 5, 5])

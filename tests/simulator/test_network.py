@@ -113,6 +113,7 @@ def test_a_sequential_mechanism_refuses_overlap():
     [
         (lambda: Link(loss=0.1), "set a deadline"),
         (lambda: Link(stats.norm()), "can be negative"),
+        (lambda: nx.Graph([("seller", i, {"delay": 1}) for i in (0, 1)]), "no edge .* has a latency"),
         (lambda: nx.Graph([("seller", 0)]), "no path .* 'bidder 1' or 1"),
         (lambda: nx.Graph([("seller", 0, {"latency": -1})]), "edge from 'seller' to 0, latency is -1"),
     ],

@@ -15,7 +15,18 @@ from helpers import assert_same_log, uniform_auction
 from scipy import stats
 
 from gavelsim.agents import LearnedReserve, SecondPrice, Truthful
-from gavelsim.simulator import Bidder, GavelsimError, InputError, Link, Poisson, open_run, resume
+from gavelsim.markets import PrivateValues
+from gavelsim.simulator import (
+    Bidder,
+    GavelsimError,
+    InputError,
+    Link,
+    Market,
+    Poisson,
+    Scenario,
+    open_run,
+    resume,
+)
 from gavelsim.simulator.log import store
 
 
@@ -137,7 +148,8 @@ class Planted:
 @pytest.mark.parametrize("name", ["scenario.state", "checkpoint-100.state"])
 def test_saved_state_cannot_name_code_to_run(tmp_path, name):
     uniform_auction().run(100, 1, tmp_path / "run")
-    (tmp_path / "run" / name).write_bytes(pickle.dumps(Planted(tmp_path / "touched")))
+    header = b"{}\n" if name == "scenario.state" else b""
+    (tmp_path / "run" / name).write_bytes(header + pickle.dumps(Planted(tmp_path / "touched")))
     assert open_run(tmp_path / "run").summary.rounds == 100
     with pytest.raises(InputError, match="not data"):
         resume(tmp_path / "run", 200)
@@ -176,30 +188,109 @@ def test_ctrl_c_stops_between_rounds_and_keeps_them_all(tmp_path):
 
 
 SCRIPT = """
+import shutil
 from scipy import stats
 from gavelsim.agents import SecondPrice
 from gavelsim.markets import PrivateValues
-from gavelsim.simulator import Bidder, Scenario
+from gavelsim.markets import PrivateValues
+from gavelsim.simulator import Scenario
+from gavelsim.simulator import Bidder, Market, Scenario
+
+RATE = {}
+RATE.update(daily=0.999)
 
 class Tiring(Bidder):
     energy = 1.0
 
     def bid(self, item, value):
-        self.energy *= 0.999
+        self.energy *= RATE["daily"]
         return self.energy * value
 
 scenario = Scenario(PrivateValues(stats.beta(2, 3)), SecondPrice(), [Tiring(), Tiring()])
+for value in ("short", "long"):
+    shutil.rmtree(value, ignore_errors=True)
+notes = open("notes.txt", "w")
 scenario.run(300, seed=1, out="short")
 scenario.run(500, seed=1, out="long")
 """
 
 
-def test_a_scripts_run_resumes_by_importing_it_unless_it_has_changed(tmp_path):
+def test_a_scripts_run_resumes_from_its_definitions_alone_unless_it_has_changed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     script = tmp_path / "study.py"
     script.write_text(SCRIPT)
     subprocess.run([sys.executable, script], cwd=tmp_path, check=True)
     assert saved_state(tmp_path / "short")
+    (tmp_path / "notes.txt").write_text("kept")
     assert_same_log(resume(tmp_path / "short", 500), open_run(tmp_path / "long"))
+    assert (tmp_path / "notes.txt").read_text() == "kept"
     script.write_text(SCRIPT.replace("0.999", "0.5"))
     with pytest.raises(InputError, match="study.py has changed"):
         resume(tmp_path / "short", 600)
+
+
+class Drifting(Market):
+    level = 0.0
+
+    def draw(self, block):
+        self.path = self.level + self.random.uniform() * np.arange(block.rounds)
+        self.level = self.path[-1]
+
+    def reveal(self, item, values):
+        values.value[:] = self.path[item.row]
+
+
+@pytest.mark.parametrize(
+    "market",
+    [
+        Drifting(),
+        PrivateValues(stats.Normal(mu=3, sigma=1)),
+        PrivateValues(stats.rv_histogram(([1, 3], [0, 1, 2]))),
+    ],
+)
+def test_any_market_extends_to_the_unbroken_run(tmp_path, market):
+    scenario = Scenario(market, SecondPrice(), [Truthful()] * 2)
+    scenario.run(300, 1, tmp_path)
+    extended = scenario.resume(tmp_path, 700) if isinstance(market, Drifting) else resume(tmp_path, 700)
+    assert_same_log(extended, scenario.run(700, seed=1))
+
+
+def test_state_on_a_class_or_in_numpys_own_generator_is_recovered_by_replaying(tmp_path):
+    class Ring(Bidder):
+        spent = 0.0
+
+        def bid(self, item, value):
+            Ring.spent += 1
+            return Ring.spent
+
+    class Unseeded(Bidder):
+        def bid(self, item, value):
+            return np.random.rand()
+
+    def afresh(run, *arguments):
+        Ring.spent = 0.0
+        np.random.seed(1)
+        return run(*arguments)
+
+    for bidder in (Ring(), Unseeded()):
+        scenario, out = uniform_auction(bidders=[bidder] * 2), tmp_path / type(bidder).__name__
+        afresh(scenario.run, 100, 1, out)
+        assert_same_log(afresh(scenario.resume, out, 200), afresh(scenario.run, 200, 1))
+
+
+def test_resuming_refuses_changed_code_and_a_process_that_it_cannot_know(tmp_path):
+    def auction(factor):
+        class Scaled(Bidder):
+            def bid(self, item, value):
+                return factor * value
+
+        return uniform_auction(bidders=[Scaled()])
+
+    auction(1).run(100, 1, tmp_path / "code")
+    with pytest.raises(InputError, match="code, a global that it reads"):
+        auction(2).resume(tmp_path / "code", 200)
+    simulation = uniform_auction().start(50, 1, tmp_path / "process")
+    simulation.env.process(shock(simulation))
+    simulation.finish()
+    with pytest.raises(InputError, match="a process that its scenario does not list"):
+        resume(tmp_path / "process", 200)
