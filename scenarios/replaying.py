@@ -65,18 +65,8 @@ def replay(
         prior, bids.prior()
     ):
         origin["notes"] = [*bids.account.notes, _IN_SAMPLE]
-
-    def start(engine: str) -> Any:
-        return begin(scenario, bids.auctions, seed, out, log, engine, True, origin, in_memory=False)
-
-    try:
-        simulation = start("compiled" if engine == "auto" else engine)
-    except InputError:
-        if engine != "auto":
-            raise
-        simulation = start(engine)  # which raises again, unless the compiler was all that stood in the way
-    if engine == "auto" and simulation.compiled.active:
-        simulation.compiled.reason = "a replay compiles whenever it can"
+    engine = "eager" if engine == "auto" else engine
+    simulation = begin(scenario, bids.auctions, seed, out, log, engine, True, origin, in_memory=False)
     simulation.attach("unused_rows", bids.account.table())
     return simulation.finish(progress)
 

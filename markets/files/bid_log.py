@@ -143,10 +143,10 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     plan, account = Layout.of(layout), Account()
     with open_source(source, plan) as table:
         screen, seating = Screen(table, plan, account), Seating(table, plan, account)
-        for rows, starts in in_order(screen):
+        for auctions in in_order(screen):
             if not seating.seats:
                 seating.anonymous = screen.names["bidder"].known.index("").as_py()
-            seating.add(rows, starts)
+            seating.add(*auctions)
     if not account.used:
         raise InputError(screen.why_nothing())
     if seating.unclear_reserves:

@@ -57,7 +57,7 @@ def as_text(column: pa.Array) -> pa.Array:
     if lowest < 0:
         text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFC"), r"\p{Zs}", " ")
     if lowest <= ord(" "):
-        text = pc.utf8_trim(text, " \t\r\n\0")
+        text = pc.utf8_trim(text, " \t\r\n\0\ufeff")
     empty = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(empty, None, text) if empty.true_count else text
 
@@ -93,7 +93,8 @@ class Numbers:
                 pa.float64(), False
             )
         values = numbers.to_numpy(zero_copy_only=False)
-        return values, ~np.isfinite(values) & flags(column.is_valid())
+        unread = ~np.isfinite(values)
+        return values, unread & flags(column.is_valid()) if column.null_count else unread
 
     def _plain(self, text: pa.Array) -> pa.Array | None:
         try:

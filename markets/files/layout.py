@@ -47,7 +47,7 @@ class Layout:
         header: The header's line, or 0 for none, if the columns' names do not make it plain.
         decimal: "." or ",", if the numbers do not make it plain.
         time_format: A `strptime` format, if the dates do not make it plain.
-        encoding: The encoding of text that is not UTF-8, UTF-16 or UTF-32.
+        encoding: The encoding of text that is not UTF-8.
         sheet: The sheet to read, if several have the columns.
         skip_bad_rows: Leave out the rows that cannot be read, where the default is to stop.
     """
@@ -79,6 +79,10 @@ class Layout:
             raise InputError(f'decimal is {self.decimal!r}: it must be "." or ","')
         if self.separator is not None and not _can_separate(self.separator):
             raise InputError(f"separator is {self.separator!r}: it must be one ASCII character, such as ;")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"encoding is {self.encoding!r}: it must be a name such as cp1252") from None
         if self.header is not None:
             check_count("header", self.header)
 

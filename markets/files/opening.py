@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import io
-import json
 import lzma
 import os
 import zipfile
@@ -61,7 +60,7 @@ def open_source(data: Any, layout: Layout) -> Iterator[Source]:
             if suffix in _BINARY_READERS:
                 source = _BINARY_READERS[suffix](file, path.name, layout)
             else:
-                text = io.TextIOWrapper(file, _encoding(layout) or json.detect_encoding(file.peek(4)[:4]))
+                text = io.TextIOWrapper(file, layout.encoding or "utf-8-sig")
                 source = (open_json_lines if suffix in _JSON_LINES else open_delimited)(
                     text, path.name, layout
                 )
@@ -80,14 +79,6 @@ def existing_file(data: Any) -> Path:
     return path
 
 
-def _encoding(layout: Layout) -> str | None:
-    try:
-        "".encode(layout.encoding or "utf-8")
-    except LookupError:
-        raise InputError(f"encoding is {layout.encoding!r}: it must be a name such as cp1252") from None
-    return layout.encoding
-
-
 def _read_ahead(source: Source, layout: Layout, thread: ThreadPoolExecutor) -> Iterator[pa.Table]:
     """Parse the next batch while this one is used."""
     coming = thread.submit(next, source.batches, None)
@@ -101,10 +92,10 @@ def _read_ahead(source: Source, layout: Layout, thread: ThreadPoolExecutor) -> I
 def _explained(name: str, layout: Layout) -> Iterator[None]:
     try:
         yield
-    except UnicodeError as error:
+    except UnicodeError:
         raise InputError(
-            f"{name} is not {layout.encoding or getattr(error, 'encoding', 'Unicode')} text: name its "
-            f"encoding. Excel in western Europe and the Americas saves with {option('encoding', 'cp1252')}"
+            f"{name} is not {layout.encoding or 'UTF-8'} text: name its encoding. Excel in western Europe "
+            f"and the Americas saves CSV with {option('encoding', 'cp1252')}, and Unicode text with utf-16"
         ) from None
     except _DAMAGE as error:
         raise InputError(f"{name} cannot be read, and may be damaged or misnamed: {error}") from None

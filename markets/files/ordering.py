@@ -1,10 +1,11 @@
-"""Bringing each auction's rows together, and the auctions into order, in bounded memory."""
+"""Bringing each auction's rows together, and the auctions into order, in bounded memory.
 
-import tempfile
+Rows that are out of order are dealt twice into parts that fit in memory: by a hash of the auction's id, to
+learn when each auction opens, and then by ranges of those openings, so that each part can be sorted alone.
+"""
+
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -14,87 +15,171 @@ from gavelsim.simulator import InputError, Ints
 
 from .layout import AUCTION_ROW_LIMIT
 from .source import BATCH_ROWS
+from .spool import Spool
+from .store import Store, text_buffers
 from .text import quoted
 
-_SORT_MEMORY = "768MB"
+_USUAL_PARTS = 128
+_PART_ROWS = 2_000_000
+_SAMPLES_IN_A_PART = 32
+_ODD = 0x9E3779B97F4A7C15
+_MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
 
-_SCATTERED = "select count(*) > count(distinct auction) from runs"
-
-# DuckDB ranks NaN above every number, so `min` passes over a missing time.
-_STARTS = "create table starts as select auction, min(line) first_line, {opens} opens from runs group by 1"
-_SORTED = "select rows.* from rows left join starts using (auction) order by {opens} first_line, line"
-
-Auctions = tuple[pa.Table, Ints]
-"""The rows of some whole auctions, and the row at which each starts."""
+Auctions = tuple[pa.RecordBatch, Ints, pa.Array]
+"""The rows of some whole auctions, the row at which each starts, and their ids."""
 
 
-def in_order(batches: Iterable[pa.Table]) -> Iterator[Auctions]:
+def in_order(batches: Iterable[pa.RecordBatch]) -> Iterator[Auctions]:
     """Yield auctions by their earliest time, and then by their first line."""
-    import duckdb
-
-    with tempfile.TemporaryDirectory(prefix="gavelsim-") as folder, ExitStack() as stack:
-        rows, runs = Path(folder, "rows"), Path(folder, "runs")
-        may_be_in_order = _spool(_runs(batches), rows, runs)
-        if not rows.exists():
+    with Spool() as rows, Spool() as by_auction, Spool() as by_opening:
+        if _spool_in_order(iter(batches), rows):
+            for batch in rows.pieces():
+                starts = np.flatnonzero(batch["opens"])
+                yield batch.drop_columns(["opens", "auction"]), starts, batch["auction"].take(starts)
             return
-
-        def read(path: Path) -> Any:
-            return pa.ipc.open_stream(stack.enter_context(pa.OSFile(str(path))))
-
-        settings: dict[str, Any] = {"memory_limit": _SORT_MEMORY, "temp_directory": folder, "threads": 2}
-        with duckdb.connect(config=settings) as database:
-            database.execute("set enable_progress_bar = false")
-            database.execute("set disabled_optimizers = 'build_side_probe_side'")
-            database.register("runs", read(runs))
-            ordered = read(rows)
-            if not may_be_in_order or database.sql(_SCATTERED).fetchall()[0][0]:
-                timed = "time" in ordered.schema.names
-                database.register("runs", read(runs))
-                database.register("rows", ordered)
-                database.execute(_STARTS.format(opens="min(time)" if timed else "null"))
-                ordered = database.sql(_SORTED.format(opens="opens," * timed)).to_arrow_reader(BATCH_ROWS)
-            yield from _runs(pa.Table.from_batches([batch]) for batch in ordered)
+        parts = _parts_for(rows.rows)
+        for batch in rows.pieces():
+            by_auction.deal(batch.drop_columns("opens"), _part_of(_hashes(batch["auction"]), parts))
+        rows.close()
+        _deal_by_opening(by_auction, by_opening, parts)
+        by_auction.close()
+        for pieces in by_opening.parts():
+            yield _sorted(pa.concat_batches(list(pieces)))
 
 
-def _spool(auctions: Iterable[Auctions], rows: Path, runs: Path) -> bool:
-    """Write the rows, and each run's first line and time. Return False if they are plainly out of order."""
-    may_be_in_order, latest = True, -np.inf
-    with ExitStack() as stack:
-        writers: list[Any] = []
-        for table, starts in auctions:
-            heads = table.select(["auction", "line"]).take(starts)
-            if "time" in table.column_names:
-                times = np.fmin.reduceat(table["time"].to_numpy(), starts)
-                heads = heads.append_column("time", [times])
-                may_be_in_order &= bool(np.all(np.diff(times, prepend=latest) >= 0))
-                latest = times[-1]
-            if not writers:
-                may_be_in_order &= len(heads["auction"].unique()) == len(heads)
-                parts = ((rows, table), (runs, heads))
-                writers = [
-                    stack.enter_context(pa.ipc.new_stream(str(path), part.schema)) for path, part in parts
-                ]
-            for writer, part in zip(writers, (table, heads), strict=True):
-                writer.write_table(part)
-    return may_be_in_order
+def _spool_in_order(batches: Iterator[pa.RecordBatch], rows: Spool) -> bool:
+    """Set the rows aside, marking those that open a run of one auction. Say if they are surely in order."""
+    store, in_order, latest = Store(), True, -np.inf
+    for batch, starts in _runs(batches):
+        opens = np.zeros(len(batch), bool)
+        opens[starts] = True
+        rows.add(batch.append_column("opens", pa.array(opens)))
+        if in_order and "time" in batch.column_names:
+            times = np.fmin.reduceat(batch["time"].to_numpy(), starts)
+            in_order, latest = bool(np.all(np.diff(times, prepend=latest) >= 0)), times[-1]
+        if in_order:
+            hashes = _hashes(batch["auction"].take(starts))
+            store.append("hash", hashes)
+            in_order = _distinct(hashes)
+    if not in_order:
+        return False
+    with Spool() as by_hash:
+        for start in range(0, store.length("hash"), BATCH_ROWS):
+            hashes = store.read("hash", start, start + BATCH_ROWS)
+            by_hash.deal(
+                pa.record_batch({"hash": hashes}), _part_of(hashes, _parts_for(store.length("hash")))
+            )
+        return all(_distinct(np.concatenate([each["hash"] for each in part])) for part in by_hash.parts())
 
 
-def _runs(batches: Iterable[pa.Table]) -> Iterator[Auctions]:
+def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, Ints]]:
     """Cut batches anew, so that no run of adjacent rows from one auction is split."""
     held = None
     for batch in batches:
-        table = batch if held is None else pa.concat_tables([held, batch]).combine_chunks()
-        ids = table["auction"].combine_chunks()
-        changes = pc.not_equal(ids[1:], ids[:-1]).to_numpy(zero_copy_only=False)
-        starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
-        sizes = np.diff(starts, append=len(table))
-        if sizes.max() > AUCTION_ROW_LIMIT:
-            raise InputError(
-                f"auction {quoted(ids[starts[sizes.argmax()]])} has more than {AUCTION_ROW_LIMIT:,} rows, "
-                "which is the limit: is the auction column the right one?"
-            )
+        batch = batch if held is None else pa.concat_batches([held, batch])
+        ids = batch["auction"]
+        starts = np.append(0, np.flatnonzero(pc.not_equal(ids[1:], ids[:-1])) + 1)
+        _check_sizes(np.diff(starts, append=len(batch)), ids, starts)
         if len(starts) > 1:
-            yield table[: starts[-1]], starts[:-1]
-        held = table[starts[-1] :]
+            yield batch[: starts[-1]], starts[:-1]
+        held = batch[starts[-1] :]
     if held is not None:
         yield held, np.zeros(1, np.int64)
+
+
+def _deal_by_opening(by_auction: Spool, by_opening: Spool, parts: int) -> None:
+    """Deal rows into parts of about one size, each with earlier auctions than the next."""
+    store, samples, ends = Store(), [], [(0, 0)]
+    for pieces in by_auction.parts():
+        auction, openings = _openings(pieces)
+        store.append("auction", auction)
+        store.append("opening", openings)
+        ends.append((store.length("auction"), store.length("opening")))
+        samples.append(openings[auction[:: max(1, by_auction.rows // parts // _SAMPLES_IN_A_PART)]])
+    bounds = np.sort(np.concatenate(samples))[_SAMPLES_IN_A_PART::_SAMPLES_IN_A_PART]
+    for pieces, (start, stop) in zip(by_auction.parts(), pairwise(ends), strict=True):
+        auction, openings = store.read("auction", start[0], stop[0]), store.read("opening", start[1], stop[1])
+        first_lines = openings.imag.astype(np.int64) if np.iscomplexobj(openings) else openings
+        batch = pa.concat_batches(list(pieces)).append_column("first", pa.array(first_lines.take(auction)))
+        by_opening.deal(batch, np.searchsorted(bounds, openings).take(auction))
+
+
+def _openings(pieces: Iterable[pa.RecordBatch]) -> tuple[Ints, np.ndarray]:
+    """Return each row's auction, and each auction's first line or, with times, time + line·i.
+
+    NumPy orders complex numbers by one part and then the other.
+    """
+    held, rows, due = [], 0, 2 * _PART_ROWS
+    for piece in pieces:
+        held.append(piece)
+        rows += len(piece)
+        if rows > due:  # refuse an endless auction before it fills memory
+            _numbered(pa.concat_batches(held))
+            due *= 2
+    batch = pa.concat_batches(held)
+    auction, firsts = _numbered(batch)
+    openings = batch["line"].to_numpy()[firsts]
+    if "time" in batch.column_names:
+        times = np.full(len(firsts), np.inf)
+        np.fmin.at(times, auction, batch["time"].to_numpy())
+        openings = times + 1j * openings
+    return auction, openings
+
+
+def _numbered(batch: pa.RecordBatch) -> tuple[Ints, Ints]:
+    """Number the auctions as they appear. Return each row's number, and each auction's first row."""
+    auction = batch["auction"].dictionary_encode().indices.to_numpy()
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(auction), prepend=-1))
+    _check_sizes(np.bincount(auction), batch["auction"], firsts)
+    return auction, firsts
+
+
+def _sorted(batch: pa.RecordBatch) -> Auctions:
+    first_lines, rows = batch["first"].to_numpy(), len(batch)
+    # A stable argsort, at the speed of a plain sort.
+    first_lines, order = np.divmod(np.sort(first_lines * rows + np.arange(rows)), rows)
+    starts = np.flatnonzero(np.diff(first_lines, prepend=-1))
+    if "time" in batch.column_names:
+        sizes = np.diff(starts, append=rows)
+        by_time = np.argsort(np.fmin.reduceat(batch["time"].to_numpy()[order], starts), kind="stable")
+        old_starts, sizes = starts[by_time], sizes[by_time]
+        starts = np.cumsum(sizes) - sizes
+        order = order[np.arange(rows) + np.repeat(old_starts - starts, sizes)]
+    return batch.drop_columns(["first", "auction"]).take(order), starts, batch["auction"].take(order[starts])
+
+
+def _check_sizes(sizes: Ints, ids: pa.Array, firsts: Ints) -> None:
+    if sizes.max() > AUCTION_ROW_LIMIT:
+        raise InputError(
+            f"auction {quoted(ids[firsts[sizes.argmax()]])} has more than {AUCTION_ROW_LIMIT:,} rows, "
+            "which is the limit: is the auction column the right one?"
+        )
+
+
+def _hashes(ids: pa.Array) -> np.ndarray:
+    """Hash texts, eight bytes at a time. Two that collide cost time, but are never taken for one auction."""
+    offsets, content = text_buffers(ids)
+    words = np.ndarray(len(content) + 1, "<u8", content.tobytes() + bytes(8), strides=1)
+    starts, sizes = offsets[:-1].astype(np.intp), np.diff(offsets)
+    hashes = sizes.astype(np.uint64)
+    rows: slice | Ints = slice(None)
+    for done in range(0, sizes.max(), 8):
+        if done:
+            rows = np.arange(len(ids))[rows][sizes[rows] > done]
+        mixed = (
+            hashes[rows] ^ words[starts[rows] + done] & _MASKS.take(sizes[rows] - done, mode="clip")
+        ) * _ODD
+        hashes[rows] = (mixed ^ mixed >> 32) * _ODD
+    return hashes
+
+
+def _distinct(hashes: np.ndarray) -> bool:
+    return bool(np.diff(np.sort(hashes)).all())
+
+
+def _parts_for(rows: int) -> int:
+    return max(min(rows // BATCH_ROWS, _USUAL_PARTS), rows // _PART_ROWS) + 1
+
+
+def _part_of(hashes: np.ndarray, parts: int) -> Ints:
+    return ((hashes >> 32) * parts >> 32).astype(np.int64)

@@ -31,15 +31,18 @@ class Names:
 
     def encode(self, text: pa.Array, source: Source) -> pa.Array:
         """Return each cell's number."""
-        coded = pc.fill_null(text, "").dictionary_encode()
-        fresh = coded.dictionary.filter(pc.invert(pc.is_in(coded.dictionary, self.known)))
-        self.known = pa.concat_arrays([self.known, fresh])
+        coded = pa.concat_arrays([self.known, pc.fill_null(text, "")]).dictionary_encode()
+        numbers, self.known = coded.indices[len(self.known) :], coded.dictionary
         if len(self.known) > NAME_LIMIT:
             raise InputError(
                 f"{source.name} has more than {NAME_LIMIT:,} {self.role}s, which is the limit: "
                 f"read it without the {self.role} column"
             )
-        return pc.index_in(coded.dictionary, self.known).take(coded.indices)
+        return numbers
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which always copies
 
 
 class Screen:
@@ -54,13 +57,11 @@ class Screen:
         self._bids_seen, self._sum_of_bids = 0, 0.0
         self._filtered_values: dict[str, list[str]] = {}
 
-    def __iter__(self) -> Iterator[pa.Table]:
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
         """Yield `line`, `auction`, numbered bidders and segments, and numbers that are NaN where absent."""
         self.account.record("left out", "above the table", np.arange(1, self.source.header.above + 1))
         for batch in self.source.batches:
-            self._cells = {
-                role: self._tidy(role, batch[role].combine_chunks()) for role in batch.column_names
-            }
+            self._cells = {role: self._tidy(role, _whole(batch[role])) for role in batch.column_names}
             self._check_sizes()
             self._drop_what_is_not_a_bid()
             self._filter()
@@ -91,7 +92,10 @@ class Screen:
         return column if dates or numbers or unread else as_text(column)
 
     def _empty(self, role: str) -> np.ndarray:
-        return flags(self._cells[role].is_null()) if role in self._cells else np.ones(len(self._lines), bool)
+        column = self._cells.get(role)
+        if column is None or not column.null_count:
+            return np.full(len(self._lines), column is None)
+        return flags(column.is_null())
 
     def _matching(self, role: str, pattern: str) -> np.ndarray:
         """Find the cells that match a pattern, which bare numbers never do."""
@@ -215,7 +219,7 @@ class Screen:
         marks = {".": " (the file has decimal points)", ",": " (the file has decimal commas)", None: ""}
         return "is not a finite number", marks[self.numbers.mark]
 
-    def _finish(self) -> pa.Table:
+    def _finish(self) -> pa.RecordBatch:
         columns = {
             role: self._cells[role]
             for role in ("line", "auction", "time", *NUMBER_ROLES)
@@ -226,4 +230,4 @@ class Screen:
         for role, names in self.names.items():
             if role in self._cells:
                 columns[role] = names.encode(self._cells[role], self.source)
-        return pa.table(columns)
+        return pa.record_batch(columns)

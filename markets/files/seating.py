@@ -43,10 +43,9 @@ class Seating:
     highest: float = NO_BID
     unclear_reserves: int = 0
 
-    def add(self, table: pa.Table, starts: Ints) -> None:
+    def add(self, table: pa.RecordBatch, starts: Ints, ids: pa.Array) -> None:
         """Store whole auctions, each of which starts at a row of the table."""
-        columns = {name: table[name].to_numpy() for name in table.column_names if name != "auction"}
-        ids = table["auction"].combine_chunks().take(starts)
+        columns = {name: table[name].to_numpy() for name in table.column_names}
         self.store.append_text("auction", ids)
         self.store.append("line", columns["line"][starts])
         for role in ("time", "reserve", "supply", "scale", "segment"):

@@ -59,8 +59,8 @@ class Store:
 
     def append_text(self, name: str, text: "pyarrow.Array") -> None:
         """Add entries to a column of text."""
-        offsets = np.frombuffer(text.buffers()[1], np.int32)[text.offset : text.offset + len(text) + 1]
-        self.append(name, np.frombuffer(text.buffers()[2], np.uint8)[offsets[0] : offsets[-1]])
+        offsets, content = text_buffers(text)
+        self.append(name, content)
         self.append_sizes(f"{name} starts", np.diff(offsets))
 
     def read_text(self, name: str, start: int, stop: int) -> "pyarrow.Array":
@@ -70,6 +70,12 @@ class Store:
         offsets = self.read(f"{name} starts", start, stop + 1)
         buffers = [pa.py_buffer(offsets - offsets[0]), pa.py_buffer(self.read(name, offsets[0], offsets[-1]))]
         return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
+
+
+def text_buffers(text: "pyarrow.Array") -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """Return where each text starts, ending with the total, and all their bytes."""
+    offsets = np.frombuffer(text.buffers()[1], np.int32)[text.offset : text.offset + len(text) + 1]
+    return offsets - offsets[0], np.frombuffer(text.buffers()[2], np.uint8)[offsets[0] : offsets[-1]]
 
 
 def _close(files: dict[str, IO[bytes]]) -> None:

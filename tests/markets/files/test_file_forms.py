@@ -86,7 +86,6 @@ FORMS = {
     "a repeated header": text().replace("10000000000000002,Z", "auction,bidder,bid\n10000000000000002,Z"),
     "other letter case": text(header=["AUCTION", " Bidder", "Bid ($)"]),
     "a byte-order mark": text().encode("utf-8-sig"),
-    "UTF-16": text("\t").encode("utf-16"),
     "no-break spaces and NULs around ids": text().replace("NA", "\u00a0NA\0"),
     "split accents": text().replace("ë", "e\u0308"),
 }
@@ -118,11 +117,17 @@ def test_compressed_text_is_read(tmp_path, name, pack):
     assert rows_of(saved(tmp_path, pack(text().encode()), name)) == ROWS
 
 
-def test_another_encoding_is_asked_for_and_then_read(tmp_path):
-    path = saved(tmp_path, text().encode("cp1252"))
-    with pytest.raises(InputError, match="--encoding cp1252"):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_asked_for_and_then_read(tmp_path, encoding):
+    path = saved(tmp_path, text().encode(encoding))
+    with pytest.raises(InputError, match=f"--encoding.*{encoding}"):
         rows_of(path)
-    assert rows_of(path, encoding="cp1252") == ROWS
+    assert rows_of(path, encoding=encoding) == ROWS
+
+
+def test_a_byte_order_mark_is_no_part_of_an_id(tmp_path):
+    path = saved(tmp_path, "7,5\n7,4\n".encode("utf-8-sig") * 2)
+    assert read_bids(path, auction=1, bid=2, encoding="utf-8").auctions == 1
 
 
 def test_json_lines_keep_ids_that_a_float_cannot_hold(tmp_path):
