@@ -8,7 +8,7 @@ import numpy as np
 
 from .errors import InputError
 from .origins import is_library, is_users
-from .randomness import Random
+from .randomness import Random, mend_scipys_normal
 from .reflection import state_of, users_members
 
 
@@ -17,6 +17,7 @@ def copy_agents(market: Any, mechanism: Any, bidders: Sequence[Any], seed: int) 
 
     What users' agents share, such as one budget, their copies share. A bidder listed twice is two bidders.
     """
+    mend_scipys_normal()
     shared: dict[int, Any] = {}
     twins = [_copy(market, shared, shared), _copy(mechanism, shared, shared)]
     sellers, seen = dict(shared), set()

@@ -3,6 +3,7 @@
 import copyreg
 import hashlib
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -141,11 +142,7 @@ def check_distribution(name: str, distribution: Any) -> tuple[float, float]:
         raise InputError(
             f"{name} is {distribution!r}: it must be a SciPy distribution, such as stats.uniform()"
         )
-    if not hasattr(distribution, "rvs"):
-        from scipy import stats
-
-        # Copying or pickling stats.Normal(mu=3) would call its __new__ bare, and so give a standard normal.
-        copyreg.pickle(stats.Normal, lambda normal: (object.__new__, (stats.Normal,), vars(normal)))
+    mend_scipys_normal()
     try:
         low, high = distribution.support()
     except TypeError:
@@ -155,3 +152,15 @@ def check_distribution(name: str, distribution: Any) -> tuple[float, float]:
     if math.isnan(low) or math.isnan(high):
         raise InputError(f"{name} has parameters that SciPy rejects, such as a negative or NaN scale")
     return float(low), float(high)
+
+
+def mend_scipys_normal() -> None:
+    """Copying or pickling `stats.Normal(mu=3)` calls its `__new__` bare, which gives a standard normal."""
+    if stats := sys.modules.get("scipy.stats"):
+        copyreg.pickle(stats.Normal, lambda normal: (_bare_normal, (), vars(normal)))
+
+
+def _bare_normal() -> Any:
+    from scipy import stats
+
+    return object.__new__(stats.Normal)

@@ -113,11 +113,12 @@ def with_helpers(function: FunctionType) -> list[FunctionType]:
 
 def names_reached(cls: type, methods: Iterable[str]) -> set[str]:
     """Return the attribute names that some methods use, directly or through others of the class."""
-    names, waiting = set(), list(methods)
+    names: set[str] = set()
+    waiting = list(methods)
     for method in waiting:
         for base in cls.__mro__:
             member = vars(base).get(method)
-            function = getattr(member, "fget", member)
+            function: Any = getattr(member, "fget", member)
             for each in with_helpers(function) if is_helper(function) else ():
                 names.update(attributes_used(each))
         waiting.extend(names.difference(waiting))

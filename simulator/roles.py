@@ -24,7 +24,8 @@ def check_role(role: str, agent: Any, base: type) -> None:
         raise InputError(f"{role} is the class {agent.__name__}: make one, as in {agent.__name__}()")
     if not isinstance(agent, base):
         raise InputError(f"{role} is a {type(agent).__name__}: its class must derive from {base.__name__}")
-    if fault := _fault(type(agent), StepMechanism if isinstance(agent, StepMechanism) else base):
+    cls: type = type(agent)
+    if fault := _fault(cls, StepMechanism if isinstance(agent, StepMechanism) else base):
         raise InputError(f"{role} is a {type(agent).__name__}, {fault}")
 
 

@@ -13,8 +13,9 @@ from typing import Any
 
 import cloudpickle
 
-from gavelsim.simulator import GavelsimError, InputError, check_distribution
+from gavelsim.simulator import GavelsimError, InputError
 from gavelsim.simulator.origins import is_library, is_ours
+from gavelsim.simulator.randomness import mend_scipys_normal
 
 from .cells import Cell, Finding, Job
 
@@ -53,21 +54,12 @@ class _Packer(cloudpickle.Pickler):
             ):
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 self._cleanup.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-        elif type(value).__module__.startswith("scipy.stats") and type(value).__name__ == "Normal":
-            return _normal, (type(value), vars(value))
         return super().reducer_override(value)
-
-
-def _normal(cls: type, state: dict[str, Any]) -> Any:
-    """Rebuild a `stats.Normal`. Copies of one lose their parameters until this process has checked one."""
-    normal: Any = object.__new__(cls)
-    vars(normal).update(state)
-    check_distribution("the distribution", normal)
-    return normal
 
 
 def pack(job: Job) -> bytes:
     """Return a job as bytes, with the user's classes and functions in it."""
+    mend_scipys_normal()
     file = io.BytesIO()
     try:
         with contextlib.ExitStack() as cleanup:

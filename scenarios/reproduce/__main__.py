@@ -4,7 +4,7 @@ import importlib
 import sys
 from pathlib import Path
 
-TOPICS = ("known_results", "bank_accounts", "dynamic_vcg")
+TOPICS = ("known_results", "bank_accounts", "dynamic_vcg", "intervals", "audits")
 
 INTRODUCTION = """# Reproduced results
 

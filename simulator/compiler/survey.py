@@ -64,18 +64,17 @@ def _is_part(value: Any) -> bool:
 
 def _attribute(part: Any, name: str) -> Any:
     """Return a stored attribute or static method, without running a property."""
-    member = inspect.getattr_static(part, name, ABSENT)
+    if name in (held := getattr(part, "__dict__", {})):
+        return held[name]
+    member = next((vars(base)[name] for base in type(part).__mro__ if name in vars(base)), ABSENT)
     if isinstance(member, staticmethod) or inspect.ismemberdescriptor(member):
         return getattr(part, name, ABSENT)
-    if member is inspect.getattr_static(type(part), name, ABSENT) and hasattr(member, "__get__"):
-        return ABSENT
-    return member
+    return ABSENT if hasattr(member, "__get__") else member
 
 
 def _reachable(cls: type, name: str) -> list[FunctionType]:
     """Return a method, and the inherited versions that `super()` can lead to."""
-    versions = [version for version in versions_of(cls, name) if not is_library(version.__module__)]
-    return versions[:1] if is_ours(cls.__module__) else versions
+    return [version for version in versions_of(cls, name) if not is_library(version.__module__)]
 
 
 class Survey:
@@ -89,6 +88,7 @@ class Survey:
         self.names = {method, *_ROUND_NAMES}
         self.written: set[str] = set()
         self.functions: set[FunctionType] = set()
+        self._methods: dict[type, set[str]] = {}
         known = -1
         while known != len(self.names):
             known = len(self.names)
@@ -105,8 +105,11 @@ class Survey:
         functions = [fingerprint(each) for each in self.functions if not is_ours(each.__module__)]
         methods = [vars(cls).get(name) for cls, name in self._users_methods]
         # A function set on an object hides its class's method.
-        shapes = [(type(part), len(getattr(part, "__dict__", ()))) for part, _ in self.parts.values()]
-        return [functions, methods, shapes]
+        hidden = [
+            (type(part), getattr(part, "__dict__", {}).keys() & self._methods[part_type.cls])
+            for part, part_type in self.parts.values()
+        ]
+        return [functions, methods, hidden]
 
     def attribute_type(self, cls: type, name: str, value: Any) -> Any:
         """Return the Numba type of one attribute, or raise `Unusable`."""
@@ -174,7 +177,7 @@ class Survey:
     def _class(self, cls: type) -> tuple[Hashable, set[str]]:
         """Return a fingerprint of a class's reachable methods, and its other reachable names."""
         if cls not in self._classes:
-            members = set(dir(cls))
+            members = set().union(*map(vars, cls.__mro__))
             methods: dict[str, list[FunctionType]] = {}
             while named := {name: _reachable(cls, name) for name in (members & self.names) - methods.keys()}:
                 methods |= named
@@ -187,6 +190,7 @@ class Survey:
                 for version in methods[name]
                 if not is_ours(version.__module__)
             )
+            self._methods[cls] = {name for name, versions in methods.items() if versions}
             self._classes[cls] = code, {name for name, method in methods.items() if not method}
         return self._classes[cls]
 
