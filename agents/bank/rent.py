@@ -65,6 +65,9 @@ class RentAccount(AccountMechanism):
         mean = self.belief.mean
         rent = self._rent_share * mean if self._rent_share else min(self.belief.monopoly_surplus(), mean)
         credit = 0.0 if self._warming else balance
+        if self._explores and self.phases.exploration < 1.0:
+            # Gains and fees both carry the weight 1 − λ of their own round, which rises from phase to phase.
+            credit /= 1.0 - self.phases.exploration
         return min(mean - rent, credit), self.belief.price_leaving(credit + rent), 0.0
 
     def trade(
@@ -73,7 +76,8 @@ class RentAccount(AccountMechanism):
         price = max(price, to_beat)
         sold, payment = sale(bid, price)
         allocation, payment = self.blend(bid, to_beat, sold, fee + payment)
-        return allocation, payment, max(bid - price, 0.0) - fee
+        deposit = max(bid - price, 0.0) - fee
+        return allocation, payment, (1.0 - self.phases.exploration) * deposit if self._explores else deposit
 
     def long_run_revenue(self, mean: Any, monopoly_revenue: Any, monopoly_surplus: Any) -> Any:
         """Return what a round earns from a lone buyer in the end, at λ = 0, given her μ, M and G(r*)."""

@@ -81,15 +81,28 @@ def test_nor_does_it_against_an_unequal_rival(make, own, rivals, balance, rivals
 
 
 @pytest.mark.parametrize("make", ALL)
-@given(priors, shares, st.lists(st.tuples(shares, st.floats(0.1, 9), st.booleans()), max_size=40))
+@given(
+    priors,
+    shares | st.just("decaying"),
+    st.lists(st.tuples(shares, st.floats(0.1, 9), st.booleans()), max_size=40),
+)
 def test_a_truthful_buyer_is_never_at_a_loss_whatever_the_estimate(make, estimate, exploration, path):
     seller, gained = started(make(estimate, exploration)), 0.0
-    # The rent account's balance leaves out the random price, so only the rest of its blend is covered.
-    covered = 1 - exploration if isinstance(seller, RentAccount) else 1
     for round, (share, bound, heard) in enumerate(path):
         outcome = play(seller, share * bound if heard else NO_BID, round=round, bound=bound)
         gained += share * bound * outcome.allocation[0] - outcome.payment[0]
-        assert 0 <= covered * (seller.balance + getattr(seller, "small_balance", 0)) <= gained + 1e-9
+        assert 0 <= seller.balance + getattr(seller, "small_balance", 0) <= gained + 1e-9
+
+
+def test_nor_when_a_rent_account_is_filled_under_much_exploration_and_emptied_under_little():
+    seller, gained = started(RentAccount(stats.uniform(0, 0.1), 0.8, exploration="decaying")), 0.0
+    for round, value in enumerate([0.05] * 200 + [0.0] * 1_000):
+        outcome = play(seller, value, round=round)
+        gained += value * outcome.allocation[0] - outcome.payment[0]
+    assert seller.balance == pytest.approx(0, abs=1e-12)
+    # All that she keeps is her surplus under the random price.
+    weights = (2.0 ** np.floor(np.log2(np.arange(1, 201)))) ** (-1 / 6)
+    assert gained == pytest.approx(weights.sum() * 0.05**2 / 2)
 
 
 @pytest.mark.parametrize("make", FOR_SEVERAL)
