@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gavelsim.agents.priors.best_prices import count_below
 from gavelsim.agents.priors.law import Law, check_law_count, read_laws
 from gavelsim.simulator import Bids, Facts, Floats, Guarantees, Item, Mechanism, Outcome
 
@@ -35,8 +36,8 @@ class Myerson(Mechanism):
         places = {law: place for place, law in enumerate(dict.fromkeys(self._laws))}
         self._virtuals = [VirtualValue(law) for law in places]
         self._virtual_of = np.resize([places[law] for law in self._laws], facts.bidders)
-        self._reserves = np.array([law.monopoly_price for law in places])
-        self._least_reserve = float(self._reserves.min())
+        self._reserves = [law.best_prices for law in places]
+        self._least_reserve = min(law.monopoly_price for law in places)
 
     def open(self, item: Item) -> None:
         item.reserve = max(item.reserve, self._least_reserve)
@@ -46,7 +47,7 @@ class Myerson(Mechanism):
         for seat in range(len(bids)):
             luck = self.random.uniform() if len(bids) > 1 else 0.5
             kind = self._virtual_of[item.bidders[seat]]
-            if bids[seat] >= max(item.reserve, self._reserves[kind]):
+            if bids[seat] >= self._reserves[kind].at_least(item.reserve):
                 virtual = self._virtuals[kind].at(bids[seat])
                 if virtual > best or (virtual == best and luck > best_luck):
                     winner, best, best_luck, second, second_luck = seat, virtual, luck, best, best_luck
@@ -56,7 +57,7 @@ class Myerson(Mechanism):
             kind = self._virtual_of[item.bidders[seat]]
             rival = second if seat == winner else best
             to_beat = self._virtuals[kind].least_bid(rival, seat == winner and best_luck > second_luck)
-            outcome.feedback[seat] = max(to_beat, item.reserve)
+            outcome.feedback[seat] = max(to_beat, self._reserves[kind].at_least(item.reserve))
         if winner >= 0:
             outcome.allocation[winner] = 1.0
             outcome.payment[winner] = min(outcome.feedback[winner], bids[winner])
@@ -74,23 +75,12 @@ class VirtualValue:
 
     def at(self, bid: float) -> float:
         """Return the virtual value of a bid that reaches the monopoly price."""
-        return _along(self._bids, self._virtuals, bid, _count_below(self._bids, bid, True))
+        return _along(self._bids, self._virtuals, bid, count_below(self._bids, bid, True))
 
     def least_bid(self, virtual: float, wins_ties: bool) -> float:
         """Return the least bid that beats a rival's virtual value."""
-        passed = _count_below(self._virtuals, virtual, not wins_ties)
+        passed = count_below(self._virtuals, virtual, not wins_ties)
         return _along(self._virtuals, self._bids, virtual, passed)
-
-
-def _count_below(points: Floats, point: float, or_equal: bool) -> int:
-    low, high = 0, len(points)
-    while low < high:
-        middle = (low + high) >> 1
-        if points[middle] < point or (or_equal and points[middle] == point):
-            low = middle + 1
-        else:
-            high = middle
-    return low
 
 
 def _along(inputs: Floats, outputs: Floats, point: float, passed: int) -> float:

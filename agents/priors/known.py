@@ -32,7 +32,7 @@ class LonePrior(Prior):
     def __init__(self, law: Law) -> None:
         self.top = law.top
         self._curve = law.curve
-        self._best_price = law.monopoly_price
+        self._best_prices = law.best_prices
         self._set_floor(0.0)
 
     def focus(self, item: Item, seat: int, floor: float) -> None:
@@ -56,7 +56,7 @@ class LonePrior(Prior):
     def _set_floor(self, floor: float) -> None:
         self._floor = floor
         self.mean = self._curve.area_beyond(floor)
-        self._monopoly_price = max(self._best_price, floor)
+        self._monopoly_price = self._best_prices.at_least(floor)
         self._monopoly_surplus = self._curve.area_beyond(self._monopoly_price)
 
 
@@ -83,7 +83,7 @@ class RivalPrior(Prior):
         _check_size(len(cases), list(set(laws)))
         self._curves = [_surplus_curve(law, rivals) for law, rivals in cases]
         self._tops = np.array([law.top for law, _ in cases])
-        self._best_prices = np.array([law.monopoly_price for law, _ in cases])
+        self._best_prices = [law.best_prices for law, _ in cases]
         self.top = float(self._tops.max())
         self._case, self._floor, self.mean = 0, 0.0, 0.0
 
@@ -103,7 +103,7 @@ class RivalPrior(Prior):
         return self._tops[self._case]
 
     def monopoly_price(self) -> float:
-        return max(self._best_prices[self._case], self._floor)
+        return self._best_prices[self._case].at_least(self._floor)
 
 
 @dataclass

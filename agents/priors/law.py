@@ -8,13 +8,13 @@ import numpy as np
 
 from gavelsim.simulator import Floats, InputError, check_distribution
 
+from .best_prices import TIE, BestPrices
 from .curve import Curve
 
 MOST_WHOLE_VALUES = 2**20
 """The most values that a SciPy distribution on whole numbers may spread over."""
 
 _TAILS = 10.0 ** -np.arange(2, 13)
-_TIE = 1e-12
 
 
 class Law:
@@ -32,7 +32,7 @@ class Law:
     spread: float
     atoms: Floats | None = None
 
-    transient = ("tables", "curve", "monopoly_price")
+    transient = ("tables", "curve", "monopoly_price", "best_prices")
 
     def __init__(self) -> None:
         self.tables: dict[object, Any] = {}
@@ -73,7 +73,7 @@ class Law:
         """The lowest price that maximises price × P(v ≥ price), r*."""
         prices = self.prices()
         revenues = prices * self.at_least(prices)
-        best = int(np.argmax(revenues >= revenues.max() * (1 - _TIE)))
+        best = int(np.argmax(revenues >= revenues.max() * (1 - TIE)))
         price, revenue = prices[best], revenues[best]
         for _ in range(4 if self.atoms is None else 0):
             prices = np.linspace(prices[max(best - 1, 0)], prices[min(best + 1, len(prices) - 1)], 33)
@@ -82,6 +82,13 @@ class Law:
             if revenues[best] > revenue * (1 + 1e-14):
                 price, revenue = prices[best], revenues[best]
         return float(price)
+
+    @cached_property
+    def best_prices(self) -> BestPrices:
+        """The monopoly price for each reserve that a market may set."""
+        prices = self.prices()
+        prices = np.append(self.monopoly_price, prices[prices > self.monopoly_price])
+        return BestPrices(prices, prices * self.at_least(prices), self.atoms is not None)
 
     @property
     def monopoly_revenue(self) -> float:

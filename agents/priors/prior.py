@@ -37,7 +37,7 @@ class Prior:
         raise NotImplementedError
 
     def monopoly_price(self) -> float:
-        """Return the price that earns most from this round alone, r*, or the floor if that is higher."""
+        """Return the price, from the floor up, that earns most from this round alone: r*."""
         raise NotImplementedError
 
     def monopoly_surplus(self) -> float:

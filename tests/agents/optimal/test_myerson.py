@@ -106,6 +106,23 @@ def test_a_markets_reserve_stands():
     assert play(seller, 0.65, NO_BID, reserve=0.7).allocation.tolist() == [0, 0]
 
 
+@pytest.mark.parametrize("make", [MonopolyPrice, Myerson])
+@given(samples, st.floats(0, 1))
+def test_above_a_markets_reserve_the_price_is_the_best_that_is_left(make, sample, reserve):
+    seller = started(make(sample))
+    revenue = sum(play(seller, value, reserve=reserve).payment[0] for value in sample)
+    allowed = [price for price in [reserve, *sample] if price >= reserve]
+    assert revenue == pytest.approx(max(price * sum(v >= price for v in sample) for price in allowed))
+
+
+@pytest.mark.parametrize("make", [MonopolyPrice, Myerson])
+@pytest.mark.parametrize(("reserve", "price"), [(0, 5 / 9), (0.6, 0.6), (0.9, 0.9), (0.95, 2.5), (3, 3), (6, 6)])
+def test_a_reserve_between_two_humps_of_revenue_is_lifted_to_the_second(make, reserve, price):
+    # Revenue is p·(1 − 0.9p) up to 1, which peaks at 0.278, and then p·(5 − p)/40, which peaks at 0.156.
+    seller = started(make(stats.rv_histogram(([9, 1], [0, 1, 5]), density=False)))
+    assert play(seller, 7, bound=7, reserve=reserve).payment[0] == pytest.approx(price, abs=0.01)
+
+
 def test_the_monopoly_price_is_for_one_buyer():
     with pytest.raises(InputError, match="Myerson is the best"):
         started(MonopolyPrice(UNIFORM), bidders=2)
