@@ -1,6 +1,7 @@
 """What a run in a contextual market earned, against what a seller who knew the preferences would expect."""
 
 import copy
+import json
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import numpy as np
 from gavelsim.agents.priors.contextual import ContextualPrior, noise_laws
 from gavelsim.markets.contextual import ContextualFacts, ContextualValues
 from gavelsim.simulator import Block, Floats, InputError, Mechanism, Run, Scenario
+from gavelsim.simulator.log.describe import describe
 
 from .expected import lone_item
 
@@ -24,7 +26,8 @@ def contextual_regret(scenario: Scenario, run: Run) -> "pd.DataFrame":
     The yardsticks are expectations over the noise, for the very items that the run sold.
 
     Args:
-        scenario: The scenario that was run: one buyer in a `ContextualValues` market.
+        scenario: The scenario that was run: one buyer in a `ContextualValues` market, which no process
+            changed during the run.
         run: Its run, at any log level.
 
     Returns:
@@ -35,6 +38,9 @@ def contextual_regret(scenario: Scenario, run: Run) -> "pd.DataFrame":
     """
     if not isinstance(scenario.market, ContextualValues) or len(scenario.bidders) != 1:
         raise InputError("contextual_regret needs one buyer in a ContextualValues market")
+    for part in ("market", "mechanism"):
+        if json.loads(json.dumps(describe(scenario)[part])) != run.manifest["scenario"][part]:
+            raise InputError(f"this run had another {part}: give contextual_regret the scenario that was run")
     table = run.table("series")[["rounds", "revenue"]]
     mean, monopoly, surplus = _expected_totals(scenario.market, table.rounds.to_numpy(), run.manifest["seed"])
     yardsticks = {

@@ -12,9 +12,10 @@ class Lies:
     """A strategic buyer's run beside a truthful one's. All but the largest misreport are means a round.
 
     Attributes:
-        misreport: The distance from bid to value, with a bid counted from 0 to the bound.
+        misreport: The distance from bid to value, with a bid counted from 0 to the bound, and silence as 0.
         largest_misreport: The greatest such distance.
-        lies: The chance that a misreport flips the one bit that the learner keeps of a bid.
+        lies: The chance that a misreport flips the one bit that the learner keeps of a bid. It is NaN
+            where values have no bound, since the bit is drawn up to one.
         buyer_gain: Her utility less the truthful buyer's, undiscounted.
         seller_loss: The revenue from the truthful buyer less that from her.
     """
@@ -36,11 +37,12 @@ def measure_lies(scenario: Scenario, rounds: int, seed: int) -> Lies:
     summary = strategic.summary
     if summary.utilities is None or truthful.utilities is None:
         raise InputError("measure_lies needs the buyer's values, but this market knows only recorded bids")
+    had_a_say = "status != 'not called'" if "status" in strategic.sql("from bids limit 0") else "true"
     misreport, largest, lies = strategic.sql(
-        """
-        select avg(distance), max(distance), avg(if(bound > 0, distance / bound, 0)) from (
-            select abs(least(greatest(bid, 0), bound) - greatest(value, 0)) as distance, bound
-            from bids join rounds using (round) where isfinite(bid)
+        f"""
+        select avg(distance), max(distance), avg(if(bound = 0, 0, distance / bound)) from (
+            select abs(least(greatest(coalesce(bid, 0), 0), bound) - greatest(value, 0)) as distance, bound
+            from bids join rounds using (round) where {had_a_say}
         )
         """
     ).iloc[0]

@@ -56,8 +56,8 @@ class ContextualValues(Market):
         features: ζ. A list with a SciPy distribution or a constant for each feature; one distribution for
             them all; a multivariate distribution; or a table with a row for each item. Any units will do
             if the preferences match them, so that ⟨σ, ζ⟩ is a share of the bound.
-        noise: ε. A SciPy distribution; a list of them, which take turns; or a dict from the round in
-            which each begins.
+        noise: ε, also a share of the bound. A SciPy distribution; a list of them, which take turns; or a
+            dict from the round in which each begins.
         bound: a. A number, a SciPy distribution, or a number for each row of the table of features.
         preference_bound: The public limit on the norm of σ.
         scale: The unit in which a mechanism measures money. By default, the median bound.
@@ -140,7 +140,7 @@ class ContextualValues(Market):
         self._checked_preferences(len(self._weights))
         self._check_units()
         for noise in self._noises().values():
-            check_distribution("noise", noise)
+            _check_noise(noise)
         typical = self._typical_bound()
         self._scale = typical if self.scale is None else check_number("scale", self.scale)
         if not self._scale > 0:
@@ -209,3 +209,13 @@ class ContextualValues(Market):
         self._errors = np.empty((self._bidders, rounds + _ROW_PADDING))
         self._bounds = np.empty(rounds)
         self._states = np.zeros(rounds, dtype=np.int64)
+
+
+def _check_noise(noise: Any) -> None:
+    check_distribution("noise", noise)
+    _PROBE.fill(draws := np.empty(_PROBE.rounds), noise, "noise")
+    if (size := np.median(np.abs(draws))) > 1:
+        raise InputError(
+            f"noise is typically {size:.2g} in size, which puts most values at 0 or at the bound. It is a "
+            "share of the bound, not an amount of money: scale it down"
+        )

@@ -139,6 +139,14 @@ def test_regret_uses_the_expected_value_and_monopoly_revenue_of_the_items_sold()
     assert last.full_information == last.monopoly_price
 
 
+def test_regret_refuses_the_run_of_another_scenario():
+    run = contextual.scenario().run(10, seed=1)
+    with pytest.raises(InputError, match="another market"):
+        contextual_regret(contextual.scenario(bounds="heavy-tailed"), run)
+    with pytest.raises(InputError, match="another mechanism"):
+        contextual_regret(contextual.scenario("rent-account"), run)
+
+
 def test_a_learner_refuses_a_patient_buyer_and_several_buyers():
     with pytest.raises(InputError, match="discount is 1"):
         PreferenceLearner(discount=1)

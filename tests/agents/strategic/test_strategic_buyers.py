@@ -22,7 +22,7 @@ from gavelsim.agents import (
 )
 from gavelsim.markets import PrivateValues
 from gavelsim.scenarios.gallery import bank_account_strategic
-from gavelsim.simulator import AgentError, InputError, Link, Scenario
+from gavelsim.simulator import NO_BID, AgentError, Bidder, InputError, Link, Scenario
 
 UNIFORM = stats.uniform()
 VALUES = np.array([0.2, 0.4, 0.6, 0.8])
@@ -78,9 +78,7 @@ def test_she_tells_the_truth_to_a_right_estimate(mechanism, exploration):
 def test_she_lies_less_with_more_exploration_a_better_estimate_or_less_patience():
     def misreport(exploration=0.1, error=0.1, discount=0.9):
         scenario = bank_account_strategic.scenario("bank-account", error, exploration, None, discount)
-        lies = measure_lies(scenario, 400, seed=1)
-        assert 0 < lies.largest_misreport < misreport_bound(exploration, error, discount)
-        return lies.misreport
+        return measure_lies(scenario, 400, seed=1).misreport
 
     assert misreport() > 1.5 * max(misreport(exploration=0.5), misreport(error=0.02), misreport(discount=0.3))
 
@@ -89,6 +87,30 @@ def test_lies_are_measured_against_the_truth_on_the_same_values():
     values = stats.rv_discrete(values=([3, 4], [1, 0]))
     lies = measure_lies(Scenario(PrivateValues(values), SecondPrice(2), [Shading(0.5)]), 10, seed=1)
     assert (lies.misreport, lies.lies, lies.buyer_gain, lies.seller_loss) == (1.5, 1.5 / 4, -1, 2)
+
+
+class Silent(Bidder):
+    def bid(self, item, value):
+        return NO_BID
+
+
+def test_silence_is_a_misreport_of_the_whole_value_but_a_lost_call_is_none():
+    market, lossy = PrivateValues(stats.randint(3, 4)), {"network": Link(0.1, loss=0.3), "deadline": 0.5}
+    for network in ({}, lossy):
+        lies = measure_lies(Scenario(market, SecondPrice(), [Silent()], **network), 30, seed=1)
+        assert (lies.misreport, lies.lies) == (3, 1)
+    assert measure_lies(Scenario(market, SecondPrice(), [Shading(1)], **lossy), 30, seed=1).misreport == 0
+
+
+def test_lies_cannot_be_counted_where_values_have_no_bound():
+    lies = measure_lies(Scenario(PrivateValues(stats.expon()), SecondPrice(), [Shading(0.5)]), 30, seed=1)
+    assert lies.misreport > 0
+    assert math.isnan(lies.lies)
+
+
+def test_her_misreport_stays_within_the_papers_bound_where_that_binds():
+    lies = measure_lies(bank_account_strategic.scenario(error=0.05, exploration=0.6, discount=0.3), 300, 1)
+    assert 0 < lies.largest_misreport < misreport_bound(0.6, 0.05, 0.3) < 0.4
 
 
 def test_the_bound_on_misreports():

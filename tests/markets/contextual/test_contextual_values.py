@@ -77,6 +77,7 @@ def test_a_process_can_change_the_preferences():
         ({"preferences": [0.5, math.nan]}, r"preferences\[1\] is nan"),
         ({"preferences": [3, 4]}, "norm 5.*preference_bound"),
         ({"noise": 0.1}, "noise is 0.1"),
+        ({"noise": stats.norm(0, 10), "bound": 100}, "share of the bound, not an amount of money"),
         ({"noise": {5: stats.norm()}}, "round 0"),
         ({"bound": stats.norm()}, "never be negative"),
         ({"bound": 0}, "must be positive"),
