@@ -6,15 +6,16 @@ import numpy as np
 from scipy import stats
 
 from gavelsim.agents import BankAccount, expected_revenue, measure_lies, misreport_bound, optimal_revenue
-from gavelsim.agents.optimal.expected import lone_item
+from gavelsim.agents.optimal.expected import lone_item, started_alone
 from gavelsim.scenarios.gallery import (
     bank_account,
     bank_account_heavy_tail,
     bank_account_misspecified,
     bank_account_strategic,
 )
-from gavelsim.simulator import Facts, Random, Scenario
+from gavelsim.simulator import Scenario
 
+from .bank_drawn import drawn_claims
 from .bank_figures import OURS, PAPER, agrees
 from .bank_learning import learning_claims
 from .claim import Claim
@@ -39,6 +40,7 @@ _SMALL_CASES = [
 def claims() -> Iterator[Claim]:
     yield from _incentives()
     yield from _no_loss()
+    yield from drawn_claims()
     yield from _small_cases()
     yield from _revenues()
     yield from _strategic_buyer()
@@ -51,9 +53,7 @@ def _revenue_a_round(scenario: Scenario, rounds: int, paths: int) -> list[float]
 
 
 def _incentives() -> Iterator[Claim]:
-    seller = BankAccount(stats.uniform(), exploration=0.1)
-    seller.random = Random()
-    seller.start(Facts(bidders=1))
+    seller = started_alone(BankAccount(stats.uniform(), exploration=0.1))
     values = (np.arange(2_000) + 0.5) / 2_000
     gains, utilities = [], []
     for balance in np.linspace(0, 0.2, 11):
@@ -112,12 +112,8 @@ def _revenues() -> Iterator[Claim]:
 
 
 def _strategic_buyer() -> Iterator[Claim]:
-    for exploration, error, discount in [
-        (0.1, 0.1, 0.9),
-        (0.5, 0.1, 0.9),
-        (0.1, 0.02, 0.9),
-        (0.5, 0.02, 0.5),
-    ]:
+    # Only where η is well under the bound on values could a misreport pass it.
+    for exploration, error, discount in [(0.5, 0.02, 0.5), (0.8, 0.1, 0.3), (0.3, 0.002, 0.9)]:
         scenario = bank_account_strategic.scenario(error=error, exploration=exploration, discount=discount)
         lies, limit = measure_lies(scenario, 60_000, seed=1), misreport_bound(exploration, error, discount)
         setting = f"λ = {exploration}, Δ = {error}, γ = {discount}"

@@ -1,4 +1,4 @@
-"""What the two files of bank-account claims share."""
+"""What the files of bank-account claims share."""
 
 from collections.abc import Sequence
 
