@@ -21,8 +21,8 @@ class RentAccount(AccountMechanism):
         prior: A SciPy distribution, a sample of past bids, a list with one for each buyer, or a `Prior`.
             By default, a `PreferenceLearner()`.
         rent: κ, the rent as a share of the mean value. A small one earns more over a long horizon, and can
-            earn less over a short one. By default the rent is what the monopoly price would leave, and
-            then the account never earns less than that price in expectation.
+            earn less over a short one. By default the rent is what the monopoly price would leave. With
+            a right prior and no exploration, the account then never earns less than that price on average.
         exploration: λ, the weight of a uniformly random price that makes lies costly. By default
             "decaying" with a learner, and 0 without.
         warm_up: No fee is charged in the first `warm_up`·ℓ^(5/6) rounds of a phase of ℓ rounds. By default
