@@ -11,19 +11,22 @@ from baselines import plain_simpy_rate
 from scipy import optimize, sparse
 from timing import Row, best_of, in_new_process, seconds
 
-from gavelsim.agents import LearningVCG, solve_vcg
+from gavelsim.agents import IHMDPVCG, LearningVCG, solve_vcg
 from gavelsim.agents.vcg.episodes import others_of
 from gavelsim.markets import MarkovMarket
 from gavelsim.scenarios.gallery import commons, commons_learning
 
 ROUNDS = 10**7
 LINPROG_SECONDS = 15.0
+EXPLORE = 0.05
 
 
 def measure() -> Iterator[Row]:
     yield _known_rounds()
     yield _learning_rounds()
-    yield from _replanning()
+    yield _learning_replanning()
+    yield _published_replanning(100, 50, 10, limit=5.0)
+    yield _published_replanning(20, 10, 10)
     yield _large_market()
     yield _beside_mdptoolbox()
 
@@ -111,26 +114,53 @@ def _after_two_episodes(seller: Any, market: MarkovMarket) -> Any:
     return seller
 
 
-def _replanning() -> Iterator[Row]:
+def _replanning(seller: Any, market: MarkovMarket) -> tuple[float, Any, Any]:
+    """Return the seconds of a second replanning, the estimates that it used, and its pivots."""
+    seller = _after_two_episodes(seller, market)
+    copies, updates = [copy.deepcopy(seller) for _ in range(3)], []
+    spent = best_of(lambda: updates.append(copies.pop().learn()))
+    return spent, seller._evidence.estimates(2, seller.risk, 1.0), np.array(updates[0].detail["pivots"])
+
+
+def _learning_replanning() -> Row:
     market = _sparse_market(states=100, allocations=50, bidders=10, successors=10)
-    seller = _after_two_episodes(LearningVCG(), market)
-    copies = [copy.deepcopy(seller) for _ in range(3)]
-    ours = best_of(lambda: copies.pop().learn())
-    seen = seller._evidence.estimates(2, seller.risk, 1.0)
-    pivots: list[float] = []
+    ours, seen, pivots = _replanning(LearningVCG(EXPLORE), market)
+    cold: list[float] = []
     cold_pivots = seconds(
-        lambda: pivots.extend(_cold_pivot(seen.kernel(), t, 0.05) for t in others_of(seen.mean))
+        lambda: cold.extend(_cold_pivot(seen.kernel(), table, EXPLORE) for table in others_of(seen.mean))
     )
-    error = np.abs(np.subtract(pivots, seller.learn().detail["pivots"])).max()
-    cold_policy, finished = _cold_optimism(seen, explore=0.05)
+    error = np.abs(pivots - cold).max()
+    cold_policy, gain = _cold_optimism(seen, seen.upper.sum(axis=0), LINPROG_SECONDS, explore=EXPLORE)
     ratio = (cold_pivots + cold_policy) / ours
-    yield Row(
+    return Row(
         "One replanning of LearningVCG: 100 states, 50 allocations, 10 bidders",
-        f"{'' if finished else 'over '}{ratio:,.0f}× cold linprog",
+        f"{'over ' if gain is None else ''}{ratio:,.0f}× cold linprog",
         "20×",
         bool(ratio >= 20 and error < 1e-6),
         f"{ours:.3f} s; linprog takes {cold_pivots:.1f} s for the pivots, which agree to {error:.0e}, and "
-        f"{'takes' if finished else 'is stopped after'} {cold_policy:.0f} s on the optimistic policy",
+        f"{'is stopped after' if gain is None else 'takes'} {cold_policy:.0f} s on the optimistic policy",
+    )
+
+
+def _published_replanning(states: int, allocations: int, bidders: int, limit: float | None = None) -> Row:
+    """Give the floor as many rounds as `LearningVCG`'s has.
+
+    With a `limit` in seconds on each program the ratio is a lower bound. Without, the pivots are checked.
+    """
+    delta = EXPLORE / (states * allocations)
+    market = _sparse_market(states, allocations, bidders, successors=10)
+    ours, seen, pivots = _replanning(IHMDPVCG(delta), market)
+    tables = [*others_of(seen.upper), seen.upper.sum(axis=0)]
+    times, gains = zip(*(_cold_optimism(seen, table, limit, delta=delta) for table in tables), strict=True)
+    ratio, stopped = sum(times) / ours, gains.count(None)
+    error = max((abs(a - b) for a, b in zip(pivots, gains[:-1], strict=True) if b is not None), default=0.0)
+    ending = f"{stopped} of them stopped unsolved" if stopped else f"and the pivots agree to {error:.0e}"
+    return Row(
+        f"One replanning of IHMDPVCG: {states} states, {allocations} allocations, {bidders} bidders",
+        f"{'over ' if stopped else ''}{ratio:,.0f}× cold linprog",
+        "20×" if limit else "the same pivots",
+        bool(error < 1e-6 and (ratio >= 20 if limit else not stopped)),
+        f"{ours:.2f} s at δ = {delta:g}; linprog has {sum(times):.1f} s on {len(tables)} programs, {ending}",
     )
 
 
@@ -150,9 +180,10 @@ def _cold_pivot(kernel: Any, rewards: Any, explore: float) -> float:
     return -optimize.linprog(-costs, A_eq=equalities, b_eq=np.append(np.zeros(2 * states), 1.0)).fun
 
 
-def _cold_optimism(seen: Any, explore: float) -> tuple[float, bool]:
-    """Time the program over q(s, a, s′) and q(s, a), and say whether it finished."""
-    rewards = seen.upper.sum(axis=0)
+def _cold_optimism(
+    seen: Any, rewards: Any, limit: float | None, explore: float = 0.0, delta: float = 0.0
+) -> tuple[float, float | None]:
+    """Return the seconds of the program over q(s, a, s′) and q(s, a), and its optimum unless time ran out."""
     (states, allocations), pairs, moves = rewards.shape, rewards.size, seen.least.size
     of_pair = sparse.kron(sparse.eye_array(pairs), np.ones((states, 1)), format="csr")
     leaving = sparse.kron(sparse.eye_array(states), np.ones((1, allocations)))
@@ -161,11 +192,12 @@ def _cold_optimism(seen: Any, explore: float) -> tuple[float, bool]:
         sparse.eye_array(moves, format="csr"),
     )
     binding = np.flatnonzero(seen.least)
+    floor = [None, explore / allocations * leaving.T @ leaving - sparse.eye_array(pairs)]
     limits = sparse.block_array(
         [
             [unit, -sparse.diags_array(seen.most.ravel()) @ of_pair],
             [-unit[binding], (sparse.diags_array(seen.least.ravel()) @ of_pair)[binding]],
-            [None, explore / allocations * leaving.T @ leaving - sparse.eye_array(pairs)],
+            *([floor] if explore else []),
         ]
     )
     equalities = sparse.block_array(
@@ -173,9 +205,12 @@ def _cold_optimism(seen: Any, explore: float) -> tuple[float, bool]:
     )
     costs, totals = np.append(np.zeros(moves), -rewards), np.append(np.zeros(pairs + states), 1.0)
     solve = functools.partial(optimize.linprog, costs, limits, np.zeros(limits.shape[0]), equalities, totals)
+    bounds = np.column_stack([np.repeat([0.0, delta], [moves, pairs]), np.full(moves + pairs, np.inf)])
     results = []
-    spent = seconds(lambda: results.append(solve(options={"time_limit": LINPROG_SECONDS})))
-    return spent, results[0].success
+    spent = seconds(lambda: results.append(solve(bounds, options={"time_limit": limit})))
+    if results[0].status > 1:
+        raise RuntimeError(results[0].message)
+    return spent, -results[0].fun if results[0].success else None
 
 
 def solve_large_market() -> None:
