@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gavelsim.markets.values.costs import CostFacts
 from gavelsim.simulator import (
     NO_BID,
     Bids,
     Facts,
     Guarantees,
+    InputError,
     Item,
     Mechanism,
     Outcome,
@@ -46,6 +48,11 @@ class ReverseSealedBid(Mechanism):
         self.reserve = check_ceiling(self.reserve)
 
     def start(self, facts: Facts) -> None:
+        if isinstance(facts, CostFacts) and facts.demand > 1:
+            raise InputError(
+                f"{type(self).__name__} buys one unit a round, and the market's demand is {facts.demand:g}: "
+                "use ReversePayAsBid or ReverseUniformPrice"
+            )
         self._negated = np.empty(facts.seats)
 
     def open(self, item: Item) -> None:

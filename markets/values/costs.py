@@ -1,11 +1,19 @@
 """Procurement: suppliers with private costs."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gavelsim.simulator import Block, Facts, Item, Outcome, Values, check_number
 
 from .correlated import CorrelatedValues
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostFacts(Facts):
+    """The facts of a procurement market, whose buyer wants `demand` units a round."""
+
+    demand: float
+    kind: str = "procurement"
 
 
 @dataclass
@@ -32,7 +40,8 @@ class PrivateCosts(CorrelatedValues):
         self.demand = check_number("demand", self.demand, low=1)
 
     def start(self, bidders: int) -> Facts:
-        return replace(super().start(bidders), kind="procurement")
+        super().start(bidders)
+        return CostFacts(bidders=bidders, demand=self.demand)
 
     def draw(self, block: Block) -> None:
         super().draw(block)

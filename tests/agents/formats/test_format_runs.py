@@ -67,6 +67,11 @@ def test_a_mechanism_refuses_a_market_of_another_kind():
         Scenario(PrivateCosts(UNIFORM), SecondPrice(), [Truthful()] * 2).run(1, seed=1)
 
 
+def test_an_auction_of_one_contract_refuses_a_buyer_who_wants_several():
+    with pytest.raises(InputError, match=r"buys one unit a round.*demand is 2"):
+        Scenario(PrivateCosts(UNIFORM, demand=2), ReverseSecondPrice(), [Truthful()] * 3).run(1, seed=1)
+
+
 @pytest.mark.parametrize("network", [Link(), Link(latency=0.3)], ids=["instant", "overlapping"])
 def test_a_clock_ends_within_a_tick_of_the_second_price(network):
     def rounds(mechanism):
