@@ -37,8 +37,8 @@ class PermitMarket(CorrelatedValues):
     Penalties are transfers, and are not part of the auction's revenue.
 
     The log has each round's tonnes `emitted`, `abated` and `short` (emitted without a permit), the
-    `penalties` paid, and the permits `banked` at its end. The market also takes the `correlation` and
-    `persistence` of `CorrelatedValues`, for booms and slumps.
+    `penalties` paid, the permits `banked` at its end, and the `total_emitted` so far. The market also takes
+    the `correlation` and `persistence` of `CorrelatedValues`, for booms and slumps.
 
     Args:
         distribution: Tonnes before abatement: a SciPy distribution or a number, or a list with one for
@@ -60,7 +60,7 @@ class PermitMarket(CorrelatedValues):
     damage: float = 0.0
     tranches: int = 10
 
-    logged = ("emitted", "abated", "short", "penalties", "banked")
+    logged = ("emitted", "abated", "short", "penalties", "banked", "total_emitted")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,7 +75,7 @@ class PermitMarket(CorrelatedValues):
     def start(self, bidders: int) -> Facts:
         self.banks = np.zeros(bidders)
         self.expected_price = self._sales = 0.0
-        self.emitted = self.abated = self.short = self.penalties = self.banked = 0.0
+        self.emitted = self.abated = self.short = self.penalties = self.banked = self.total_emitted = 0.0
         return replace(super().start(bidders), kind="permits", steps=self.tranches + 1, sequential=True)
 
     def draw(self, block: Block) -> None:
@@ -111,6 +111,7 @@ class PermitMarket(CorrelatedValues):
             sold += outcome.allocation[firm]
             paid += outcome.payment[firm]
         self.penalties = self.short * self.penalty
+        self.total_emitted += self.emitted
         if sold > 0.0:
             self._sales += 1.0
             self.expected_price += (paid / sold - self.expected_price) / min(self._sales, self.memory)

@@ -46,6 +46,7 @@ def test_every_permit_and_tonne_is_accounted_for():
     issued = (360 + rounds.released).cumsum()
     assert issued.to_numpy() == pytest.approx(rounds.sold.cumsum() + rounds.unsold)
     assert rounds.price.min() >= 30
+    assert rounds.total_emitted.to_numpy() == pytest.approx(rounds.emitted.cumsum())
 
 
 def test_two_designs_meet_the_same_firms_and_a_collar_steadies_the_price():
