@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gavelsim.markets.markov import MarkovMarket
+from gavelsim.markets.markov.market import some
 from gavelsim.simulator import Bidder, InputError, check_count
 
 from .solution import VCGSolution, solve_vcg
@@ -66,18 +67,23 @@ class LieGain:
 
 
 def gain_from_lying(
-    scenario: "Scenario", bidder: int, liar: Bidder, rounds: int, *, seeds: int = 8, seed: int = 0
+    scenario: "Scenario", bidder: int | str, liar: Bidder, rounds: int, *, seeds: int = 8, seed: int = 0
 ) -> LieGain:
     """Run a scenario with and without a liar in one bidder's place, on the same random numbers.
 
     Args:
         scenario: The scenario in which that bidder is truthful.
-        bidder: The bidder's number.
+        bidder: The bidder's name or number.
         liar: Who takes its place, such as `Misreporting(0.5, until=10_000)`.
         rounds: The length of each run.
         seeds: How many pairs of runs to make.
         seed: The first of the consecutive seeds.
     """
+    if isinstance(bidder, str):
+        names = scenario.market.names() or scenario.roster()[1]
+        if bidder not in names:
+            raise InputError(f"there is no bidder {bidder!r}; the bidders are {some(names)}")
+        bidder = names.index(bidder)
     bidder = check_count("bidder", bidder, high=len(scenario.bidders) - 1)
     rounds, seeds = check_count("rounds", rounds, low=1), check_count("seeds", seeds, low=2)
     if isinstance(scenario.bidders, Mapping):

@@ -120,6 +120,10 @@ def market_from_log(
     import pandas
     from scipy import sparse
 
+    if not isinstance(table, pandas.DataFrame):
+        raise InputError(
+            f"table is a {type(table).__name__}: it must be a DataFrame, as from pandas.read_csv"
+        )
     names = [str(name) for name in listed("rewards", rewards, MAX_ALLOCATIONS)]
     next_state = next_state or ("next_state" if "next_state" in table.columns else None)
     paid = [*rewards, *filter(None, [seller_reward])]

@@ -93,3 +93,11 @@ def test_a_lie_that_steers_the_state_pays_under_myopic_vcg_only():
     assert myopic.truthful == 0.5
     assert myopic.gain == pytest.approx(0.3, abs=4 * myopic.error)
     assert dynamic.gain == 0
+
+
+def test_a_liar_takes_the_place_of_a_bidder_by_name():
+    market = MarkovMarket(np.ones((1, 2, 1)), [[[0.4, 0]], [[0, 0.9]]], noise=None, bidders=["van", "truck"])
+    scenario = truthful(market, DynamicVCG())
+    assert gain_from_lying(scenario, "truck", Misreporting(0), 10, seeds=2).gain == pytest.approx(-0.5)
+    with pytest.raises(InputError, match="no bidder 'bus'; the bidders are 'van', 'truck'"):
+        gain_from_lying(scenario, "bus", Misreporting(0), 10)

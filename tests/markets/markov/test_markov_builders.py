@@ -184,6 +184,7 @@ def test_a_log_gives_observed_shares_and_means():
         (LOG.assign(state=[7, None, 3, 7, 7, 3]), "'state' is empty in row 1"),
         (LOG.assign(a="1,5"), "must be numbers"),
         (LOG[:0], "no rows"),
+        ("history.csv", "must be a DataFrame"),
     ],
 )
 def test_a_log_that_cannot_define_a_market_says_why(table, message):
