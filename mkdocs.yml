@@ -33,7 +33,7 @@ plugins:
               warn_missing_types: false
 
 nav:
-  - index.md
+  - Home: index.md
   - Tutorial:
       - tutorial/first-auction.md
       - tutorial/own-mechanism.md
@@ -60,7 +60,7 @@ nav:
   - Reference:
       - reference/commands.md
       - Python API:
-          - reference/api.md
+          - Overview: reference/api.md
           - reference/api-simulator.md
           - reference/api-markets.md
           - reference/api-agents.md

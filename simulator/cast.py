@@ -31,6 +31,11 @@ def overrides(agent: Agent, base: type, method: str) -> bool:
     return getattr(type(agent), method) is not getattr(base, method)
 
 
+def default_names(bidders: int) -> list[str]:
+    """Return the names of bidders who were given none."""
+    return [f"bidder {index}" for index in range(bidders)]
+
+
 class Cast:
     """The market, the mechanism and the bidders, ready for the first round."""
 
@@ -43,7 +48,7 @@ class Cast:
         self.bidders: tuple[Bidder, ...] = tuple(twins[2:])
         self.facts: Facts = self.market.start(len(bidders))
         self._check_fit()
-        self.seat_names = names * self.facts.crowd or names
+        self.seat_names = names * self.facts.crowd or self._agreed_names(names)
         self.mechanism.start(self.facts)
         check_number(f"{type(mechanism).__name__}'s delay", self.mechanism.delay, low=0)
         for index, bidder in enumerate(self.bidders):
@@ -64,10 +69,18 @@ class Cast:
 
     def bidder_names(self) -> list[str]:
         """Return a name for everyone who ever bids."""
-        names = self.market.names()
-        if names is None and self.facts.crowd:
-            return [f"bidder {index}" for index in range(self.facts.bidders)]
-        return self.seat_names if names is None else names
+        if not self.facts.crowd:
+            return self.seat_names
+        return self.market.names() or default_names(self.facts.bidders)
+
+    def _agreed_names(self, names: list[str]) -> list[str]:
+        markets = self.market.names()
+        if markets and names not in (markets, default_names(len(names))):
+            raise InputError(
+                f"the market's bidders are {', '.join(markets)}: give the scenario's in that order, "
+                "as a list or under those names"
+            )
+        return markets or names
 
     def new_item(self) -> Item:
         """Return the item as it is before round 0 is announced."""

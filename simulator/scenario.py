@@ -7,6 +7,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from .arrivals import check_arrivals
+from .cast import default_names
 from .errors import InputError, check_number
 from .network import Link, Network, find_routes
 from .protocol import Bidder, Market, Mechanism
@@ -75,7 +76,7 @@ class Scenario:
         if not 1 <= len(self.bidders) <= MAX_BIDDERS:
             raise InputError(f"the scenario has {len(self.bidders):,} bidders: it needs 1 to {MAX_BIDDERS:,}")
         if not isinstance(self.bidders, Mapping):
-            return list(self.bidders), [f"bidder {index}" for index in range(len(self.bidders))]
+            return list(self.bidders), default_names(len(self.bidders))
         for name in self.bidders:
             if not isinstance(name, str) or name in _OTHER_SENDERS:
                 raise InputError(

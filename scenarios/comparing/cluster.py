@@ -27,7 +27,7 @@ def _dask() -> Any:
     try:
         import distributed
     except ImportError:
-        raise InputError('a cluster needs Dask Distributed: pip install "gavelsim[cluster]"') from None
+        raise InputError("a cluster needs Dask Distributed: pip install distributed") from None
     return distributed
 
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .plan import Plan
+from .plan import COLUMNS, Plan
 
 _ROUNDING = 1e-14
 
@@ -25,9 +25,12 @@ def alarms(plan: Plan, tables: dict[str, pd.DataFrame]) -> list[str]:
     return notes
 
 
-def remarks(tables: dict[str, pd.DataFrame]) -> list[str]:
+def remarks(plan: Plan, tables: dict[str, pd.DataFrame]) -> list[str]:
     """Return the notes that explain an odd-looking figure."""
     notes, estimates, slopes = [], tables["estimates"], tables["slopes"]
+    last_values = [name for name in plan.metrics if name in tables["series"] and name not in COLUMNS]
+    if last_values:
+        notes.append(f"Logged attributes are as they stand after the last round: {', '.join(last_values)}.")
     constant = estimates["std_error"] <= _ROUNDING * estimates["estimate"].abs()
     if names := ", ".join(estimates["metric"][constant & (estimates["metric"] != "regret")].unique()):
         notes.append(

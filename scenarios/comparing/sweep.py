@@ -74,6 +74,9 @@ def compare(
     if workers is not None and cluster is not None:
         raise InputError("give workers or cluster, not both: a cluster has its own workers")
     workers = loky.cpu_count() if workers is None else check_count("workers", workers, 1, 1024)
+    if mechanisms is None and isinstance(parameters, Mapping) and "mechanism" in parameters:
+        parameters = dict(parameters)
+        mechanisms = parameters.pop("mechanism")
     plan = make_plan(scenario, mechanisms, parameters, rounds, seeds, metrics, log, engine)
     question = make_question(plan, baseline, benchmark, objective, confidence)
     folder = None if out is None else Path(out).expanduser().resolve()
@@ -81,7 +84,7 @@ def compare(
         findings = _find(plan, journal, workers, cluster, progress)
         tables = make_tables(Tables(plan, question, findings))
         warned = alarms(plan, tables)
-        settings = _settings(plan, question, engine) | {"notes": warned + remarks(tables)}
+        settings = _settings(plan, question, engine) | {"notes": warned + remarks(plan, tables)}
         if folder:
             save(folder, tables, settings)
     for note in warned:

@@ -84,6 +84,7 @@ class _Narrator:
         if self.kind != "markov":
             public["state"] = public["state"] or None
             return f"the market announces: {_listed(public)}"
+        public["state"] = public.pop("state_name", public["state"])
         chosen = public.pop("allocation_name", self.facts["allocation"])
         return f"the market announces: {_listed(public)}; the seller chooses allocation {chosen}"
 

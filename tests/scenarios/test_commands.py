@@ -125,3 +125,9 @@ scenario.run(10, seed=1, out="own")
         10
     )
     assert not (tmp_path / "own").exists()
+
+
+def test_compare_takes_a_varied_mechanism_as_its_rivals_and_says_what_a_logged_metric_is(gavelsim):
+    rivals = "--vary mechanism=bank-account,rent-account --metric balance --rounds 50 --seeds 2 --workers 1"
+    status, out, _ = gavelsim("compare", "bank-account", *rivals.split())
+    assert status == 0 and "rent-account" in out and "after the last round: balance" in out

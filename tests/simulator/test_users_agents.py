@@ -130,3 +130,16 @@ def test_a_change_that_is_invalid_or_would_do_nothing_is_refused(mechanism, name
     setattr(simulation.mechanism, name, value)
     with pytest.raises(InputError, match=cause):
         simulation.finish()
+
+
+def test_bidders_must_be_named_as_the_market_names_them():
+    class Named(PrivateValues):
+        def names(self):
+            return ["truck", "van"]
+
+    def names(bidders):
+        return Scenario(Named(stats.uniform()), SecondPrice(), bidders).run(3, seed=1).summary.names
+
+    assert names([Truthful()] * 2) == names({"truck": Truthful(), "van": Truthful()}) == ["truck", "van"]
+    with pytest.raises(InputError, match="the market's bidders are truck, van"):
+        names({"van": Truthful(), "truck": Truthful()})
