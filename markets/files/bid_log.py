@@ -139,16 +139,22 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     from .ordering import in_order
     from .screening import Screen
     from .seating import Seating
+    from .totals import Subtotals
 
     plan, account = Layout.of(layout), Account()
+    # Once it has freed a block this large, glibc reuses each batch's memory for the next: see mallopt(3).
+    np.empty(31 * 2**20, np.uint8)
     with open_source(source, plan) as table:
         screen, seating = Screen(table, plan, account), Seating(table, plan, account)
-        for auctions in in_order(screen):
-            if not seating.seats:
+        for rows, starts, ids in in_order(screen):
+            if not seating.seats:  # every row has been screened, so every name is known
                 seating.anonymous = screen.names["bidder"].known.index("").as_py()
-            seating.add(*auctions)
+                subtotals = Subtotals(screen.names["bidder"].known)
+            subtotals.watch(rows, starts)
+            seating.add(rows, starts, ids)
     if not account.used:
         raise InputError(screen.why_nothing())
+    subtotals.check(table)
     if seating.unclear_reserves:
         account.notes.append(
             f"Auctions that list more than one reserve: {seating.unclear_reserves:,}. "

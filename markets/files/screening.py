@@ -11,14 +11,13 @@ from gavelsim.simulator import InputError
 
 from .account import Account
 from .cells import Numbers, as_text, flags, is_number_type, raw_bytes
+from .headers import loosely
 from .layout import FIELD_LIMIT, NAME_LIMIT, NUMBER_ROLES, Layout
 from .source import Source
 from .text import option, quoted
 from .times import Times
+from .totals import TOTAL
 
-_TOTAL = (
-    r"(?i)^((.*\s)?(sub-?)?totals?|totals? (for|of) .*|sum|summe|gesamt|.*ergebnis|totaa?le?|合计|合計) ?:?$"
-)
 _ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d+$"
 
 
@@ -149,8 +148,21 @@ class Screen:
                 self._leave_out(self._empty("auction") & self._empty("bid") & self._empty("bidder"), "a note")
         if header.line and self._cells["bid"].type == pa.string():
             again = flags(pc.equal(self._cells["bid"], header.name("bid")))
+            if again.any():
+                self._check_same_columns(again)
             self._leave_out(again, "a repeated header")
         self._leave_out(self._totals_without_ids(), "a total")
+
+    def _check_same_columns(self, headers: np.ndarray) -> None:
+        for role in self.layout.columns:
+            names, wanted = self._cells[role].filter(headers), self.source.header.name(role)
+            for name in names.unique().to_pylist():
+                if loosely(str(name or "")) != loosely(wanted):
+                    line = self._lines[headers][names.to_pylist().index(name)]
+                    raise InputError(
+                        f"{self.source.at(line)}: a second header has {quoted(name or '')} where the first "
+                        f"has {quoted(wanted)}. Give the tables the same columns, in the same order"
+                    )
 
     def _totals_without_ids(self) -> np.ndarray:
         """Find rows labelled as totals. Total is also a firm's name, so a row with ids of its own stays."""
@@ -158,10 +170,10 @@ class Screen:
         by_bidder = positions["first"] == positions.get("bidder")
         rows = np.zeros(len(self._lines), bool)
         if self._empty("bidder").any():
-            rows |= self._matching("auction", _TOTAL) & self._empty("bidder")
+            rows |= self._matching("auction", TOTAL) & self._empty("bidder")
         if self._empty("auction").any() and not (by_bidder and "auction" not in positions):
             rows |= (
-                self._matching("first", _TOTAL) & self._empty("auction") & (by_bidder | self._empty("bidder"))
+                self._matching("first", TOTAL) & self._empty("auction") & (by_bidder | self._empty("bidder"))
             )
         return rows
 
@@ -171,7 +183,7 @@ class Screen:
         bids = np.where(np.isnan(bids), 0.0, bids)
         row = int(np.argmax(bids))
         if self._bids_seen + row > 1 and math.isclose(bids[row], self._sum_of_bids + bids[:row].sum()):
-            labelled = self._matching("first", _TOTAL) | self._matching("auction", _TOTAL)
+            labelled = self._matching("first", TOTAL) | self._matching("auction", TOTAL)
             self._leave_out(labelled & (np.arange(len(bids)) == row), "a total")
         self._bids_seen += len(bids)
         self._sum_of_bids += bids.sum()

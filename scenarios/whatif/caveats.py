@@ -57,6 +57,15 @@ def on_wild_bids(history: History, log: BidLog) -> Iterator[str]:
         )
 
 
+def on_a_loss(responding: Estimate | None) -> Iterator[str]:
+    """Warn against a chosen reserve that failed."""
+    if responding and responding.verdict == "loses":
+        yield (
+            "Do not adopt this reserve: it was best on the earlier auctions, but loses on the later ones. "
+            "If they sell different things, choose by segment (--by) or by size (--scale)."
+        )
+
+
 def on_drivers(frozen: Estimate | None, responding: Estimate | None) -> Iterator[str]:
     """Name the auctions that drive a result."""
     named = {" with bids frozen": frozen, " with responses": responding}

@@ -1,6 +1,7 @@
 """Choose a reserve on earlier auctions, and judge it on later ones."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from gavelsim.markets.files.text import option, quoted
 from gavelsim.simulator import NO_BID, Floats, InputError, check_number
 
 from . import caveats
-from .answer import WhatIf
+from .answer import Estimate, WhatIf
 from .choice import FEWEST_AUCTIONS, best_reserves
 from .history import History, check_rule
 from .judging import judge
@@ -74,7 +75,10 @@ def what_if(
     if not misfit:
         same = frozen if mechanism == "second-price" else None
         responding = same or judge(later, lambda some: some.responding(mechanism), reserves, confidence, log)
+    if floor is None and log.layout.reserve is None and responding and responding.verdict == "gains":
+        _check_gain_needs_no_floor(responding, later, mechanism, reserves, log)
     notes = [
+        *(caveats.on_a_loss(responding) if reserve is None else ()),
         *caveats.on_drivers(frozen, responding),
         *caveats.on_wild_bids(history, log),
         *caveats.on_floors(later, reserves, floor, paid, log),
@@ -113,6 +117,22 @@ def _check_rivals(log: BidLog, explained: bool) -> None:
             f"reserve below the price paid: name that column, as in {option('paid', 'price')}. If each "
             f"auction really had one bidder, say {option('lone_bidders')}"
         )
+
+
+def _check_gain_needs_no_floor(
+    gain: Estimate, later: History, rule: str, reserves: Floats, log: BidLog
+) -> None:
+    """Refuse a gain that lone bidders may have paid already, through floors that were not given."""
+    lone = later.sizes == 1
+    if rule == "second-price" and lone.any():
+        sales = replace(later, floor=np.where(lone, later.frozen(rule).top, later.floor)).frozen(rule)
+        least = (sales.revenue(reserves[later.segment]) - sales.revenue(NO_BID)).sum()
+        if least < gain.change_interval[0]:
+            raise InputError(
+                f"in {log.name}, the gain depends on what was paid in the auctions that had one bid. Give "
+                f"the reserve that was in force, as a column or a number: {option('floor', 0)} if there was "
+                "none"
+            )
 
 
 def _earlier(history: History, share: float, log: BidLog) -> np.ndarray:

@@ -49,11 +49,16 @@ def test_each_swiss_bidder_gets_the_recorded_award(shared):
     path = shared("data/swiss_quota.csv")
     ours = replay(path, **SWISS, mechanism="pay-as-bid", engine="messages").table("bids")
     books = pd.read_csv(path, dtype={"auction": str, "bidder": str})
-    books["rationed"] = (books.qr > 0) & (books.qr < books.qb)
-    both = ours.join(books.groupby(["auction", "bidder"])[["qr", "rationed"]].sum(), on=["auction", "bidder"])
-    # The books give whole kilograms, and one rationed bidder takes up the others' rounding.
-    np.testing.assert_array_less(abs(both.allocation - both.qr), np.where(both.rationed, 2, 1e-6))
+    both = ours.join(books.groupby(["auction", "bidder"]).qr.sum(), on=["auction", "bidder"])
     assert len(both) == len(books.groupby(["auction", "bidder"]))
+    # The books round each award to a kilogram, and one bidder takes up what that leaves over or short.
+    both["rounded"] = np.floor(both.allocation + 0.5)
+    auctions = both.groupby("auction")[["allocation", "rounded", "qr"]].sum()
+    np.testing.assert_allclose(auctions.allocation, auctions.qr, rtol=0, atol=1e-6)
+    adjusted = both[both.rounded != both.qr]
+    assert sorted(adjusted.auction) == list(auctions.query("rounded != qr").index)
+    assert len(adjusted) == 6
+    assert (adjusted.allocation % 1 > 0).all()
 
 
 @pytest.mark.parametrize("terms", [{}, {"time": "year"}, {"earlier": 0.3}, {"earlier": 0.9, "floor": 0}])

@@ -107,3 +107,52 @@ def test_step_bids_that_need_too_much_room_are_refused():
     frame = pd.DataFrame({"auction": [1] * 4_000 + [2] * 4_000, "bidder": [*range(4_000), *[0] * 4_000]})
     with pytest.raises(InputError, match="4,000 bidders and a bid of 4,000 steps"):
         read_bids(frame.assign(bid=1, q=1), **COLUMNS, quantity="q")
+
+
+def read_lines(folder, *lines):
+    (folder / "bids.csv").write_text("\n".join(["auction,bidder,bid", *lines]))
+    return read_bids(folder / "bids.csv", **COLUMNS)
+
+
+def test_subtotals_in_the_bidder_column_are_told_from_a_firm_called_total(tmp_path):
+    lines = ["1,a,5", "1,b,4", "1,Total,9", "2,a,3"]
+    with pytest.raises(InputError, match='line 4: the bidder "Total" always bids the sum'):
+        read_lines(tmp_path, *lines, "2,Total,3")
+    assert read_lines(tmp_path, *lines, "2,Total,4").account.used == 5
+
+
+def test_an_average_under_the_table_is_no_auction(tmp_path):
+    assert read_lines(tmp_path, "1,a,5", "1,b,4", "Average,,4.5").auctions == 1
+
+
+def test_a_second_table_with_its_columns_in_another_order_is_refused(tmp_path):
+    with pytest.raises(
+        InputError, match='line 3: a second header has "bidder" where the first has "auction"'
+    ):
+        read_lines(tmp_path, "1,11,5", "bidder,auction,bid", "11,2,7")
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_scattered_rows_come_together_whatever_their_ids(monkeypatch, timed):
+    monkeypatch.setattr(structured, "BATCH_ROWS", 500)
+    monkeypatch.setattr(ordering, "BATCH_ROWS", 10)
+    monkeypatch.setattr(ordering, "_PART_ROWS", 10)
+    numbers, times = np.random.default_rng(1).integers([[700], [5]], size=(2, 3_000))
+    ids = [f"{'é' * (number % 13)}{number}" for number in numbers]
+    frame = pd.DataFrame({"auction": ids, "bid": np.arange(3_000), "time": times * timed})
+    bids = read_bids(frame, auction="auction", bid="bid", time="time" if timed else None).to_frame()
+    opens = frame.groupby("auction").transform("min").sort_values(["time", "bid"], kind="stable")
+    np.testing.assert_array_equal(bids[["auction", "bid"]], frame.loc[opens.index, ["auction", "bid"]])
+
+
+def test_an_auction_that_returns_many_batches_later_is_one_auction(monkeypatch):
+    monkeypatch.setattr(structured, "BATCH_ROWS", 4)
+    monkeypatch.setattr(ordering, "BATCH_ROWS", 4)
+    frame = pd.DataFrame({"auction": [*range(100), 7], "bid": 1})
+    assert read_bids(frame, auction="auction", bid="bid").auctions == 100
+
+
+def test_scattered_rows_count_towards_an_auctions_limit(monkeypatch):
+    monkeypatch.setattr(ordering, "AUCTION_ROW_LIMIT", 20)
+    with pytest.raises(InputError, match='auction "0" has more than 20 rows'):
+        read_bids(pd.DataFrame({"auction": np.arange(41) % 2, "bid": 1}), auction="auction", bid="bid")

@@ -115,6 +115,20 @@ def test_a_log_cut_off_by_a_floor_shows_no_gain_from_that_floor_and_nothing_belo
             what_if(frame, **COLUMNS, reserve=0.5, **floor)
 
 
+def test_floors_that_vary_and_are_not_given_make_no_gain():
+    frame = uniform_pairs(4_000).assign(floor=lambda frame: np.where(frame.auction % 10, 0.5, 0))
+    frame = frame.query("bid >= floor")
+    with pytest.raises(InputError, match="had one bid.*--floor 0"):
+        what_if(frame, **COLUMNS)
+    assert what_if(frame, **COLUMNS, floor="floor", reserve=0.5).frozen.gain < 0.05
+
+
+def test_a_reserve_that_fails_on_later_auctions_is_advised_against():
+    frame = uniform_pairs(2_000)
+    frame.loc[:1_999, "bid"] *= 3
+    assert what_if(frame, **COLUMNS, floor=0).notes[0].startswith("Do not adopt")
+
+
 def test_a_log_of_winners_answers_only_above_the_price_paid():
     frame = uniform_pairs(2_000)
     winners = frame.groupby("auction").bid.agg(bid="max", price="min")
