@@ -15,7 +15,7 @@ from timing import Row, best_of, in_new_process
 from gavelsim.scenarios.replaying import replay
 
 BIDS = 10_000_000
-REPEATS = {"grouped": 2, "shuffled": 1}
+REPEATS = {"grouped": 2, "shuffled": 2}
 COLUMNS = {"auction": "auction", "bidder": "bidder", "bid": "bid"}
 
 

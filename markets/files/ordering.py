@@ -5,7 +5,8 @@ learn when each auction opens, and then by ranges of those openings, so that eac
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from contextlib import ExitStack
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +20,7 @@ from .spool import Spool
 from .store import Store, text_buffers
 from .text import quoted
 
-_USUAL_PARTS = 128
+_USUAL_PARTS = 48
 _PART_ROWS = 2_000_000
 _SAMPLES_IN_A_PART = 32
 _ODD = 0x9E3779B97F4A7C15
@@ -31,45 +32,55 @@ Auctions = tuple[pa.RecordBatch, Ints, pa.Array]
 
 def in_order(batches: Iterable[pa.RecordBatch]) -> Iterator[Auctions]:
     """Yield auctions by their earliest time, and then by their first line."""
-    with Spool() as rows, Spool() as by_auction, Spool() as by_opening:
-        if _spool_in_order(iter(batches), rows):
+    runs = _runs(batches)
+    with Spool() as rows, Spool() as by_opening:
+        if _spool_while_in_order(runs, rows):
             for batch in rows.pieces():
                 starts = np.flatnonzero(batch["opens"])
                 yield batch.drop_columns(["opens", "auction"]), starts, batch["auction"].take(starts)
             return
-        parts = _parts_for(rows.rows)
-        for batch in rows.pieces():
-            by_auction.deal(batch.drop_columns("opens"), _part_of(_hashes(batch["auction"]), parts))
-        rows.close()
-        _deal_by_opening(by_auction, by_opening, parts)
-        by_auction.close()
+        spooled = (batch.drop_columns("opens") for batch in rows.pieces())
+        with _by_auction(chain(spooled, (batch for batch, _ in runs)), _USUAL_PARTS) as by_auction:
+            rows.close()
+            _deal_by_opening(by_auction, by_opening)
         for pieces in by_opening.parts():
             yield _sorted(pa.concat_batches(list(pieces)))
 
 
-def _spool_in_order(batches: Iterator[pa.RecordBatch], rows: Spool) -> bool:
-    """Set the rows aside, marking those that open a run of one auction. Say if they are surely in order."""
-    store, in_order, latest = Store(), True, -np.inf
-    for batch, starts in _runs(batches):
+def _spool_while_in_order(runs: Iterator[tuple[pa.RecordBatch, Ints]], rows: Spool) -> bool:
+    """Set rows aside, marking those that open an auction. Return False once they may be out of order."""
+    store, latest = Store(), -np.inf
+    for batch, starts in runs:
         opens = np.zeros(len(batch), bool)
         opens[starts] = True
         rows.add(batch.append_column("opens", pa.array(opens)))
-        if in_order and "time" in batch.column_names:
+        if "time" in batch.column_names:
             times = np.fmin.reduceat(batch["time"].to_numpy(), starts)
-            in_order, latest = bool(np.all(np.diff(times, prepend=latest) >= 0)), times[-1]
-        if in_order:
-            hashes = _hashes(batch["auction"].take(starts))
-            store.append("hash", hashes)
-            in_order = _distinct(hashes)
-    if not in_order:
-        return False
+            if not np.all(np.diff(times, prepend=latest) >= 0):
+                return False
+            latest = times[-1]
+        hashes = _hashes(batch["auction"].take(starts))
+        if not _distinct(hashes):
+            return False
+        store.append("hash", hashes)
     with Spool() as by_hash:
+        parts = _parts_for(store.length("hash"))
         for start in range(0, store.length("hash"), BATCH_ROWS):
             hashes = store.read("hash", start, start + BATCH_ROWS)
-            by_hash.deal(
-                pa.record_batch({"hash": hashes}), _part_of(hashes, _parts_for(store.length("hash")))
-            )
+            by_hash.deal(pa.record_batch({"hash": hashes}), _part_of(hashes, parts))
         return all(_distinct(np.concatenate([each["hash"] for each in part])) for part in by_hash.parts())
+
+
+def _by_auction(batches: Iterable[pa.RecordBatch], parts: int) -> Spool:
+    """Deal rows into parts that hold whole auctions; again, into more, if they turn out too many."""
+    with ExitStack() as cleanup:
+        spool = cleanup.enter_context(Spool())
+        for batch in batches:
+            spool.deal(batch, _part_of(_hashes(batch["auction"]), parts))
+        if _parts_for(spool.rows) > parts:
+            return _by_auction(chain.from_iterable(spool.parts()), _parts_for(spool.rows))
+        cleanup.pop_all()
+        return spool
 
 
 def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, Ints]]:
@@ -87,15 +98,16 @@ def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, I
         yield held, np.zeros(1, np.int64)
 
 
-def _deal_by_opening(by_auction: Spool, by_opening: Spool, parts: int) -> None:
+def _deal_by_opening(by_auction: Spool, by_opening: Spool) -> None:
     """Deal rows into parts of about one size, each with earlier auctions than the next."""
     store, samples, ends = Store(), [], [(0, 0)]
+    stride = max(1, by_auction.rows // _parts_for(by_auction.rows) // _SAMPLES_IN_A_PART)
     for pieces in by_auction.parts():
         auction, openings = _openings(pieces)
         store.append("auction", auction)
         store.append("opening", openings)
         ends.append((store.length("auction"), store.length("opening")))
-        samples.append(openings[auction[:: max(1, by_auction.rows // parts // _SAMPLES_IN_A_PART)]])
+        samples.append(openings[auction[::stride]])
     bounds = np.sort(np.concatenate(samples))[_SAMPLES_IN_A_PART::_SAMPLES_IN_A_PART]
     for pieces, (start, stop) in zip(by_auction.parts(), pairwise(ends), strict=True):
         auction, openings = store.read("auction", start[0], stop[0]), store.read("opening", start[1], stop[1])
@@ -178,7 +190,7 @@ def _distinct(hashes: np.ndarray) -> bool:
 
 
 def _parts_for(rows: int) -> int:
-    return max(min(rows // BATCH_ROWS, _USUAL_PARTS), rows // _PART_ROWS) + 1
+    return max(min(rows // BATCH_ROWS + 1, _USUAL_PARTS), rows // _PART_ROWS)
 
 
 def _part_of(hashes: np.ndarray, parts: int) -> Ints:
