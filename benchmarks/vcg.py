@@ -25,7 +25,7 @@ def measure() -> Iterator[Row]:
     yield _known_rounds()
     yield _learning_rounds()
     yield _learning_replanning()
-    yield _published_replanning(100, 50, 10, limit=5.0)
+    yield _published_replanning(100, 50, 10, patience=2.0)
     yield _published_replanning(20, 10, 10)
     yield _large_market()
     yield _beside_mdptoolbox()
@@ -142,25 +142,26 @@ def _learning_replanning() -> Row:
     )
 
 
-def _published_replanning(states: int, allocations: int, bidders: int, limit: float | None = None) -> Row:
+def _published_replanning(states: int, allocations: int, bidders: int, patience: float | None = None) -> Row:
     """Give the floor as many rounds as `LearningVCG`'s has.
 
-    With a `limit` in seconds on each program the ratio is a lower bound. Without, the pivots are checked.
+    With `patience`, each program is stopped at that many times our whole replanning, so the ratio is only a
+    lower bound. Without it, the pivots are checked.
     """
     delta = EXPLORE / (states * allocations)
     market = _sparse_market(states, allocations, bidders, successors=10)
     ours, seen, pivots = _replanning(IHMDPVCG(delta), market)
-    tables = [*others_of(seen.upper), seen.upper.sum(axis=0)]
+    tables, limit = [*others_of(seen.upper), seen.upper.sum(axis=0)], patience and patience * ours
     times, gains = zip(*(_cold_optimism(seen, table, limit, delta=delta) for table in tables), strict=True)
     ratio, stopped = sum(times) / ours, gains.count(None)
     error = max((abs(a - b) for a, b in zip(pivots, gains[:-1], strict=True) if b is not None), default=0.0)
-    ending = f"{stopped} of them stopped unsolved" if stopped else f"and the pivots agree to {error:.0e}"
+    ending = f"and we stop {stopped} unsolved" if stopped else f"and the pivots agree to {error:.0e}"
     return Row(
         f"One replanning of IHMDPVCG: {states} states, {allocations} allocations, {bidders} bidders",
-        f"{'over ' if stopped else ''}{ratio:,.0f}× cold linprog",
+        f"{'over ' if stopped else ''}{int(ratio):,}× cold linprog",
         "20×" if limit else "the same pivots",
         bool(error < 1e-6 and (ratio >= 20 if limit else not stopped)),
-        f"{ours:.2f} s at δ = {delta:g}; linprog has {sum(times):.1f} s on {len(tables)} programs, {ending}",
+        f"{ours:.2f} s at δ = {delta:g}; linprog runs {sum(times):.1f} s on {len(tables)} programs, {ending}",
     )
 
 
