@@ -18,6 +18,7 @@ from gavelsim.agents import (
     Truthful,
 )
 from gavelsim.markets import CorrelatedValues, PositionValues, PrivateCosts, PrivateValues
+from gavelsim.scenarios.gallery import q_learning
 from gavelsim.scenarios.reproduce.known_results import final_bids
 from gavelsim.simulator import NO_BID, AgentError, InputError, Link, Scenario
 
@@ -37,6 +38,21 @@ def trained(market, mechanism, learner, rounds, **settings):
 def test_q_learners_collude_at_first_price_but_not_at_second(mechanism, expected, error):
     bids = final_bids(mechanism, runs=12)
     assert bids.mean() == pytest.approx(expected, abs=4 * math.hypot(error, stats.sem(bids)))
+
+
+def test_the_gallery_learners_follow_the_published_rule_round_by_round():
+    rounds, grid = 10_000, np.arange(1, 20) / 20
+    sim = q_learning.scenario().start(rounds, seed=1, log="full", engine="compiled")
+    bids = sim.finish().table("bids")
+    for bidder, own in bids.groupby("bidder"):
+        q, strays = np.full(19, 100.0), 0
+        for bid, won in zip(own.bid, own.allocation, strict=True):
+            choice = list(grid).index(bid)
+            strays += q[choice] < q.max() - 1e-9
+            q[choice] += 0.05 * (won * (1 - bid) + 0.99 * q.max() - q[choice])
+        assert sim.bidders[bidder].q == pytest.approx(q, abs=1e-9)
+        expected = 18 / 19 * 0.025 * np.exp(-0.0002 * np.arange(rounds)).sum()
+        assert strays == pytest.approx(expected, abs=4 * math.sqrt(expected))
 
 
 def test_q_moves_towards_the_utility_plus_the_discounted_best():
