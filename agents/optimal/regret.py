@@ -9,7 +9,7 @@ import numpy as np
 
 from gavelsim.agents.priors.contextual import ContextualPrior, noise_laws
 from gavelsim.markets.contextual import ContextualFacts, ContextualValues
-from gavelsim.simulator import Block, Floats, InputError, Mechanism, Run, Scenario
+from gavelsim.simulator import Block, Floats, InputError, Mechanism, Scenario
 from gavelsim.simulator.log.describe import describe
 
 from .expected import lone_item
@@ -17,10 +17,12 @@ from .expected import lone_item
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gavelsim.simulator import Run
+
 _SHARES = np.linspace(-4, 4, 4_097)
 
 
-def contextual_regret(scenario: Scenario, run: Run) -> "pd.DataFrame":
+def contextual_regret(scenario: Scenario, run: "Run") -> "pd.DataFrame":
     """Return a run's cumulative regret against each yardstick, at every point of its series.
 
     The yardsticks are expectations over the noise, for the very items that the run sold.

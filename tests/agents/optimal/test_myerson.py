@@ -116,7 +116,9 @@ def test_above_a_markets_reserve_the_price_is_the_best_that_is_left(make, sample
 
 
 @pytest.mark.parametrize("make", [MonopolyPrice, Myerson])
-@pytest.mark.parametrize(("reserve", "price"), [(0, 5 / 9), (0.6, 0.6), (0.9, 0.9), (0.95, 2.5), (3, 3), (6, 6)])
+@pytest.mark.parametrize(
+    ("reserve", "price"), [(0, 5 / 9), (0.6, 0.6), (0.9, 0.9), (0.95, 2.5), (3, 3), (6, 6)]
+)
 def test_a_reserve_between_two_humps_of_revenue_is_lifted_to_the_second(make, reserve, price):
     # Revenue is p·(1 − 0.9p) up to 1, which peaks at 0.278, and then p·(5 − p)/40, which peaks at 0.156.
     seller = started(make(stats.rv_histogram(([9, 1], [0, 1, 5]), density=False)))
