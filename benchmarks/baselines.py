@@ -84,7 +84,7 @@ def mesa_model(rounds: int) -> Any:
 
 
 def fused_loop() -> Callable[[int], tuple[float, float]]:
-    """Return a compiled function of the rounds that keeps only totals. It uses gavelsim's generator."""
+    """Return a compiled function of the rounds that keeps only totals. It draws from NumPy's SFC64."""
     import numba
     import numpy as np
 

@@ -8,7 +8,7 @@ from .compiler.markers import CannotCompile
 from .errors import InputError
 from .log.writer import Log
 from .network import Network
-from .randomness import Block
+from .randomness import Block, compiled_uniforms
 from .window import Window
 
 if TYPE_CHECKING:
@@ -95,6 +95,7 @@ class CompiledEngine:
 
         try:
             self._mirror = Mirror(self.window, "run")
+            compiled_uniforms()
         except CannotCompile as reason:
             self._give_up(str(reason))
         self.seconds += time.perf_counter() - started

@@ -1,9 +1,12 @@
 """Random numbers: one seed gives a stream for each named purpose, and no stream disturbs another."""
 
 import copyreg
+import functools
 import hashlib
 import math
+import struct
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,20 +75,22 @@ class Block:
     """A run of rounds whose random numbers are drawn at once.
 
     Blocks have fixed limits, because some SciPy distributions give other numbers in a batch of another
-    size. They double up to `BLOCK_ROUNDS`, so that a short run draws little.
+    size. They double up to `BLOCK_ROUNDS`, so that a short run draws little. A `compiled` run's blocks
+    draw the same numbers, sooner.
     """
 
     seed: int
     start: int
     rounds: int
+    compiled: bool = False
 
     @classmethod
-    def holding(cls, round: int, seed: int) -> "Block":
+    def holding(cls, round: int, seed: int, compiled: bool = False) -> "Block":
         """Return the block that holds a round."""
         if round < FIRST_BLOCK_ROUNDS:
-            return cls(seed, 0, FIRST_BLOCK_ROUNDS)
+            return cls(seed, 0, FIRST_BLOCK_ROUNDS, compiled)
         rounds = min(BLOCK_ROUNDS, 1 << (round.bit_length() - 1))
-        return cls(seed, round - round % rounds, rounds)
+        return cls(seed, round - round % rounds, rounds, compiled)
 
     @property
     def stop(self) -> int:
@@ -94,25 +99,33 @@ class Block:
 
     def generator(self, *name: str | int) -> np.random.Generator:
         """Return this block's generator for a named stream."""
-        key: Any = _Key(stream_key(self.seed, self.start, *name, size=24))
+        key: Any = _Key(self._key(*name))
         return np.random.Generator(np.random.SFC64(key))
 
     def fill(self, out: NDArray[np.float64], distribution: Any, *name: str | int) -> None:
         """Fill a contiguous array with draws from a SciPy distribution, on a named stream."""
-        generator = self.generator(*name)
         standard = _STANDARD_DRAWS.get(type(getattr(distribution, "dist", None)).__name__)
         if standard:
             # SciPy's own draws, without its three copies.
-            getattr(generator, standard)(out=out)
+            self._fill_standard(out, standard, *name)
             location, scale = _location_and_scale(*distribution.args, **distribution.kwds)
             if scale != 1:
                 out *= scale
             if location != 0:
                 out += location
         elif hasattr(distribution, "rvs"):
-            out[...] = distribution.rvs(size=out.shape, random_state=generator)
+            out[...] = distribution.rvs(size=out.shape, random_state=self.generator(*name))
         else:
-            out[...] = distribution.sample(out.shape, rng=generator)
+            out[...] = distribution.sample(out.shape, rng=self.generator(*name))
+
+    def _fill_standard(self, out: NDArray[np.float64], method: str, *name: str | int) -> None:
+        if self.compiled and method == "random" and out.flags.c_contiguous:
+            compiled_uniforms()(*struct.unpack("<3Q", self._key(*name)), out.ravel())
+        else:
+            getattr(self.generator(*name), method)(out=out)
+
+    def _key(self, *name: str | int) -> bytes:
+        return stream_key(self.seed, self.start, *name, size=24)
 
 
 _STANDARD_DRAWS = {
@@ -120,6 +133,14 @@ _STANDARD_DRAWS = {
     "norm_gen": "standard_normal",
     "expon_gen": "standard_exponential",
 }
+
+
+@functools.cache
+def compiled_uniforms() -> Callable[..., None]:
+    """Return the compiled filler of uniform numbers. The first call compiles it."""
+    from .compiler.uniforms import fill_uniform
+
+    return fill_uniform
 
 
 def _location_and_scale(loc: float = 0.0, scale: float = 1.0) -> tuple[float, float]:

@@ -80,7 +80,8 @@ class Referee:
         return highest
 
     def check_outcome(self, allocation: Any, payment: Any, supply: float) -> None:
-        allocated = charged = lowest = 0.0
+        allocated = charged = -0.0
+        lowest = 0.0
         for seat in range(len(allocation)):
             share = allocation[seat]
             allocated += share

@@ -198,7 +198,7 @@ class Simulation:
                 yield env.opening(time)
             round, started = self.round, True
             if round == self.block.stop:
-                self.draw(Block.holding(round, self.seed))
+                self.draw(Block.holding(round, self.seed, self.compiled.active))
             if learning.ready or round >= mechanism.next_update:
                 self.messages.round, self._disturbed = round, True
                 learning.before_round(round)

@@ -52,8 +52,9 @@ def _lower_element(context: Any, builder: Any, signature: Any, values: list[Any]
     parts, index = values
     length = _length(builder, parts)
     index = builder.select(cgutils.is_neg_int(builder, index), builder.add(index, length), index)
-    with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, length)):
-        context.call_conv.return_user_exc(builder, IndexError, ("list index out of range",))
+    if context.enable_boundscheck:
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, length)):
+            context.call_conv.return_user_exc(builder, IndexError, ("list index out of range",))
     return _element(builder, parts, index)
 
 

@@ -120,7 +120,7 @@ class Window:
         self.bidding.clear(self, item, inbox, outcome)
         self.referee.check_outcome(outcome.allocation, outcome.payment, supply)
         self.market.settle(item, values, outcome)
-        revenue = welfare = 0.0
+        revenue = welfare = -0.0  # adding to this, unlike to 0.0, can be optimised away
         for seat in range(len(inbox.sent)):
             revenue += outcome.payment[seat]
             welfare += values.worth[seat]

@@ -5,11 +5,15 @@ import sys
 import numba
 import numpy as np
 from helpers import assert_same_log, uniform_auction
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from gavelsim.agents import PostedPrice
 from gavelsim.simulator import Block, Link, Random
 from gavelsim.simulator.randomness import uniform_at, uniform_at_in_machine_words
+
+UNIFORM = stats.uniform()
 
 
 def test_the_stream_is_splitmix64_on_both_engines():
@@ -54,3 +58,11 @@ def test_results_are_the_same_in_processes_that_order_sets_differently():
     outputs = [subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"]
     first, second = (output.splitlines()[:5] for output in outputs)
     assert first == second and b"revenue" in first[1]
+
+
+@given(st.integers(0, 2**40), st.integers(0, 2**70))
+def test_compiled_uniform_draws_are_numpys_own(round, seed):
+    ours, numpys = np.empty((2, 50))
+    Block.holding(round, seed, compiled=True).fill(ours, UNIFORM, "values")
+    Block.holding(round, seed).generator("values").random(out=numpys)
+    assert (ours == numpys).all()
