@@ -1,21 +1,19 @@
 """Replaying a large CSV file of bids, against a pandas script that finds the same total."""
 
-import json
 import math
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-from timing import Row, best_of, in_new_process
+from timing import Row, best_of, in_new_process, rates
 
 from gavelsim.scenarios.replaying import replay
 
 BIDS = 10_000_000
-REPEATS = {"grouped": 2, "shuffled": 2}
 COLUMNS = {"auction": "auction", "bidder": "bidder", "bid": "bid"}
 
 
@@ -42,40 +40,35 @@ def with_gavelsim(path: Path) -> float:
     return replay(path, **COLUMNS).summary.revenue
 
 
-def timed(function: Callable[[Path], float], path: Path, repeats: int) -> tuple[float, float]:
-    """Return a file's total, and the least time taken to find it."""
-    totals = []
-    seconds = best_of(lambda: totals.append(function(path)), repeats)
-    return totals[0], seconds
-
-
-def print_replays(folder: str) -> None:
-    """Time a replay of each file, after one that compiles."""
-    compiling = replay(Path(folder, "small.csv"), **COLUMNS).summary.compile_seconds
-    repeats = {"small": 2, **REPEATS}
-    times = {name: timed(with_gavelsim, Path(folder, f"{name}.csv"), n) for name, n in repeats.items()}
-    print(json.dumps(times | {"compiling": compiling}))
+def _against_pandas(path: Path, compiling: float) -> tuple[Row, float]:
+    totals: list[float] = []
+    runs = [
+        (lambda _, total=total: totals.append(total(path)), BIDS) for total in (with_gavelsim, with_pandas)
+    ]
+    ours, theirs = (BIDS / rate for rate in rates(*runs, repeats=3))
+    agrees = math.isclose(min(totals), max(totals), rel_tol=1e-12)
+    row = Row(
+        f"Replay 10 million bids from CSV, rows {path.stem}, full log",
+        f"{ours:.1f} s" if agrees else f"totals from {min(totals):,.2f} to {max(totals):,.2f}",
+        f"under pandas' {theirs:.1f} s",
+        agrees and ours < theirs,
+        f"{compiling:.1f} s of compiling apart",
+    )
+    return row, ours
 
 
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        write_bids(Path(folder, "small.csv"), BIDS // 10)
-        baselines = {}
-        for order, repeats in REPEATS.items():
-            write_bids(Path(folder, f"{order}.csv"), BIDS, shuffled=order == "shuffled")
-            baselines[order] = timed(with_pandas, Path(folder, f"{order}.csv"), repeats)
-        _, megabytes, printed = in_new_process(f"import replay; replay.print_replays({folder!r})")
-    ours = json.loads(printed)
-    for order, (expected, baseline) in baselines.items():
-        total, seconds = ours[order]
-        agrees = math.isclose(total, expected, rel_tol=1e-12)
-        yield Row(
-            f"Replay 10 million bids from CSV, rows {order}, full log",
-            f"{seconds:.1f} s" if agrees else f"a total of {total:,.2f}, not {expected:,.2f}",
-            f"under pandas' {baseline:.1f} s",
-            agrees and seconds < baseline,
-            f"{ours['compiling']:.1f} s of compiling apart",
-        )
-    growth = ours["grouped"][1] / ours["small"][1]
+        small, grouped, shuffled = (Path(folder, f"{name}.csv") for name in ("small", "grouped", "shuffled"))
+        write_bids(small, BIDS // 10)
+        write_bids(grouped, BIDS)
+        write_bids(shuffled, BIDS, shuffled=True)
+        code = f"from replay import *; print(replay({str(shuffled)!r}, **COLUMNS).summary.compile_seconds)"
+        _, megabytes, compiling = in_new_process(code)
+        tenth = best_of(lambda: with_gavelsim(small), repeats=4)
+        row, seconds = _against_pandas(grouped, float(compiling))
+        yield row
+        yield _against_pandas(shuffled, float(compiling))[0]
+    growth = seconds / tenth
     yield Row("Replay ten times the rows", f"{growth:.1f}× the time", "at most 12×", growth <= 12)
-    yield Row("Replay: peak memory", f"{megabytes:,.0f} MB", "under 2 GB", megabytes < 2_000)
+    yield Row("Replay: peak memory, rows shuffled", f"{megabytes:,.0f} MB", "under 2 GB", megabytes < 2_000)

@@ -1,0 +1,36 @@
+"""Runs stored by released versions. Every later version must open them whole, so never regenerate one."""
+
+from pathlib import Path
+
+import pytest
+
+from gavelsim.simulator import open_run
+
+STORED = Path(__file__).with_name("stored")
+
+REVENUE_AND_ROWS = {
+    "format-1/clock": (1.5, {"bids": 10, "events": 74, "exchanges": 22, "rounds": 5, "updates": 0}),
+    "format-1/markov": (0.7390783744557543, {"bids": 10, "events": 53, "rounds": 5, "updates": 3}),
+    "format-1/network": (8.745325688919465, {"bids": 100, "events": 491, "rounds": 50, "updates": 4}),
+    "format-1/steps": (24.91742961820704, {"bids": 25, "events": 110, "rounds": 5, "steps": 75}),
+}
+
+
+@pytest.mark.parametrize("name", REVENUE_AND_ROWS)
+def test_a_stored_run_opens_whole(name):
+    (revenue, rows), run = REVENUE_AND_ROWS[name], open_run(STORED / name)
+    assert run.summary.finished and run.summary.revenue == revenue
+    assert {table: len(run.table(table)) for table in rows} == rows
+    paid = run.sql("select sum(payment) as paid from bids group by bidder order by bidder").paid
+    assert paid.tolist() == pytest.approx(run.summary.payments)
+    assert run.table("series").revenue.iloc[-1] == revenue
+    assert run.table("rounds").welfare.sum() == pytest.approx(revenue + sum(run.summary.utilities))
+    assert "the seller clears" in run.story(4)
+
+
+def test_a_stored_run_keeps_its_names_updates_and_discounted_totals():
+    run = open_run(STORED / "format-1/network")
+    assert run.summary.names == ["ann", "bob"]
+    assert run.updates().time.tolist() == [20, 22.5, 40, 42.5]
+    discounted = run.sql("select sum(revenue * 0.9 ** round) as total from rounds").total[0]
+    assert run.summary.discounted.revenue == pytest.approx(discounted)
