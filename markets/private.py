@@ -23,6 +23,8 @@ class PrivateValues(Market):
 
     transient: ClassVar[tuple[str, ...]] = ("_values",)
 
+    adjustable: ClassVar[tuple[str, ...]] = ("distribution",)
+
     def __post_init__(self) -> None:
         if isinstance(self.distribution, list):
             self.distribution = tuple(self.distribution)

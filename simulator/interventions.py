@@ -1,8 +1,6 @@
 """Notice what a user's process changes in the agents, so that it takes effect at once or is refused."""
 
-import copy
 import dataclasses
-import functools
 import operator
 from typing import Any
 
@@ -13,19 +11,9 @@ from .copying import holdings
 from .errors import InputError
 from .origins import is_ours
 from .protocol import Market
-from .reflection import names_reached, state_of
+from .reflection import state_of
 
-_WHILE_RUNNING = (
-    "draw", "announce", "open", "reveal", "bid", "bid_steps", "demand", "clear", "clear_steps", "settle",
-    "observe", "learn", "install",
-)  # fmt: skip
-_ENGINE_READS = {"delay", "next_update"}
 _ABSENT = object()
-
-
-@functools.cache
-def _live_settings(cls: type) -> set[str]:
-    return names_reached(cls, _WHILE_RUNNING) | _ENGINE_READS
 
 
 class Watch:
@@ -65,22 +53,17 @@ class Watch:
         for agent, before in self._built_in:
             now = vars(agent)
             if len(now) != len(before) or any(map(operator.is_not, now.values(), before.values())):
-                _check_change(
-                    agent, [name for name in now if now[name] is not before.get(name, _ABSENT)], before
-                )
+                _take_in(agent, [name for name in now if now[name] is not before.get(name, _ABSENT)], before)
 
 
-def _check_change(agent: Any, names: list[str], before: dict[str, Any]) -> None:
+def _take_in(agent: Any, names: list[str], before: dict[str, Any]) -> None:
     cls: type = type(agent)
-    settings = [field.name for field in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
-    live = [name for name in settings if name in _live_settings(cls)]
-    advice = (
-        f"its settings that can change are {', '.join(live)}" if live else "none of its settings can change"
-    )
+    settings = {field.name for field in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else set()
+    advice = f"a process can change its {', '.join(agent.adjustable)}" if agent.adjustable else "it is fixed"
     for name in names:
         if name not in before and not hasattr(cls, name):
             raise InputError(f"a process set {name}, which {cls.__name__} does not have: {advice}")
-        if name in settings and name not in live:
+        if name in settings and name not in (*agent.adjustable, "delay"):
             raise InputError(f"a process set {name}, which {cls.__name__} reads only at the start: {advice}")
-    if set(names) & set(settings) and hasattr(agent, "__post_init__"):
-        copy.copy(agent).__post_init__()
+    if settings.intersection(names):
+        agent.adjust()

@@ -13,6 +13,7 @@ Every round has the same shape:
 These methods are compiled. All others run as ordinary Python, between rounds.
 """
 
+import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -95,6 +96,14 @@ class Agent:
 
     random: Random
     """The agent's own random stream, set before `start`."""
+
+    adjustable: ClassVar[tuple[str, ...]] = ()
+    """The settings of a built-in agent that a process may change. A mechanism's `delay` always may."""
+
+    def adjust(self) -> None:
+        """Take in a change to an `adjustable` setting, or raise `InputError`."""
+        if hasattr(self, "__post_init__"):
+            copy.copy(self).__post_init__()
 
 
 class Market(Agent):

@@ -2,7 +2,7 @@
 
 import dis
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -109,17 +109,3 @@ def with_helpers(function: FunctionType) -> list[FunctionType]:
     for caller in found:
         found.extend(each for each in outside_values(caller) if is_helper(each) and each not in found)
     return found
-
-
-def names_reached(cls: type, methods: Iterable[str]) -> set[str]:
-    """Return the attribute names that some methods use, directly or through others of the class."""
-    names: set[str] = set()
-    waiting = list(methods)
-    for method in waiting:
-        for base in cls.__mro__:
-            member = vars(base).get(method)
-            function: Any = getattr(member, "fget", member)
-            for each in with_helpers(function) if is_helper(function) else ():
-                names.update(attributes_used(each))
-        waiting.extend(names.difference(waiting))
-    return names

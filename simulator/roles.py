@@ -36,7 +36,7 @@ def _fault(cls: type, base: type) -> str | None:
     for name, expected in inspect.getmembers(base, inspect.isfunction):
         method, parameters = inspect.getattr_static(cls, name), list(inspect.signature(expected).parameters)
         try:
-            if isinstance(method, FunctionType) and not name.startswith("_"):
+            if isinstance(method, FunctionType) and not name.startswith("_") and name != "adjust":
                 inspect.signature(method).bind(*parameters)
         except TypeError:
             return f"whose {name} must be defined as {name}({', '.join(parameters)})"

@@ -31,6 +31,8 @@ class Budgeted(Bidder):
     budget: float
     period: int | None = None
 
+    adjustable = ("budget",)
+
     def __post_init__(self) -> None:
         check_bidder(self.bidder)
         self.budget = check_number("budget", self.budget, low=0)

@@ -21,6 +21,7 @@ class ClickRateBidder(Bidder):
     whole: bool = False
 
     memoryless = True
+    adjustable = ("per_click", "cap")
 
     def __post_init__(self) -> None:
         self.per_click = check_number("per_click", self.per_click, low=0)

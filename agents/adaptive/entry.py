@@ -35,6 +35,8 @@ class Entrant(Bidder):
     leaves: float = 0.0
     returns: float = 0.0
 
+    adjustable = ("enters", "exits")
+
     def __post_init__(self) -> None:
         check_bidder(self.bidder)
         self.enters = check_count("enters", self.enters)

@@ -35,6 +35,8 @@ class QLearner(GridLearner):
     decay: float = 0.0002
     initial: float = 100.0
 
+    adjustable = ("step", "discount")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.step = check_number("step", self.step, 0, 1)

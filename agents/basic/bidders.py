@@ -22,6 +22,7 @@ class Shading(Bidder):
     factor: float
 
     memoryless = True
+    adjustable = ("factor",)
 
     def __post_init__(self) -> None:
         self.factor = check_number("factor", self.factor, low=0)

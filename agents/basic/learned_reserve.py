@@ -54,6 +54,7 @@ class LearnedReserve(SecondPrice):
     memory: int = 10_000
 
     guarantees = Guarantees(rational="round")
+    adjustable = ("reserve", "every")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,6 +1,7 @@
 """The standard ways to sell one item. Each tells every bidder the bid that it had to beat."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from gavelsim.simulator import Bids, Guarantees, Item, Mechanism, Outcome, check_number, highest
 
@@ -10,6 +11,8 @@ class SealedBid(Mechanism):
     """The highest bid wins if it reaches `reserve`. A subclass says what the winner pays."""
 
     reserve: float = 0.0
+
+    adjustable: ClassVar[tuple[str, ...]] = ("reserve",)
 
     def __post_init__(self) -> None:
         self.reserve = check_number("reserve", self.reserve)
@@ -62,6 +65,7 @@ class PostedPrice(Mechanism):
     price: float
 
     guarantees = Guarantees(truthful=True, rational="round")
+    adjustable = ("price",)
 
     def __post_init__(self) -> None:
         self.price = check_number("price", self.price)

@@ -47,6 +47,7 @@ class AscendingClock(ClockMechanism):
 
     sells = ("item", "units")
     guarantees = Guarantees(rational="round")
+    adjustable = ("increment", "reserve")
 
     def __post_init__(self) -> None:
         self.increment = check_number("increment", self.increment)

@@ -29,6 +29,7 @@ class UnitSale(StepMechanism):
     reserve: float = 0.0
 
     guarantees = Guarantees(rational="round")
+    adjustable = ("reserve",)
 
     def __post_init__(self) -> None:
         self.reserve = check_number("reserve", self.reserve)
@@ -86,6 +87,7 @@ class UnitPurchase(StepMechanism):
 
     sells = ("procurement",)
     guarantees = Guarantees(rational="round")
+    adjustable = ("reserve",)
 
     def __post_init__(self) -> None:
         self.reserve = check_ceiling(self.reserve)

@@ -51,6 +51,7 @@ class PermitAuction(StepMechanism):
     sells = ("permits",)
     sequential = True
     logged = ("sold", "released", "unsold")
+    adjustable = ("cap", "floor", "rule", "containment", "trigger", "rollover", "rollover_limit", "decline")
 
     def __post_init__(self) -> None:
         self.cap = check_number("cap", self.cap, low=0)

@@ -30,6 +30,7 @@ class PositionAuction(Mechanism):
     reserve: float = 0.0
 
     sells = ("slots",)
+    adjustable = ("reserve",)
 
     def __post_init__(self) -> None:
         self.reserve = check_number("reserve", self.reserve)

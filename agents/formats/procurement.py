@@ -43,6 +43,7 @@ class ReverseSealedBid(Mechanism):
     reserve: float = math.inf
 
     sells = ("procurement",)
+    adjustable = ("reserve",)
 
     def __post_init__(self) -> None:
         self.reserve = check_ceiling(self.reserve)

@@ -164,6 +164,7 @@ class Poisoner(Bidder):
     keeps_buying: bool = True
 
     memoryless = True
+    adjustable = ("factor",)
 
     def __post_init__(self) -> None:
         self.factor = check_number("factor", self.factor, 0, 1)

@@ -29,6 +29,7 @@ class Misreporting(Bidder):
     until: int | None = None
 
     memoryless = True
+    adjustable = ("factor", "shift")
 
     def __post_init__(self) -> None:
         self.factor, self.shift = check_number("factor", self.factor), check_number("shift", self.shift)

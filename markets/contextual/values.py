@@ -76,6 +76,7 @@ class ContextualValues(Market):
     in_order: bool = False
 
     transient = ("_features", "_errors", "_bounds", "_states", "_source")
+    adjustable = ("preferences",)
 
     def __post_init__(self) -> None:
         self._read()

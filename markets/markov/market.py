@@ -89,6 +89,8 @@ class MarkovMarket(Market):
     bidders: Sequence[str] | None = None
     initial_state: Hashable | None = None
 
+    adjustable = ("transitions", "rewards", "seller_reward")
+
     def __post_init__(self) -> None:
         self._prepare()
 
@@ -98,7 +100,8 @@ class MarkovMarket(Market):
         check_size(states, allocations)
         self.states = _labels("states", self.states, states)
         self.allocations = _labels("allocations", self.allocations, allocations)
-        self.set_transitions(self.transitions)
+        self.kernel = check_kernel(self.transitions, self._describe)
+        self._moves = Lottery.of(self.kernel)
         self._check_rewards()
         self.bidders = _labels("bidders", self.bidders, len(self.rewards))
         self._allocations = allocations
@@ -123,14 +126,12 @@ class MarkovMarket(Market):
             seller_range=(0.0, 0.0) if self.seller_reward is None else self.seller_range or self.reward_range,
         )
 
-    def set_transitions(self, transitions: Any) -> None:
-        """Replace the kernel with another of the same shape, as a shock in the middle of a run might."""
-        transitions = _dense_or_sparse(transitions)
-        if kernel_shape(transitions) != self._shape:
-            raise InputError(f"transitions has shape {transitions.shape}, not {self.transitions.shape}")
-        self.kernel = check_kernel(transitions, self._describe)
-        self.transitions = transitions
-        self._moves = Lottery.of(self.kernel)
+    def adjust(self) -> None:
+        state = self.state
+        self._prepare()
+        self.state = state
+        if self.facts != self._announced:
+            raise InputError("a shock must keep the market's states, allocations, bidders and reward ranges")
 
     def start(self, bidders: int) -> Facts:
         if bidders != len(self.rewards):
@@ -140,7 +141,8 @@ class MarkovMarket(Market):
             )
         # Settings may have been changed since the market was made.
         self._prepare()
-        return self.facts
+        self._announced = self.facts
+        return self._announced
 
     def announce(self, item: Item) -> None:
         item.state = self.state

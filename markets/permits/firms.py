@@ -61,6 +61,7 @@ class PermitMarket(CorrelatedValues):
     tranches: int = 10
 
     logged = ("emitted", "abated", "short", "penalties", "banked", "total_emitted")
+    adjustable = ("distribution", "abatement", "penalty", "bank_limit", "patience", "damage")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -44,6 +44,8 @@ class UnitValues(CorrelatedValues):
     quantities: Any = (1.0,)
     factors: Any = None
 
+    adjustable = ("distribution", "supply")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.supply = check_number("supply", self.supply, low=0)

@@ -33,6 +33,8 @@ class PrivateCosts(CorrelatedValues):
     buyer_value: float | None = None
     demand: float = 1.0
 
+    adjustable = ("distribution", "buyer_value")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.buyer_value is not None:

@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_engines_agree, uniform_auction
 from scipy import stats
 
-from gavelsim.agents import Myerson, SecondPrice, Truthful
+from gavelsim.agents import LearnedReserve, Myerson, SecondPrice, Truthful
 from gavelsim.markets import PrivateValues
 from gavelsim.simulator import NO_BID, AgentError, Bidder, InputError, Link, Market, Mechanism, Scenario
 
@@ -120,7 +120,8 @@ def test_a_change_inside_a_markets_array_holds_from_the_next_round():
     ("mechanism", "name", "value", "cause"),
     [
         (SecondPrice(), "reserve", math.nan, "reserve is nan"),
-        (SecondPrice(), "reserve_price", 0.5, "does not have: its settings that can change are reserve"),
+        (SecondPrice(), "reserve_price", 0.5, "does not have: a process can change its reserve"),
+        (LearnedReserve(memory=5), "memory", 10**6, "reads only at the start"),
         (Myerson(stats.uniform()), "prior", stats.expon(), "reads only at the start"),
     ],
 )

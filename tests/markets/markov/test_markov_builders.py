@@ -62,7 +62,7 @@ def test_dynamic_vcg_sells_permits_until_their_value_meets_their_damage():
 
 
 def test_carbon_defaults_are_those_of_the_2021_auctions(shared):
-    auctions = pd.read_excel(shared("data/eu_ets_2021.xlsx"), header=5, engine="calamine")
+    auctions = pd.read_excel(shared("data/eu_ets_2021.xlsx"), header=5, engine="openpyxl")
     price, volume = auctions["Auction Price €/tCO2"], auctions["Auction Volume tCO2"]
     assert carbon.EU_PRICE == round((price * volume).sum() / volume.sum(), 2)
     assert carbon.EU_PERMITS == round(volume.mean())

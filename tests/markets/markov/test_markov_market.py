@@ -115,7 +115,7 @@ def test_a_lottery_gives_each_outcome_its_share_of_the_unit_interval(seed, outco
 def test_a_process_can_replace_the_kernel_in_mid_run(engine):
     def collapse(sim):
         yield sim.env.timeout(99.5)
-        sim.market.set_transitions(np.broadcast_to([0, 0, 1], (3, 3, 3)))
+        sim.market.transitions = np.broadcast_to([0, 0, 1], (3, 3, 3))
 
     states = (
         truthful(COMMONS, DynamicVCG(), processes=[collapse]).run(200, 1, engine=engine).table("rounds").state
