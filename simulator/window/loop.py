@@ -61,24 +61,25 @@ class Window:
     def run(self) -> None:
         item, inbox = on_stack(self.item, 0), on_stack(self.inbox, self.unrolled)
         values, outcome = on_stack(self.values, self.unrolled), on_stack(self.outcome, self.unrolled)
-        ledger, first, block_start = self.ledger, self.round, self.block_start
-        for round in range(first, self.stop):
-            row = round - block_start
-            time = self.timetable.time(round, row)
-            if round > first and round >= self.mechanism.next_update:
-                return
-            if self.recorder.is_full() or not self.wire.fits(self, round, row, time):
-                return
-            self._announce(item, round, row, time)
-            self._seat(item, values, inbox, outcome)
-            revenue, welfare = self._sell(item, values, inbox, outcome)
-            self.recorder.write(self, item, values, inbox, outcome, revenue, welfare)
-            ledger.add(inbox.bidders, values.worth, outcome.payment, revenue, welfare)
-            self.round = round + 1
-            if round + 1 == ledger.next_pause:
-                ledger.pause(time, self.probe.state())
-                if ledger.series_rows == len(ledger.series):
+        ledger, first, start = self.ledger, self.round, self.block_start
+        while self.round < self.stop and ledger.series_rows < len(ledger.series):
+            time = 0.0
+            # Rows that are plainly not negative spare every array the test for a negative index.
+            for row in range(max(self.round - start, 0), min(self.stop, ledger.next_pause) - start):
+                round = start + row
+                time = self.timetable.time(round, row)
+                if round >= self.mechanism.next_update and round > first:
                     return
+                if self.recorder.is_full() or not self.wire.fits(self, round, row, time):
+                    return
+                self._announce(item, round, row, time)
+                self._seat(item, values, inbox, outcome)
+                revenue, welfare = self._sell(item, values, inbox, outcome)
+                self.recorder.write(self, item, values, inbox, outcome, revenue, welfare)
+                ledger.add(inbox.bidders, values.worth, outcome.payment, revenue, welfare)
+                self.round = round + 1
+            if self.round == ledger.next_pause:
+                ledger.pause(time, self.probe.state())
 
     def _announce(self, item: Item, round: int, row: int, time: float) -> None:
         item.round, item.time, item.row, item.seats = round, time, row, self.seats
