@@ -1,15 +1,13 @@
 """Bank accounts beside hand-fused loops, and the contextual learner's speed and memory."""
 
 import math
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 
 import numba
 import numpy as np
 from baselines import plain_simpy_rate
 from scipy import stats
-from timing import Row, best_of
+from timing import Row, best_of, in_new_process
 
 from gavelsim.agents import BankAccount, RentAccount, Truthful
 from gavelsim.markets import PrivateValues
@@ -19,11 +17,8 @@ from gavelsim.simulator import Scenario
 ROUNDS = 50_000_000
 
 _LONG_RUN = """
-import resource, sys
 from gavelsim.scenarios.gallery import contextual
-summary = contextual.scenario().run(10**8, seed=1, log="series").summary
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(peak, summary.seconds)
+print(contextual.scenario().run(10**8, seed=1, log="series").summary.seconds)
 """
 
 
@@ -86,12 +81,9 @@ def beside_fused_loop(mechanism: BankAccount | RentAccount, loop: Callable, sett
 
 
 def measure() -> Iterator[Row]:
-    # First, because a child's peak memory is at least its parent's size.
-    printed = subprocess.run([sys.executable, "-c", _LONG_RUN], capture_output=True, text=True, check=True)
-    peak, seconds = map(float, printed.stdout.split())
-    yield Row(
-        "contextual, 10⁸ rounds", f"{peak / 1e6:.0f} MB", "under 1 GB", peak < 1e9, f"in {seconds:.0f} s"
-    )
+    _, megabytes, seconds = in_new_process(_LONG_RUN)
+    note = f"in {float(seconds):.0f} s"
+    yield Row("contextual, 10⁸ rounds", f"{megabytes:.0f} MB", "under 1 GB", megabytes < 1_000, note)
 
     yield beside_fused_loop(BankAccount(stats.uniform()), fused_bank_account, 0.0)
     yield beside_fused_loop(RentAccount(stats.uniform()), fused_rent_account, 0.125)

@@ -37,7 +37,7 @@ def runner(scenario: Scenario, log: str, engine: str) -> Callable[[int], Any]:
 
 def _times(work: str, ours: float, theirs: float, target: float, baseline: str) -> Row:
     ratio = ours / theirs
-    measured = f"{ratio:,.0f}×" if ratio >= 20 else f"{ratio:.2f}×"
+    measured = f"{ratio:,.0f}×" if ratio >= 20 else f"{ratio:.3g}×"
     note = f"{ours:,.0f} against {theirs:,.0f} rounds a second"
     return Row(work, f"{measured} {baseline}", f"{target:,}×", ratio >= target, note)
 
