@@ -78,17 +78,19 @@ def begin(
     return simulation
 
 
-def check_room(simulation: Simulation, folder: Path | None) -> None:
+def check_room(simulation: Simulation, folder: Path | None, reclaimable: int = 0) -> None:
     """Refuse a log that cannot fit on the disk."""
     detail, layout = simulation.log.detail, simulation.log.layout
     rounds = len(range(max(detail.start, simulation.round), min(detail.stop, simulation.horizon)))
     needed = rounds * layout.bytes_a_round()
     place = (folder or Path(tempfile.gettempdir())).resolve()
-    free = shutil.disk_usage(next(each for each in (place, *place.parents) if each.exists())).free
+    free = (
+        shutil.disk_usage(next(each for each in (place, *place.parents) if each.exists())).free + reclaimable
+    )
     if needed > free:
         raise InputError(
-            f"a full log of {rounds:,} rounds needs about {needed / 1e9:,.1f} GB, and {place} has "
-            f'{free / 1e9:,.1f} GB free: keep the series alone (log="series", or --log series)'
+            f"a full log of {rounds:,} rounds needs about {needed / 1e9:,.3f} GB, and {place} has "
+            f'{free / 1e9:,.3f} GB free: make room, or keep only the series (log="series", --log series)'
         )
 
 

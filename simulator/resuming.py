@@ -71,16 +71,17 @@ def _rebuild(
     simulation.compiled.prepare()
     if not checkpoint["state"]:
         _replay(simulation, checkpoint, store.path, progress)
-    check_room(simulation, store.path)
     simulation.log.muted, simulation.log.store = False, store
     store.parts = copy.deepcopy(
         manifest["parts"] | checkpoint["parts"] | {"bidders": manifest["parts"]["bidders"]}
     )
+    check_room(simulation, store.path, sum(file.stat().st_size for file in store.strays()))
     simulation.recording = Recording(simulation, manifest | {"finished": False, "error": None}, saver)
     with simulation.recording.guarded():
         # The manifest gives up what came after the checkpoint before any of it is deleted.
         simulation.recording.commit(checkpoint=True)
-        store.remove_strays()
+        for file in store.strays():
+            file.unlink()
     return simulation
 
 

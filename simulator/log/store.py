@@ -148,13 +148,13 @@ class FolderStore:
         while self._replaced:
             self._replaced.pop().unlink(missing_ok=True)
 
-    def remove_strays(self) -> None:
-        """Delete the parts and drafts that an interrupted writer left outside the manifest."""
-        for name, numbers in self.parts.items():
-            listed = {part_path(self.path, name, number) for number in range(*numbers)}
-            for file in (self.path / name).iterdir():
-                if _PART_NAME.fullmatch(file.name) and file not in listed:
-                    file.unlink()
+    def strays(self) -> list[Path]:
+        """Return the parts and drafts that an interrupted writer left outside the manifest."""
+        listed = {
+            part_path(self.path, name, n) for name, numbers in self.parts.items() for n in range(*numbers)
+        }
+        files = (file for name in self.parts for file in (self.path / name).iterdir())
+        return [file for file in files if _PART_NAME.fullmatch(file.name) and file not in listed]
 
     @contextlib.contextmanager
     def _noting_failure(self) -> Iterator[None]:

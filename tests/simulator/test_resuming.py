@@ -1,6 +1,7 @@
 import errno
 import pickle
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -294,3 +295,12 @@ def test_resuming_refuses_changed_code_and_a_process_that_it_cannot_know(tmp_pat
     simulation.finish()
     with pytest.raises(InputError, match="a process that its scenario does not list"):
         resume(tmp_path / "process", 200)
+
+
+def test_the_space_that_uncommitted_parts_hold_counts_as_free_for_resuming(tmp_path, monkeypatch):
+    break_off(uniform_auction(), tmp_path, 160, at=100)
+    usage = shutil.disk_usage(tmp_path)._replace(free=1_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    with pytest.raises(InputError, match="GB free"):
+        resume(tmp_path, 100_000)
+    assert resume(tmp_path).summary.rounds == 160
