@@ -17,7 +17,18 @@ if TYPE_CHECKING:
 ENGINES = ("auto", "eager", "compiled", "messages")
 
 WORTH_COMPILING = 300_000
-"""Compiling pays once rounds × (bidders + 4) reaches this: a round costs about as much as four bids."""
+"""Compiling pays once a run's `work_of` reaches this."""
+
+
+def work_of(rounds: int, bidders: int) -> int:
+    """Return the size of a run in bids: a round itself costs about as much as four."""
+    return rounds * (bidders + 4)
+
+
+def check_engine(engine: str) -> None:
+    """Refuse a name that is not an engine's."""
+    if engine not in ENGINES:
+        raise InputError(f"engine is {engine!r}: it must be one of {', '.join(ENGINES)}")
 
 
 def obstacle(cast: Cast, network: Network, period: float | None) -> str | None:
@@ -52,8 +63,7 @@ class CompiledEngine:
     """
 
     def __init__(self, engine: str, obstacle: str | None, work: int, window: Window, log: Log) -> None:
-        if engine not in ENGINES:
-            raise InputError(f"engine is {engine!r}: it must be one of {', '.join(ENGINES)}")
+        check_engine(engine)
         self._insists, self._log, self.window = engine == "compiled", log, window
         self._mirror: Mirror | None = None
         self.rounds, self.seconds = 0, 0.0

@@ -10,7 +10,7 @@ from .arrivals import timetable
 from .cast import Cast, make_probe, overrides
 from .clerk import Clerk
 from .clock import CLOSING, DELIVERY, OPENING, Clock
-from .compiled_engine import CompiledEngine, obstacle, overlap
+from .compiled_engine import CompiledEngine, obstacle, overlap, work_of
 from .errors import GavelsimError, InputError, check_count
 from .interventions import Watch
 from .learning import Learning
@@ -75,7 +75,7 @@ class Simulation:
         self.learning = Learning(cast.mechanism, self.env, self.log, lambda: self.round)
         self.messages = engine_for(cast)(cast, self.env, network, self.referee, probe, self.clerk, seed)
         window = Window(cast, self.timetable, network, self.referee, probe, self.ledger, self.log.sheet)
-        work = horizon * ((2 if cast.facts.crowd else cast.facts.seats) + 4)
+        work = work_of(horizon, 2 if cast.facts.crowd else cast.facts.seats)
         self.compiled = CompiledEngine(engine, obstacle(cast, network, period), work, window, self.log)
         self._target, self._disturbed, self._in_window = 0, False, False
         self._hold = False

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .shipping import is_users
+from gavelsim.simulator.reflection import nested
+
+from .shipping import is_local
 
 # Kept by Python or SciPy for their own ends. No result depends on them, and some differ between processes.
 _IGNORED = {
@@ -47,7 +49,7 @@ class Fingerprints:
         if isinstance(value, set | frozenset):
             return sorted(map(self.of, value))
         if isinstance(value, type | FunctionType):
-            return _code_parts(value) if is_users(value.__module__) else _library_parts(value)
+            return _code_parts(value) if is_local(value.__module__) else _library_parts(value)
         if isinstance(value, CodeType):
             return [value.co_code, value.co_consts, value.co_names]
         if isinstance(value, ModuleType):
@@ -71,20 +73,15 @@ def _library_parts(code: type | FunctionType) -> list[Any]:
 def _code_parts(code: type | FunctionType) -> list[Any]:
     if isinstance(code, type):
         return [code.__name__, code.__bases__, dict(sorted(vars(code).items()))]
-    names = _names(code.__code__)
+    names = [name for each in nested(code.__code__) for name in each.co_names]
     scopes, read = [code.__globals__], []
     for scope in scopes:
         for name, value in ((name, scope[name]) for name in names if name in scope):
             read.append((name, value))
-            if isinstance(value, ModuleType) and is_users(value.__name__):
+            if isinstance(value, ModuleType) and is_local(value.__name__):
                 scopes += [vars(value)] * all(vars(value) is not seen for seen in scopes)
     return [code.__code__, code.__defaults__, code.__kwdefaults__, _enclosed(code), read]
 
 
 def _enclosed(code: type | FunctionType) -> list[Any]:
     return [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()]
-
-
-def _names(code: CodeType) -> list[str]:
-    inner = (name for each in code.co_consts if isinstance(each, CodeType) for name in _names(each))
-    return [*code.co_names, *inner]

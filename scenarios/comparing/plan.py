@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gavelsim.simulator import InputError, Scenario, check_count
-from gavelsim.simulator.compiled_engine import ENGINES, WORTH_COMPILING
+from gavelsim.simulator.compiled_engine import WORTH_COMPILING, check_engine, work_of
 from gavelsim.simulator.recording import MAX_ROUNDS, detail_of
 
 from .cells import Cell, Job
@@ -59,8 +59,7 @@ def make_plan(
     engine: str,
 ) -> Plan:
     """Check the arguments of `compare`, and lay out its cells."""
-    if engine not in ENGINES:
-        raise InputError(f"engine is {engine!r}: it must be one of {', '.join(ENGINES)}")
+    check_engine(engine)
     detail_of(log)
     horizons = sorted(_distinct("rounds", rounds if _is_list(rounds) else [rounds], 1, MAX_ROUNDS))
     seeds = _distinct("seeds", seeds if _is_list(seeds) else range(check_count("seeds", seeds, 1, MAX_CELLS)))
@@ -136,5 +135,5 @@ def _engines(scenarios: list[Scenario | None], kinds: list[int], cells: list[Cel
     work: collections.Counter[int] = collections.Counter()
     for cell in cells:
         if scenario := scenarios[cell.scenario]:
-            work[kinds[cell.scenario]] += cell.rounds * (len(scenario.bidders) + 4)
+            work[kinds[cell.scenario]] += work_of(cell.rounds, len(scenario.bidders))
     return ["eager" if work[kind] >= WORTH_COMPILING else "auto" for kind in kinds]

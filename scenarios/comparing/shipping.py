@@ -14,7 +14,7 @@ from typing import Any
 import cloudpickle
 
 from gavelsim.simulator import GavelsimError, InputError
-from gavelsim.simulator.origins import is_library, is_ours
+from gavelsim.simulator.origins import is_users
 from gavelsim.simulator.randomness import mend_scipys_normal
 
 from .cells import Cell, Finding, Job
@@ -25,11 +25,11 @@ _unpacking = threading.Lock()
 _latest: dict[str, Job] = {}
 
 
-def is_users(name: str | None) -> bool:
+def is_local(name: str | None) -> bool:
     """Return whether a module is a script, notebook or file of the user's, and no installed package."""
     if name == "__main__":
         return True
-    if is_ours(name) or is_library(name):
+    if not is_users(name):
         return False
     file = getattr(sys.modules.get(name or ""), "__file__", None)
     if file is None:
@@ -50,7 +50,7 @@ class _Packer(cloudpickle.Pickler):
             if (
                 name in sys.modules
                 and name not in cloudpickle.list_registry_pickle_by_value()
-                and is_users(name)
+                and is_local(name)
             ):
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 self._cleanup.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
