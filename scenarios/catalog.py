@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import hashlib
 import importlib
 import inspect
 import re
@@ -11,7 +12,7 @@ from typing import Any
 
 from gavelsim import agents
 from gavelsim.simulator import InputError, Mechanism, Scenario
-from gavelsim.simulator.saving.scripts import check_unchanged, digest_of, load_definitions, load_script
+from gavelsim.simulator.saving.scripts import load_script
 
 _GALLERY = Path(__file__).with_name("gallery")
 
@@ -58,7 +59,7 @@ def load_scenario(source: str | Path, settings: Mapping[str, Any] | None = None)
 
 
 def origin_of(source: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what `rebuild` needs to build a scenario again."""
+    """Return where a scenario came from, for the manifest."""
     origin = {
         "kind": "gallery",
         "name": source,
@@ -66,20 +67,8 @@ def origin_of(source: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     }
     if source.endswith(".py"):
         file = Path(source).expanduser().resolve()
-        origin |= {"kind": "file", "name": str(file), "sha256": digest_of(file)}
+        origin |= {"kind": "file", "name": str(file), "sha256": hashlib.sha256(file.read_bytes()).hexdigest()}
     return origin
-
-
-def rebuild(origin: Mapping[str, Any]) -> Scenario | None:
-    """Build the scenario of a stored run, or return None if its origin doesn't say how."""
-    if origin.get("kind") not in ("gallery", "file"):
-        return None
-    settings = {key: parse_value(text) for key, text in origin["settings"].items()}
-    if origin["kind"] == "gallery":
-        return load_scenario(origin["name"], settings)
-    check_unchanged(Path(origin["name"]), origin["sha256"])
-    found = getattr(load_definitions(Path(origin["name"]), ["scenario"]), "scenario", None)
-    return found(**settings) if callable(found) else found
 
 
 def parse_value(text: str) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from gavelsim.simulator import InputError, Run, open_run
-from gavelsim.simulator.text import printable
+from gavelsim.simulator.model.text import printable
 
 if TYPE_CHECKING:
     import duckdb

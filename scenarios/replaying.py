@@ -18,7 +18,7 @@ from .catalog import make_mechanism, mechanisms
 
 if TYPE_CHECKING:
     from gavelsim.simulator import Run
-    from gavelsim.simulator.recording import Progress
+    from gavelsim.simulator.saving.recording import Progress
 
 __all__ = ["replay", "replay_scenario"]
 
@@ -53,7 +53,7 @@ def replay(
         **terms: The arguments of `replay_scenario`, and the columns, as for `read_bids`.
     """
     from gavelsim.simulator.log.store import check_unused
-    from gavelsim.simulator.recording import begin
+    from gavelsim.simulator.saving.recording import begin
 
     if out is not None:
         check_unused(Path(out).expanduser())

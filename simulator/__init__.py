@@ -1,44 +1,48 @@
-"""The clock, messages, random streams, both engines and the log. It knows no particular auction."""
+"""The clock, processes and messages, random streams, both engines and the log. It knows no particular auction."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .arrivals import Poisson
-from .compiler.markers import Constant
-from .errors import AgentError, GavelsimError, InputError, check_count, check_number
-from .log.summary import Summary, Totals
-from .network import Link
-from .protocol import (
-    NEVER,
-    Bidder,
-    ClockMechanism,
-    Facts,
-    Guarantees,
-    Market,
-    Mechanism,
-    StepMechanism,
-    Update,
-)
-from .randomness import Block, Random, check_distribution
-from .round import NO_BID, Bids, Floats, Ints, Item, Outcome, Result, Schedule, Values, highest
+from .log.summary import SellerTotals, Summary, Totals
+from .model.agents import NEVER, Bidder, ClockMechanism, Guarantees, Market, Mechanism, StepMechanism, Update
+from .model.arrivals import Poisson
+from .model.errors import AgentError, GavelsimError, InputError, check_count, check_number
+from .model.facts import Facts, Trade
+from .model.formats import Format
+from .model.markers import Constant
+from .model.messages import Announce, Bid, Call, Deadline, Notice, Result
+from .model.network import Link
+from .model.randomness import Block, Random, check_distribution
+from .model.round import NO_BID, Bids, Floats, Ints, Item, Outcome, Schedule, Tags, Values, highest
+from .model.seller import Seller
 from .scenario import Scenario
+from .version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from .engine.handles import BidderHandle, MarketHandle, SellerHandle
+    from .engine.mailbox import Handle
+    from .engine.simulation import Simulation
     from .log.run import Run, open_run
-    from .resuming import resume
-    from .simulation import Simulation
+    from .saving.resuming import resume
 
 __all__ = [
-    "NEVER", "NO_BID", "AgentError", "Bidder", "Bids", "Block", "ClockMechanism", "Constant",
-    "Facts", "Floats",
-    "GavelsimError", "Guarantees", "InputError", "Ints", "Item", "Link", "Market", "Mechanism", "Outcome",
-    "Poisson", "Random", "Result", "Run", "Scenario", "Schedule", "Simulation", "StepMechanism", "Summary",
-    "Totals", "Update", "Values", "check_count", "check_distribution", "check_number", "highest",
-    "open_run", "resume",
+    "NEVER", "NO_BID", "AgentError", "Announce", "Bid", "Bidder", "BidderHandle", "Bids", "Block", "Call",
+    "ClockMechanism", "Constant", "Deadline", "Facts", "Floats", "Format", "GavelsimError", "Guarantees",
+    "Handle", "InputError", "Ints", "Item", "Link", "Market", "MarketHandle", "Mechanism", "Notice",
+    "Outcome", "Poisson", "Random", "Result", "Run", "Scenario", "Schedule", "Seller", "SellerHandle",
+    "SellerTotals", "Simulation", "StepMechanism", "Summary", "Tags", "Totals", "Trade", "Update", "Values",
+    "check_count", "check_distribution", "check_number", "highest", "open_run", "resume",
 ]  # fmt: skip
 
-# These need PyArrow, which a module that only defines agents should not have to load.
-_LAZY = {"Run": ".log.run", "open_run": ".log.run", "resume": ".resuming", "Simulation": ".simulation"}
+# These need SimPy or PyArrow, which a module that only defines agents should not have to load.
+_LAZY = {
+    "Run": ".log.run",
+    "open_run": ".log.run",
+    "resume": ".saving.resuming",
+    "Simulation": ".engine.simulation",
+    "Handle": ".engine.mailbox",
+    **dict.fromkeys(("BidderHandle", "MarketHandle", "SellerHandle"), ".engine.handles"),
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from gavelsim.agents.priors.contextual import ContextualPrior, noise_laws
 from gavelsim.markets.contextual import ContextualFacts, ContextualValues
 from gavelsim.simulator import Block, Floats, InputError, Mechanism, Scenario
-from gavelsim.simulator.log.describe import describe
+from gavelsim.simulator.code.describe import describe
 
 from .expected import lone_item
 

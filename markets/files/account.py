@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gavelsim.simulator import Ints
-from gavelsim.simulator.text import printable
+from gavelsim.simulator.model.text import printable
 
 from .store import Store
 

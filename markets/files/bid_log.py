@@ -1,5 +1,6 @@
 """A file of bids, read and ready to replay."""
 
+import hashlib
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -60,10 +61,8 @@ class BidLog:
         return {name: getattr(self, name) for name in kept}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        from gavelsim.simulator.saving.scripts import check_unchanged
-
         if state["path"]:
-            check_unchanged(state["path"], state["sha256"])
+            _check_unchanged(state["path"], state["sha256"])
             state = vars(read_bids(state["path"], **vars(state["layout"])))
         vars(self).update(state)
 
@@ -133,8 +132,6 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     Raises:
         InputError: If a cell cannot be read or could mean two things. The message gives its line.
     """
-    from gavelsim.simulator.saving.scripts import digest_of
-
     from .opening import existing_file, open_source
     from .ordering import in_order
     from .screening import Screen
@@ -174,7 +171,7 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
         highest=seating.highest,
         dated=bool(screen.times.dated),
         path=path,
-        sha256=digest_of(path) if path else None,
+        sha256=_sha256(path) if path else None,
         store=seating.store,
     )
 
@@ -186,3 +183,15 @@ def as_bid_log(source: Any, layout: dict[str, Any]) -> BidLog:
     if layout:
         raise InputError(f"{source.name} has been read already: give {', '.join(layout)} to read_bids")
     return source
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def _check_unchanged(file: Path, sha256: str) -> None:
+    if not file.is_file():
+        raise InputError(f"the run needs {file}, which is gone")
+    if _sha256(file) != sha256:
+        raise InputError(f"{file} has changed since the run began: restore it, or start a new run")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gavelsim.simulator import AgentError, Facts, Floats, Random, Scenario
-from gavelsim.simulator.randomness import stream_key
+from gavelsim.simulator.model.randomness import stream_key
 
 from .liar import Liar, NotingLiar
 
@@ -91,7 +91,7 @@ class Replays:
         self.runs += 1
         try:
             simulation = self.with_lie(attempt).start(self.rounds, seed, log="full", engine=self.engine)
-            if not simulation.compiled.active:
+            if simulation.engine == "messages":
                 self.engine = "messages"
             run = simulation.finish()
         except AgentError as error:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 from gavelsim.simulator import Guarantees, Scenario
-from gavelsim.simulator.log.describe import plain
-from gavelsim.simulator.text import printable
+from gavelsim.simulator.code.describe import plain
+from gavelsim.simulator.model.text import printable
 
 from .liar import Liar
 from .wording import amount

@@ -61,11 +61,11 @@ def make_scope(
 ) -> Scope:
     """Check the arguments of `audit`, and fill in its defaults."""
     rounds = None if rounds is None else check_count("rounds", rounds, 1)
-    cast = scenario.start(1, seed, engine="messages").cast
-    facts, mechanism, names = cast.facts, cast.mechanism, cast.bidder_names()
+    simulation = scenario.start(1, seed, engine="messages")
+    facts, mechanism, names = simulation.facts, simulation.mechanism, simulation.names
     guarantees = _checked(mechanism.guarantees if guarantees is None else guarantees)
-    kept = frozenset(_numbers("keep", keep, names[: len(cast.bidders)]))
-    free = [number for number in range(len(cast.bidders)) if number not in kept]
+    kept = frozenset(_numbers("keep", keep, names[: len(simulation.bidders)]))
+    free = [number for number in range(len(simulation.bidders)) if number not in kept]
     spread = np.unique(np.linspace(0, len(free) - 1, _DEFAULT_LIARS).round().astype(int))
     liars = (
         _numbers("bidders", bidders, names) if bidders is not None else [free[at] for at in spread if free]

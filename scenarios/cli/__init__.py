@@ -37,7 +37,7 @@ def main() -> None:
         message = _mistake(error)
         if message is None:
             raise
-        from gavelsim.simulator.text import printable
+        from gavelsim.simulator.model.text import printable
 
         print("gavelsim:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
         sys.exit(2)

@@ -102,8 +102,8 @@ def _horizons(text: str) -> list[int]:
 def _print(comparison: "Comparison", as_json: bool) -> None:
     import pandas as pd
 
-    from gavelsim.simulator.log.describe import plain
-    from gavelsim.simulator.text import printable
+    from gavelsim.simulator.code.describe import plain
+    from gavelsim.simulator.model.text import printable
 
     path = comparison.path and str(comparison.path)
     if as_json:

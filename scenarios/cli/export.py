@@ -18,7 +18,7 @@ def export(
     ] = False,
 ) -> None:
     """Write a run's table, or a query's result, to a file."""
-    from gavelsim.simulator.text import printable
+    from gavelsim.simulator.model.text import printable
 
     from ..exporting import export
 

@@ -49,7 +49,7 @@ def print_summary(run: "Run", as_json: bool, **extra: Any) -> None:
     """Print a run's totals. `extra` adds entries to the JSON object."""
     from dataclasses import asdict
 
-    from gavelsim.simulator.text import printable
+    from gavelsim.simulator.model.text import printable
 
     path = str(run.path) if run.lasts else None
     if as_json:

@@ -13,7 +13,7 @@ def report(
     ] = None,
 ) -> None:
     """Write one self-contained HTML page for a run or a comparison."""
-    from gavelsim.simulator.text import printable
+    from gavelsim.simulator.model.text import printable
 
     from .. import reporting
 

@@ -17,14 +17,11 @@ def resume(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Finish an interrupted run, or extend one. This may import the scenario's file."""
+    """Finish an interrupted run, or extend one. This runs any code that is stored with it."""
     from gavelsim import simulator
-
-    from ..catalog import rebuild
 
     with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
         run = simulator.open_run(folder)
         if not run.summary.finished or rounds not in (None, run.summary.rounds):
-            scenario = rebuild(run.manifest["origin"] or {})
-            run = simulator.resume(folder, rounds, scenario=scenario, progress=progress)
+            run = simulator.resume(folder, rounds, progress=progress)
     print_summary(run, as_json)

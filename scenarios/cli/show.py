@@ -22,7 +22,7 @@ def show(
 ) -> None:
     """Show a stored run's totals, one of its rounds, or the answer to a query."""
     from gavelsim.simulator import open_run
-    from gavelsim.simulator.log.describe import plain
+    from gavelsim.simulator.code.describe import plain
 
     run = open_run(folder)
     story = None if round is None else run.story(round)
@@ -40,7 +40,7 @@ def show(
 
 
 def _table(rows: "pd.DataFrame") -> str:
-    from gavelsim.simulator.text import printable
+    from gavelsim.simulator.model.text import printable
 
     def cell(value: object) -> str:
         return f"{value:.15g}" if isinstance(value, float) else printable(value)

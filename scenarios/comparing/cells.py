@@ -95,7 +95,7 @@ class Job:
         assert scenario is not None
         with _starting:
             simulation = scenario.start(cell.rounds, cell.seed, None, self.log, engine)
-        if not simulation.compiled.active and engine == "eager":
+        if simulation.engine == "messages" and engine == "eager":
             # Finding out that a scenario cannot be compiled is slow, so it is not tried again.
             self.engines[cell.scenario] = "messages"
         return simulation.finish()

@@ -11,7 +11,7 @@ import pandas as pd
 from gavelsim.simulator import InputError
 from gavelsim.simulator.log.store import replacing
 from gavelsim.simulator.log.summary import amount
-from gavelsim.simulator.text import printable
+from gavelsim.simulator.model.text import printable
 
 from .journal import JOURNAL
 

@@ -10,10 +10,10 @@ import filelock
 import numpy as np
 
 from gavelsim.simulator import GavelsimError, InputError
-from gavelsim.simulator.log.manifest import versions
+from gavelsim.simulator.saving.manifest import versions
 
 from .cells import Cell, Finding
-from .fingerprint import Fingerprints
+from gavelsim.simulator.code.digest import Digests
 from .plan import Plan
 from .workers import Finished
 
@@ -26,7 +26,7 @@ class Journal:
 
     def __init__(self, connection: sqlite3.Connection, folder: Path, plan: Plan) -> None:
         self._connection, self._folder, self._plan = connection, folder, plan
-        job, fingerprints = plan.job, Fingerprints()
+        job, fingerprints = plan.job, Digests()
         shared = [job.metrics, job.log, versions()["gavelsim"]]
         self._fingerprints = [fingerprints.of([scenario, shared]) for scenario in job.scenarios]
         connection.execute(

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gavelsim.simulator import InputError, Scenario, check_count
-from gavelsim.simulator.compiled_engine import WORTH_COMPILING, check_engine, work_of
-from gavelsim.simulator.recording import MAX_ROUNDS, detail_of
+from gavelsim.simulator.engine.shortcut import WORTH_COMPILING, check_engine, work_of
+from gavelsim.simulator.saving.recording import MAX_ROUNDS, detail_of
 
 from .cells import Cell, Job
 from .variants import Variant, grid_of, make_variants

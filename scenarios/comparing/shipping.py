@@ -14,8 +14,8 @@ from typing import Any
 import cloudpickle
 
 from gavelsim.simulator import GavelsimError, InputError
-from gavelsim.simulator.origins import is_users
-from gavelsim.simulator.randomness import mend_scipys_normal
+from gavelsim.simulator.code.origins import is_users
+from gavelsim.simulator.model.randomness import mend_scipys_normal
 
 from .cells import Cell, Finding, Job
 

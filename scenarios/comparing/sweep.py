@@ -11,8 +11,8 @@ import loky
 from threadpoolctl import threadpool_limits
 
 from gavelsim.simulator import GavelsimError, InputError, Scenario, check_count
-from gavelsim.simulator.log.describe import describe, plain
-from gavelsim.simulator.log.manifest import versions
+from gavelsim.simulator.code.describe import describe, plain
+from gavelsim.simulator.saving.manifest import versions
 from gavelsim.simulator.saving.scripts import stop_if_importing
 
 from .cells import Cell, Finding

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gavelsim.simulator import InputError, Mechanism, Scenario
-from gavelsim.simulator.log.describe import describe
+from gavelsim.simulator.code.describe import describe
 
 from .. import catalog
 

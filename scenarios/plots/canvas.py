@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gavelsim.simulator import InputError
-from gavelsim.simulator.text import printable
+from gavelsim.simulator.model.text import printable
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which fades on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

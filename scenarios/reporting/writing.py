@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from gavelsim.simulator import InputError, Run
-from gavelsim.simulator.text import printable
+from gavelsim.simulator.model.text import printable
 
 from ..comparing import Comparison
 from ..plots.sources import opened

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from gavelsim.markets.files.account import told
-from gavelsim.simulator.text import printable
+from gavelsim.simulator.model.text import printable
 
 _SEGMENTS_SHOWN = 30
 

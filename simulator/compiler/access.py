@@ -17,11 +17,10 @@ from numba.extending import (
     unbox,
 )
 
+from ..model.markers import SUBSTITUTES, CannotCompile, on_stack, overwrite, set_seats
 from . import lists as lists
 from .calls import MethodType, compile_call, emit_call
-from .functions import SUBSTITUTES
 from .inheritance import method_of
-from .markers import CannotCompile, on_stack, set_length
 from .parts import (
     WORD,
     AnyPartType,
@@ -117,40 +116,75 @@ def _lower_read(context: Any, builder: Any, owner: Any, record: Any, name: str) 
 @lower_setattr_generic(PartType)
 def _lower_write(context: Any, builder: Any, signature: Any, values: list[Any], name: str) -> None:
     (owner, held), (record, value) = signature.args, values
-    if name not in owner.fields or held not in (types.float64, types.int64, types.boolean):
+    words = []
+    if held in (types.float64, types.int64, types.boolean):
+        words = [builder.zext(value, WORD) if held == types.boolean else value]
+    elif owner.scratch and isinstance(held, PartType):
+        words = [value]
+    elif owner.scratch and owner.cls.borrows and isinstance(held, types.Array):
+        words = _words_of_array(context, builder, held, value)
+    if name not in owner.fields or not words:
         advice = f"; write into it, as in self.{name}[i] = …" if isinstance(held, types.Array) else ""
         raise CannotCompile(f"{owner.cls.__name__}.{name} is replaced during a round{advice}")
-    if held == types.boolean:
-        value = builder.zext(value, WORD)
-    builder.store(value, word_at(builder, record, owner.fields[name].word, value.type))
+    _store(builder, record, owner.fields[name].word, words)
+
+
+def _words_of_array(context: Any, builder: Any, held: Any, value: Any) -> list[Any]:
+    array = context.make_array(held)(context, builder, value)
+    return [
+        array.data,
+        *(size for sizes in (array.shape, array.strides) for size in cgutils.unpack_tuple(builder, sizes)),
+    ]
+
+
+def _store(builder: Any, record: Any, first: int, words: list[Any]) -> None:
+    for index, word in enumerate(words, first):
+        builder.store(word, word_at(builder, record, index, word.type))
+
+
+def _stack_copy(context: Any, builder: Any, part: Any, record: Any, seats: int) -> Any:
+    copy = builder.bitcast(cgutils.alloca_once(builder, WORD, size=part.words), cgutils.voidptr_t)
+    _store(builder, copy, 0, [load_word(builder, record, index) for index in range(part.words)])
+    for name, field in part.fields.items():
+        if isinstance(field.type, PartType) and field.type.scratch:
+            inner = load_word(builder, record, field.word, cgutils.voidptr_t)
+            _store(builder, copy, field.word, [_stack_copy(context, builder, field.type, inner, seats)])
+        elif seats and name in part.cls.by_seat:
+            data = cgutils.alloca_once(builder, context.get_data_type(field.type.dtype), size=seats)
+            _store(builder, copy, field.word, [data, WORD(seats)])
+    return copy
 
 
 @intrinsic(prefer_literal=True)
-def _on_stack(typing_context: Any, part: Any, length: Any) -> Any:
+def _on_stack(typing_context: Any, part: Any, seats: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        copy = builder.bitcast(cgutils.alloca_once(builder, WORD, size=part.words), cgutils.voidptr_t)
-        for index in range(part.words):
-            builder.store(load_word(builder, values[0], index), word_at(builder, copy, index))
-        count = getattr(length, "literal_value", 0)
-        for field in part.fields.values():
-            if count and isinstance(field.type, types.Array):
-                data = cgutils.alloca_once(builder, context.get_data_type(field.type.dtype), size=count)
-                builder.store(data, word_at(builder, copy, field.word, data.type))
-                builder.store(WORD(count), word_at(builder, copy, field.word + 1))
-        return copy
+        return _stack_copy(context, builder, part, values[0], getattr(seats, "literal_value", 0))
 
-    return part(part, length), emit
+    return part(part, seats), emit
 
 
 @intrinsic
-def _set_length(typing_context: Any, part: Any, length: Any) -> Any:
+def _set_seats(typing_context: Any, part: Any, seats: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        for field in part.fields.values():
-            if isinstance(field.type, types.Array):
-                builder.store(values[1], word_at(builder, values[0], field.word + 1))
+        for name in part.cls.by_seat:
+            builder.store(values[1], word_at(builder, values[0], part.fields[name].word + 1))
         return context.get_dummy_value()
 
     return types.none(part, types.intp), emit
 
 
-SUBSTITUTES.update({on_stack: _on_stack, set_length: _set_length})
+@intrinsic
+def _overwrite(typing_context: Any, target: Any, source: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        for name, field in target.fields.items():
+            value, held = _lower_read(context, builder, source, values[1], name), source.fields[name].type
+            words = (
+                _words_of_array(context, builder, held, value) if isinstance(held, types.Array) else [value]
+            )
+            _store(builder, values[0], field.word, words)
+        return values[0]
+
+    return target(target, source), emit
+
+
+SUBSTITUTES.update({on_stack: _on_stack, set_seats: _set_seats, overwrite: _overwrite})

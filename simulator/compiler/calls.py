@@ -9,10 +9,10 @@ from numba.core import cgutils, typing
 from numba.core.errors import NumbaError
 from numba.extending import lower_builtin, models, register_model
 
+from ..model.markers import CannotCompile
 from .fidelity import TooNarrow
 from .functions import jit
 from .inheritance import method_of
-from .markers import CannotCompile
 from .parts import AnyPartType, PartType, variants_of
 
 

@@ -10,9 +10,9 @@ from numba import types
 from numba.core import ir
 from numba.core.compiler_machinery import AnalysisPass, register_pass
 
-from ..origins import is_users
-from ..reflection import globals_read, instructions
-from .markers import CannotCompile
+from ..code.origins import is_users
+from ..code.reflection import globals_read, instructions
+from ..model.markers import CannotCompile
 from .parts import PartType
 
 _WIDTH = {types.Boolean: 0, types.Integer: 1, types.Float: 2}

@@ -1,52 +1,56 @@
 """Turn Python functions into Numba functions, with the helpers and globals that they use.
 
-Numba freezes globals when it compiles. Compiled code is therefore kept by a fingerprint of the function
+Numba freezes globals when it compiles. Compiled code is therefore kept by a digest of the function
 and all that it reads, and never on disk, so that it cannot outlive an edit.
 """
 
-import hashlib
 import sys
 from collections.abc import Hashable
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numba
-import numpy as np
-from numba.core.compiler import Compiler
 
-from ..origins import is_ours
-from ..randomness import uniform_at, uniform_at_in_machine_words
-from ..reflection import globals_read, is_helper, is_own_module, members_read, outside_values, with_helpers
+from ..code.digest import digest
+from ..code.origins import is_ours, is_users
+from ..code.reflection import (
+    globals_read,
+    is_helper,
+    is_own_module,
+    members_read,
+    outside_values,
+    with_helpers,
+)
+from ..model.markers import SUBSTITUTES, CannotCompile
 from .fidelity import refuse_unseeded_draws
 from .inheritance import without_super
-from .markers import CannotCompile
-from .pipeline import CalleeCompiler
-
-SUBSTITUTES: dict[Any, Any] = {uniform_at: uniform_at_in_machine_words}
-"""What stands in for a function when it is compiled."""
+from .pipeline import CalleeCompiler, EntryCompiler
 
 _compiled: dict[Hashable, Any] = {}
 
 
-def fingerprint(function: FunctionType) -> Hashable:
+def key_of(function: FunctionType) -> Hashable:
     """Return a value that changes whenever the compiled function would."""
     if is_ours(function.__module__) and not function.__closure__:
         return function
-    return tuple(
-        (each.__code__, _frozen(each.__defaults__), _frozen(tuple(outside_values(each))))
+    # Helpers are listed one by one, since a digest takes installed code on trust.
+    read = [
+        (
+            each.__qualname__,
+            each.__code__,
+            each.__defaults__,
+            [_identity(value) for value in outside_values(each)],
+        )
         for each in with_helpers(function)
-    )
+    ]
+    return digest(read)
 
 
-def _frozen(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return value.dtype.str, value.shape, hashlib.blake2b(value.tobytes()).digest()
-    if isinstance(value, tuple):
-        return tuple(map(_frozen, value))
-    if isinstance(value, FunctionType):
-        return value.__code__
-    # Numba takes nothing else that can change in place.
-    return (type(value), value) if isinstance(value, Hashable) else type(value)
+def _identity(value: Any) -> Any:
+    """Compiled code reads no more of a class or a function than which one it is."""
+    if isinstance(value, type) and is_users(value.__module__):
+        return id(value), list(getattr(value, "__members__", {}).values())
+    return value.__qualname__ if is_helper(value) else value
 
 
 def jit(function: FunctionType, entry: bool = False, callers: tuple[FunctionType, ...] = ()) -> Any:
@@ -56,7 +60,7 @@ def jit(function: FunctionType, entry: bool = False, callers: tuple[FunctionType
         return function
     if function in callers:
         raise CannotCompile(f"{function.__qualname__} calls itself")
-    key = fingerprint(function), entry
+    key = key_of(function), entry
     if key not in _compiled:
         refuse_unseeded_draws(function)
         _compiled[key] = numba.njit(
@@ -66,7 +70,7 @@ def jit(function: FunctionType, entry: bool = False, callers: tuple[FunctionType
             nogil=entry,
             no_cpython_wrapper=not entry,
             no_cfunc_wrapper=True,
-            pipeline_class=Compiler if entry else CalleeCompiler,
+            pipeline_class=EntryCompiler if entry else CalleeCompiler,
         )
     return _compiled[key]
 

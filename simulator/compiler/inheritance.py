@@ -6,8 +6,8 @@ import linecache
 from types import CodeType, FunctionType
 from typing import Any
 
-from ..reflection import meaning, nested
-from .markers import CannotCompile
+from ..code.reflection import meaning, nested
+from ..model.markers import CannotCompile
 
 # For each made-up method name: the class that called super(), and the method that it asked for.
 _INHERITED: dict[str, tuple[type, str]] = {}
@@ -53,8 +53,8 @@ def without_super(function: FunctionType) -> CodeType:
 
     def compiled_from(tree: ast.Module) -> CodeType | None:
         codes = nested(compile(tree, code.co_filename, "exec", dont_inherit=True))
-        place = code.co_qualname, code.co_firstlineno
-        return next((each for each in codes if (each.co_qualname, each.co_firstlineno) == place), None)
+        namesakes = [each for each in codes if each.co_qualname == code.co_qualname]
+        return min(namesakes, key=lambda each: abs(each.co_firstlineno - code.co_firstlineno), default=None)
 
     try:
         tree = ast.parse("".join(linecache.getlines(code.co_filename)))

@@ -12,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.core.errors import TypingError
 
+from ..model.markers import Scratch
+
 WORD = cgutils.intp_t
 
 _serials = itertools.count()
@@ -28,10 +30,8 @@ class Field:
 class PartType(types.Type):
     """An object of one class, with one type for each attribute."""
 
-    def __init__(
-        self, cls: type, attributes: dict[str, Any], unusable: dict[str, str], scratch: bool
-    ) -> None:
-        self.cls, self.unusable, self.scratch = cls, unusable, scratch
+    def __init__(self, cls: type, attributes: dict[str, Any], unusable: dict[str, str]) -> None:
+        self.cls, self.unusable, self.scratch = cls, unusable, issubclass(cls, Scratch)
         self.serial = next(_serials)
         self.fields: dict[str, Field] = {}
         self.words = 1

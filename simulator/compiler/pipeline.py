@@ -15,25 +15,52 @@ from .fidelity import CheckTypes
 from .parts import PartType
 
 
-class _UnoptimisedLibrary(JITCodeLibrary):
-    """Leaves optimising to the caller.
+class _CalleeLibrary(JITCodeLibrary):
+    """Holds a function that is only ever inlined, and leaves linking and optimising to the outermost caller.
 
-    Optimised alone, a loop over bidders is vectorised for an unknown length. That is slow for five
-    bidders, and cannot be undone once the length is known.
+    That halves the time to compile. And optimised alone, a loop over bidders is vectorised for an unknown
+    length, which is slow for five bidders and cannot be undone once the length is known.
     """
 
-    def _optimize_final_module(self) -> None:
-        passes = binding.create_new_module_pass_manager()
-        passes.add_always_inliner_pass()
-        passes.add_global_dead_code_eliminate_pass()
-        passes.run(self._final_module, self._codegen._pass_builder())
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        passes, builder = binding.create_new_module_pass_manager(), self._codegen._pass_builder()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, builder)
+
+    def finalize(self) -> None:
+        # Only the function's environment needs an address, for Numba to fill in.
+        self._body = self._final_module
+        lines = [str(each) for each in self._body.global_variables if "NumbaEnv" in each.name]
+        self._final_module = binding.parse_assembly(str(self._codegen._create_empty_module(self.name)) + "\n".join(lines))
+        self._finalize_final_module()
+
+    def _get_module_for_linking(self) -> Any:
+        self._ensure_finalized()
+        if self._shared_module is None:
+            module, libraries = self._body.clone(), [self]
+            for library in libraries:
+                for each in library._linking_libraries if isinstance(library, _CalleeLibrary) else ():
+                    libraries += [each] * (each not in libraries)
+            for library in libraries[1:]:
+                if isinstance(library, _CalleeLibrary):
+                    module.link_in(library._body, preserve=True)
+            for library in libraries:
+                if not isinstance(library, _CalleeLibrary):
+                    module.link_in(library._get_module_for_linking(), preserve=True)
+            for function in module.functions:
+                if not function.is_declaration and function.linkage == binding.Linkage.external:
+                    function.linkage = "linkonce_odr"
+            self._shared_module = module
+        return self._shared_module
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
-class _FoldNone(FunctionPass):
-    """Makes an attribute that is None a constant, so that Numba drops `if self.cap is not None:` branches."""
+class _FoldConstants(FunctionPass):
+    """Puts in the attributes that are None or a `Constant`, so that Numba drops the branches not taken."""
 
-    _name = "gavelsim_fold_none"
+    _name = "gavelsim_fold_constants"
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,22 +72,26 @@ class _FoldNone(FunctionPass):
                 read = assignment.value
                 owner = parts.get(read.value.name) if getattr(read, "op", None) == "getattr" else None
                 field = owner.fields.get(read.attr) if isinstance(owner, PartType) else None
-                if field and field.type == types.none:
-                    assignment.value = ir.Const(None, read.loc)
+                if field and isinstance(field.type, types.NoneType | types.IntegerLiteral):
+                    assignment.value = ir.Const(getattr(field.type, "literal_value", None), read.loc)
         state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
         return True
 
 
-class CalleeCompiler(Compiler):
-    """Compiles every function but the loop that calls them."""
+class EntryCompiler(Compiler):
+    """Compiles the function that Python calls."""
 
     def define_pipelines(self) -> list[Any]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_FoldNone, IRProcessing)
+        passes.add_pass_after(_FoldConstants, IRProcessing)
         passes.add_pass_after(CheckTypes, NopythonTypeInference)
         passes.finalize()
         return [passes]
 
+
+class CalleeCompiler(EntryCompiler):
+    """Compiles every other function."""
+
     def compile_extra(self, func: Any) -> Any:
-        self.state.library = _UnoptimisedLibrary(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), func.__qualname__)
         return super().compile_extra(func)

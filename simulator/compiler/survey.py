@@ -4,7 +4,8 @@ import enum
 import functools
 import inspect
 import itertools
-from collections.abc import Hashable
+import sys
+from collections.abc import Hashable, Iterable
 from types import FunctionType
 from typing import Any
 
@@ -12,12 +13,13 @@ import numba
 import numpy as np
 from numba import types
 
-from ..origins import is_library, is_ours
-from ..reflection import attributes_used, attributes_written, users_members, with_helpers
-from ..round import Item, Outcome, Result, Schedule, Values
-from .functions import fingerprint, jit
+from ..code.origins import is_library, is_ours
+from ..code.reflection import attributes_used, attributes_written, is_helper, outside_values, users_members
+from ..model.markers import SUBSTITUTES, CannotCompile, Constant
+from ..model.messages import Result
+from ..model.round import Item, Outcome, Schedule, Values
+from .functions import jit, key_of
 from .inheritance import versions_of
-from .markers import CannotCompile, Constant
 from .parts import AnyPartType, PartListType, PartType
 
 ABSENT = object()
@@ -25,9 +27,10 @@ ABSENT = object()
 WIDENED: dict[tuple[type, str], Any] = {}
 """Attributes that code assigns a wider kind of number than they start with."""
 
-_ROUND_CLASSES = (Item, Values, Outcome, Result)
 # Always packed, so that these classes have the same type in every scenario and their users compile once.
-_ROUND_NAMES = {name for cls in (*_ROUND_CLASSES, Schedule) for name in cls.__slots__}
+_ROUND_NAMES = {name for cls in (Item, Values, Outcome, Result, Schedule) for name in cls.__slots__} - {
+    "sender"
+}
 
 _part_types: dict[Any, PartType] = {}
 
@@ -82,37 +85,53 @@ class Survey:
 
     Only attributes that some reachable function names are typed, so an agent may keep anything at all
     for its Python-side methods.
+
+    Attributes:
+        spans: For each of the `spanned` objects, by identity, where it and its own parts lie in `parts`.
     """
 
-    def __init__(self, root: Any, method: str) -> None:
+    def __init__(self, root: Any, method: str, spanned: Iterable[Any] = ()) -> None:
         self.names = {method, *_ROUND_NAMES}
         self.written: set[str] = set()
         self.functions: set[FunctionType] = set()
+        self.spans = dict.fromkeys(map(id, spanned), range(0))
         self._methods: dict[type, set[str]] = {}
-        known = -1
-        while known != len(self.names):
-            known = len(self.names)
-            self.parts: dict[int, tuple[Any, PartType]] = {}
-            self._classes: dict[type, tuple[Hashable, set[str]]] = {}
-            self._visiting: set[int] = set()
-            self.root_type = self._part_type(root)
+        # Names are sought in a sample of each long list first, so that the whole is seldom walked twice.
+        for self._sampling in (True, False):
+            known = -1
+            while known != len(self.names):
+                known = len(self.names)
+                self.parts: dict[int, tuple[Any, PartType]] = {}
+                self._classes: dict[type, tuple[Hashable, set[str]]] = {}
+                self._shapes: dict[
+                    Hashable, tuple[list[str], list[str], dict[Hashable, tuple[PartType, Any]]]
+                ] = {}
+                self._visiting: set[int] = set()
+                self.root_type = self._part_type(root)
         self._users_methods = [
             place for cls in self._classes for place, member in users_members(cls).items() if callable(member)
         ]
 
     def code(self) -> list[Any]:
         """Return a value that changes if a method is replaced, or a global that users' code reads."""
-        functions = [fingerprint(each) for each in self.functions if not is_ours(each.__module__)]
-        methods = [vars(cls).get(name) for cls, name in self._users_methods]
-        # A function set on an object hides its class's method.
-        hidden = [
-            (type(part), getattr(part, "__dict__", {}).keys() & self._methods[part_type.cls])
-            for part, part_type in self.parts.values()
-        ]
-        return [functions, methods, hidden]
+        functions = [key_of(each) for each in self.functions if not is_ours(each.__module__)]
+        return [functions, [vars(cls).get(name) for cls, name in self._users_methods]]
+
+    def hides_a_method(self, part: Any) -> bool:
+        """Return whether an object has since been given an attribute in place of one of its methods."""
+        part_type = self.parts[id(part)][1]
+        return (
+            not part_type.fields.keys() >= getattr(part, "__dict__", {}).keys() & self._methods[part_type.cls]
+        )
 
     def attribute_type(self, cls: type, name: str, value: Any) -> Any:
         """Return the Numba type of one attribute, or raise `Unusable`."""
+        if type(value) is int and -(2**63) <= value < 2**63 and name not in _declared_floats(cls):
+            return WIDENED.get((cls, name), types.int64)
+        if type(value) in self._classes:
+            return self._part_type(value)
+        if type(value) is memoryview:
+            value = np.asarray(value)
         if isinstance(value, enum.Enum):
             raise Unusable("is an Enum; use a string or an int")
         if isinstance(value, Constant):
@@ -147,9 +166,11 @@ class Survey:
             and all(numbers := [number_type(v) for v in values])
         ):
             return types.Tuple(numbers)
-        if not values or not all(map(_is_part, values)):
+        one_of_each = dict(zip(map(type, values), values, strict=True)).values()
+        if not values or not all(map(_is_part, one_of_each)):
             raise Unusable(f"is a {type(values).__name__} of plain values; use a NumPy array")
-        variants = sorted(set(map(self._part_type, values)), key=lambda variant: variant.serial)
+        found = {id(each): each for each in map(self._part_type, one_of_each if self._sampling else values)}
+        variants = sorted(found.values(), key=lambda variant: variant.serial)
         return PartListType(variants[0] if len(variants) == 1 else AnyPartType(tuple(variants)))
 
     def _part_type(self, part: Any) -> PartType:
@@ -158,24 +179,47 @@ class Survey:
         if id(part) in self._visiting:
             raise Unusable("refers back to the object that holds it")
         self._visiting.add(id(part))
-        cls = type(part)
-        code, class_names = self._class(cls)
-        attributes, unusable = {}, {}
-        for name in sorted(class_names | (self.names & getattr(part, "__dict__", {}).keys())):
-            if (value := _attribute(part, name)) is not ABSENT:
-                try:
-                    attributes[name] = self.attribute_type(cls, name, value)
-                except Unusable as reason:
-                    unusable[name] = str(reason)
-        key = cls, code, tuple(attributes.items()), tuple(unusable.items())
+        first, cls, held = len(self.parts), type(part), getattr(part, "__dict__", None)
+        # Objects of one shape differ in type only through the attributes that are not plain numbers.
+        shape = (
+            (cls, *held, *map(type, held.values())) if held and not hasattr(cls, "__slots__") else id(part)
+        )
+        if shape not in self._shapes:
+            names = sorted(self._class(cls)[1] | (self.names & (held or {}).keys()))
+            plain = [name for name in names if type(_attribute(part, name)) in (float, bool)]
+            self._shapes[shape] = plain, [name for name in names if name not in plain], {}
+        plain, others, known = self._shapes[shape]
+        kinds = tuple([self._kind(part, name) for name in others])
+        if (key := tuple(map(id, kinds))) not in known:
+            pairs = sorted(
+                [*zip(others, kinds, strict=True), *((name, self._kind(part, name)) for name in plain)]
+            )
+            known[key] = self._type_of(cls, pairs), kinds
+        self._visiting.discard(id(part))
+        self.parts[id(part)] = part, known[key][0]
+        if id(part) in self.spans:
+            self.spans[id(part)] = range(first, len(self.parts))
+        return known[key][0]
+
+    def _kind(self, part: Any, name: str) -> Any:
+        """Return an attribute's type, or else why it has none."""
+        try:
+            value = _attribute(part, name)
+            return ABSENT if value is ABSENT else self.attribute_type(type(part), name, value)
+        except Unusable as reason:
+            return sys.intern(str(reason))
+
+    def _type_of(self, cls: type, kinds: list[tuple[str, Any]]) -> PartType:
+        key = cls, self._class(cls)[0], tuple(kinds)
         if key not in _part_types:
-            scratch = cls in _ROUND_CLASSES or getattr(cls, "on_stack", False)
-            _part_types[key] = PartType(cls, attributes, unusable, scratch)
-        self.parts[id(part)] = part, _part_types[key]
+            attributes = {name: kind for name, kind in kinds if isinstance(kind, types.Type)}
+            _part_types[key] = PartType(
+                cls, attributes, {name: why for name, why in kinds if isinstance(why, str)}
+            )
         return _part_types[key]
 
     def _class(self, cls: type) -> tuple[Hashable, set[str]]:
-        """Return a fingerprint of a class's reachable methods, and its other reachable names."""
+        """Return a key for a class's reachable methods, and its other reachable names."""
         if cls not in self._classes:
             members = set().union(*map(vars, cls.__mro__))
             methods: dict[str, list[FunctionType]] = {}
@@ -185,7 +229,7 @@ class Survey:
                     self._note(version)
             # gavelsim's own methods never change, so leaving them out lets scenarios share compiled code.
             code = tuple(
-                (name, fingerprint(version))
+                (name, key_of(version))
                 for name in sorted(methods)
                 for version in methods[name]
                 if not is_ours(version.__module__)
@@ -194,9 +238,11 @@ class Survey:
             self._classes[cls] = code, {name for name, method in methods.items() if not method}
         return self._classes[cls]
 
-    def _note(self, function: FunctionType) -> None:
-        if function not in self.functions:
-            for each in with_helpers(function):
-                self.functions.add(each)
-                self.names.update(attributes_used(each))
-                self.written.update(attributes_written(each))
+    def _note(self, function: Any) -> None:
+        function = SUBSTITUTES.get(function, function)
+        if isinstance(function, FunctionType) and function not in self.functions:
+            self.functions.add(function)
+            self.names.update(attributes_used(function))
+            self.written.update(attributes_written(function))
+            for helper in filter(is_helper, outside_values(function)):
+                self._note(helper)

@@ -5,7 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from ..round import Floats
+from ..model.round import Floats
 
 _WARM_UP = 12
 

@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 import weakref
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import InputError
+from ..model.errors import InputError
+from ..model.facts import Trade
 from .events import events_query
 from .store import MANIFEST, FolderStore, MemoryStore, part_path
 from .summary import Summary, summarise
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     import duckdb
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2
 """The version of the run folder's format."""
 
 
@@ -41,13 +42,20 @@ class Run:
     _store: FolderStore | MemoryStore | None = None
 
     def __post_init__(self) -> None:
-        # Read at once, since a run that is still being written replaces this table.
-        self._bidders = pa.concat_tables(self._parts("bidders"))
+        # Read at once, since a run that is still being written replaces these tables.
+        self._totals = {
+            name: self._read(name) for name in ("bidders", "sellers")[: len(self.manifest["sellers"])]
+        }
 
     @cached_property
     def summary(self) -> Summary:
         """The run's totals."""
-        return summarise(self.manifest, self._bidders)
+        return summarise(self.manifest, self._totals)
+
+    @property
+    def trade(self) -> Trade:
+        """Which way the market's money goes, and the words for it."""
+        return Trade(**self.manifest["trade"])
 
     @property
     def lasts(self) -> bool:
@@ -65,7 +73,7 @@ class Run:
             raise InputError(f'the run has no table "{name}"; its tables are {", ".join(self.tables)}')
         if name == "events":
             return self.sql("from events")
-        return (self._bidders if name == "bidders" else pa.concat_tables(self._parts(name))).to_pandas()
+        return (self._totals[name] if name in self._totals else self._read(name)).to_pandas()
 
     def updates(self) -> "pd.DataFrame":
         """Return the learning events and notes, with a column for each entry of their detail."""
@@ -93,18 +101,20 @@ class Run:
         connection = duckdb.connect(config={"temp_directory": self._spill})
         connection.execute("set enable_progress_bar = false")
         for name in self.manifest["parts"]:
-            if self.path is None or name == "bidders":
-                connection.register(
-                    name, self._bidders if name == "bidders" else pa.concat_tables(self._parts(name))
-                )
+            if name in self._totals:
+                connection.register(name, self._totals[name])
+            elif self.path is None:
+                connection.register(name, self._read(name))
             else:
                 files = [glob.escape(str(file)) for file in self._files(self.path, name)]
                 connection.read_parquet(files, hive_partitioning=False).create_view(name)
         bids = connection.table("bids")
         query = events_query(
-            delayed="status" in bids.columns,
+            self.manifest["sellers"],
+            self.trade.bid,
+            talks=self.manifest["talks"],
             clock="exchanges" in self.tables,
-            reports=self.manifest["kind"] == "markov",
+            delayed="status" in bids.columns,
             named=bids.select("bidder").types[0] == "VARCHAR",
         )
         connection.execute(f"create temporary view events as {query}")
@@ -136,12 +146,12 @@ class Run:
                 raise InputError(f"the run in {folder} is missing its file {name}/{file.name}")
         return files
 
-    def _parts(self, name: str) -> list[pa.Table]:
+    def _read(self, name: str) -> pa.Table:
         if self.path is None:
             assert isinstance(self._store, MemoryStore)
-            return self._store.tables[name]
+            return pa.concat_tables(self._store.tables[name])
         try:
-            return [pq.ParquetFile(file).read() for file in self._files(self.path, name)]
+            return pa.concat_tables(pq.ParquetFile(file).read() for file in self._files(self.path, name))
         except (pa.ArrowInvalid, OSError) as error:
             raise InputError(f"a file in {self.path / name} is damaged: {error}") from None
 
@@ -163,6 +173,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise InputError(
             f"{folder / MANIFEST} is not a gavelsim manifest: its tables are missing or misnamed"
         )
+    if version == 1:
+        trade = asdict(Trade.of(manifest["kind"]))
+        manifest |= {"sellers": ["seller"], "talks": False, "trade": trade, "stopped": None}
     return dict(manifest)
 
 

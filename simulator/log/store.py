@@ -16,7 +16,7 @@ import filelock
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import InputError
+from ..model.errors import InputError
 
 MANIFEST = "manifest.json"
 _LOCK = ".lock"
@@ -136,15 +136,18 @@ class FolderStore:
     def write_state(self, name: str, data: bytes) -> str:
         """Write a checkpoint, which replaces the others at the next commit. Return its name."""
         self._replaced += [file for file in self.path.glob("checkpoint-*") if file.name != name]
+        self.write(name, data)
+        return name
+
+    def write(self, name: str, data: bytes) -> None:
+        """Write a file beside the tables."""
         with self._noting_failure(), replacing(self.path / name) as file:
             file.write(data)
-        return name
 
     def commit(self, manifest: dict[str, Any]) -> None:
         """Wait for every part, and then write the manifest."""
         self.wait()
-        with self._noting_failure(), replacing(self.path / MANIFEST) as file:
-            file.write(json.dumps(manifest, indent=1).encode())
+        self.write(MANIFEST, json.dumps(manifest, indent=1).encode())
         while self._replaced:
             self._replaced.pop().unlink(missing_ok=True)
 

@@ -5,16 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..errors import InputError, check_count
-from ..text import printable
+from ..model.errors import InputError, check_count
+from ..model.text import printable
 from .summary import amount
 
 if TYPE_CHECKING:
     from .run import Run
 
 _LONGEST_DETAIL = 200
+_FATES = {
+    "late": " (late: it does not count)",
+    "lost": " (lost on the way)",
+    "overtaken": " (a bid sent after it arrived first)",
+}
 _TOLD_ELSEWHERE = {
     "round",
+    "seller",
     "time",
     "closed",
     "revenue",
@@ -56,6 +62,10 @@ def _known(value: Any) -> bool:
     return not pd.api.types.is_scalar(value) or not pd.isna(value)
 
 
+def _the(name: str) -> str:
+    return f"the {name}" if name in ("market", "seller") else name
+
+
 def _listed(facts: dict[str, Any]) -> str:
     def shown(value: Any) -> str:
         if not pd.api.types.is_scalar(value):
@@ -70,37 +80,36 @@ def _listed(facts: dict[str, Any]) -> str:
 class _Narrator:
     def __init__(self, run: "Run", facts: dict[str, Any], steps: pd.DataFrame | None) -> None:
         self.facts, self.steps = facts, steps
-        self.kind = run.manifest["kind"]
+        self.trade = run.trade
         self.numbers = {name: number for number, name in enumerate(run.summary.names)}
         self.state = {name: facts[name] for name in run.manifest["logged"]}
 
     def line(self, event: dict[str, Any]) -> str:
-        told = getattr(self, f"_{event['kind']}", self._update)(event)
-        notes = {"late": " (late: it does not count)", "lost": " (lost on the way)"}
-        return str(told) + notes.get(event["status"], "")
+        kind = "bid" if event["kind"] == self.trade.bid else event["kind"]
+        told = self._other(event) if _known(event["detail"]) else getattr(self, f"_{kind}")(event)
+        return str(told) + _FATES.get(event["status"], "")
 
     def _announce(self, event: dict[str, Any]) -> str:
         public = {k: v for k, v in self.facts.items() if k not in _TOLD_ELSEWHERE and k not in self.state}
-        if self.kind != "markov":
+        if not self.trade.shared:
             public["state"] = public["state"] or None
-            return f"the market announces: {_listed(public)}"
+            return f"{_the(event['sender'])} announces: {_listed(public)}"
         public["state"] = public.pop("state_name", public["state"])
         chosen = public.pop("allocation_name", self.facts["allocation"])
-        return f"the market announces: {_listed(public)}; the seller chooses allocation {chosen}"
+        market, seller = _the(event["sender"]), _the(event["receiver"])
+        return f"{market} announces: {_listed(public)}; {seller} chooses allocation {chosen}"
 
     def _value(self, event: dict[str, Any]) -> str:
         if not _known(event["value"]):
             return f"{event['receiver']} takes part; its value is unknown"
-        what = {"markov": "feels a reward of", "procurement": "learns its cost,"}.get(
-            self.kind, "learns its value,"
-        )
+        what = f"feels a {self.trade.value} of" if self.trade.shared else f"learns its {self.trade.value},"
         return f"{event['receiver']} alone {what} {amount(event['value'])}"
 
     def _call(self, event: dict[str, Any]) -> str:
         terms = {"reserve": self.facts["reserve"] or None, "price": event["price"]}
         told = _listed(terms)
-        asked = "a report" if self.kind == "markov" else "a bid"
-        return f"the seller asks {event['receiver']} for {asked}" + (f": {told}" if told else "")
+        asks = f"{_the(event['sender'])} asks {event['receiver']} for a {self.trade.bid}"
+        return f"{asks}: {told}" if told else asks
 
     def _bid(self, event: dict[str, Any]) -> str:
         name = event["sender"]
@@ -108,25 +117,23 @@ class _Narrator:
             return f"{name} abstains"
         if _known(event["price"]):
             return f"{name} wants {amount(event['bid'])} at {amount(event['price'])}"
-        if self.steps is not None:
+        if self.steps is not None and len(self.steps):
             own = self.steps[self.steps.bidder.isin([name, self.numbers.get(name)])]
             steps = (f"{amount(step.quantity)} at {amount(step.price)}" for step in own.itertuples())
             return f"{name} bids for {', '.join(steps)}"
         return f"{name} {event['kind']}s {amount(event['bid'])}"
 
-    _report = _bid
-
     def _close(self, event: dict[str, Any]) -> str:
         totals = {name: self.facts[name] for name in ("revenue", "welfare")}
         others = {name: self.facts[name] or None for name in ("price", "seller_reward")}
-        return f"the seller clears: {_listed(totals | others | self.state)}"
+        return f"{_the(event['sender'])} clears: {_listed(totals | others | self.state)}"
 
     def _outcome(self, event: dict[str, Any]) -> str:
-        money = f"{'is paid' if self.kind == 'procurement' else 'pays'} {amount(event['payment'])}"
-        gets = "" if self.kind == "markov" else f"gets {amount(event['allocation'])} and "
+        money = f"{self.trade.pays} {amount(event['payment'])}"
+        gets = "" if self.trade.shared else f"gets {amount(event['allocation'])} and "
         return f"{event['receiver']} is told that it {gets}{money}"
 
-    def _update(self, event: dict[str, Any]) -> str:
+    def _other(self, event: dict[str, Any]) -> str:
         detail = json.dumps(json.loads(event["detail"]), ensure_ascii=False)[1:-1]
         if len(detail) > _LONGEST_DETAIL:
             detail = detail[:_LONGEST_DETAIL] + "…"

@@ -4,7 +4,7 @@ import html
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..text import printable
+from ..model.text import printable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -29,6 +29,15 @@ class Totals:
     payments: list[float]
 
 
+@dataclass(frozen=True)
+class SellerTotals:
+    """One seller's count of `rounds`, and its share of the `revenue` and the `welfare`."""
+
+    rounds: int
+    revenue: float
+    welfare: float | None
+
+
 @dataclass(frozen=True, repr=False)
 class Summary(Totals):
     """A run's `Totals`, and how it went.
@@ -38,9 +47,11 @@ class Summary(Totals):
         planned: How many were asked for.
         finished: Whether the run reached its end.
         error: What stopped it, if anything said.
+        stopped: Why it ended before the rounds planned, if that was on a condition.
         engine: "compiled" or "messages".
         reason: Why that engine was used.
         names: Each bidder's name.
+        sellers: Each seller's totals, by name.
         discounted: The totals with round r weighted by discount^r, if the scenario discounts.
         seconds: The wall time spent on rounds.
         compile_seconds: The wall time spent compiling.
@@ -50,9 +61,11 @@ class Summary(Totals):
     planned: int
     finished: bool
     error: str | None
+    stopped: str | None
     engine: str
     reason: str
     names: list[str]
+    sellers: dict[str, SellerTotals]
     discounted: Totals | None
     seconds: float
     compile_seconds: float
@@ -62,10 +75,17 @@ class Summary(Totals):
         rounds = f"{self.rounds:,}"
         if not self.finished:
             rounds += f" of {self.planned:,}, unfinished" + (f": {self.error}" if self.error else "")
+        elif self.stopped:
+            rounds += f" of {self.planned:,}, stopped: {self.stopped}"
         rows = [
             ("rounds", rounds),
             ("revenue", self._figure(self.revenue)),
             ("welfare", self._figure(self.welfare)),
+        ]
+        rows += [
+            (f"revenue of {name}", f"{amount(seller.revenue)}  (in {seller.rounds:,} rounds)")
+            for name, seller in self.sellers.items()
+            if len(self.sellers) > 1
         ]
         utilities = self.utilities or []
         rows += [
@@ -109,8 +129,10 @@ def amount(number: float) -> str:
     return f"{number:,.2f}" if abs(number) >= 100 else f"{number:.5g}"
 
 
-def summarise(manifest: dict[str, Any], bidders: "pa.Table") -> Summary:
-    """Put together what the manifest and the table of bidders say."""
+def summarise(manifest: dict[str, Any], tables: dict[str, "pa.Table"]) -> Summary:
+    """Put together what the manifest and the tables of totals say."""
+    bidders = tables["bidders"]
+    sellers = tables["sellers"].to_pylist() if "sellers" in tables else [manifest]
 
     def totals(prefix: str) -> dict[str, Any]:
         welfare = manifest[f"{prefix}welfare"]
@@ -121,10 +143,14 @@ def summarise(manifest: dict[str, Any], bidders: "pa.Table") -> Summary:
             "payments": bidders[f"{prefix}payment"].to_pylist(),
         }
 
-    progress = ("rounds", "planned", "finished", "error", "engine", "reason", "seconds", "compile_seconds")
+    progress = "rounds planned finished error stopped engine reason seconds compile_seconds".split()
     return Summary(
         **totals(""),
         **{name: manifest[name] for name in progress},
         names=bidders["name"].to_pylist(),
+        sellers={
+            name: SellerTotals(each["rounds"], each["revenue"], each["welfare"])
+            for name, each in zip(manifest["sellers"], sellers, strict=True)
+        },
         discounted=Totals(**totals("discounted_")) if "discounted_revenue" in manifest else None,
     )

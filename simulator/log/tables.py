@@ -1,29 +1,69 @@
-"""Turn buffered columns into the log's tables. This file is the definition of their columns."""
+"""The log's tables. This file is the definition of their columns."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from ..protocol import Facts
-from ..round import NO_BID, Floats
-from .sheet import EXCHANGE_COLUMNS, STEP_COLUMNS, BidColumn, RoundColumn
+from ..model.facts import Facts
+from ..model.formats import STATUSES
+from ..model.round import Floats
 
-TABLES = ("bidders", "bids", "events", "exchanges", "rounds", "series", "steps", "updates")
-STATUSES = ("on time", "abstained", "late", "lost", "not called")
+Columns: TypeAlias = dict[str, NDArray[Any]]
 
-UPDATES = pa.schema(
+TABLES = (
+    "bidders",
+    "bids",
+    "events",
+    "exchanges",
+    "messages",
+    "rounds",
+    "sellers",
+    "series",
+    "steps",
+    "updates",
+)
+
+ROUNDS: dict[str, Any] = {
+    "round": np.int64, "seller": np.int32, "seats": np.int32, "time": float, "closed": float, "revenue": float,
+    "welfare": float, "state": np.int64, "bound": float, "supply": float, "reserve": float, "price": float,
+    "allocation": np.int64, "seller_reward": float,
+}  # fmt: skip
+BIDS: dict[str, Any] = {
+    "bidder": np.int32, "value": float, "bid": float, "allocation": float, "payment": float, "worth": float,
+    "status": np.int8, "called": float, "received": float, "notified": float,
+}  # fmt: skip
+
+TAKEN_NAMES = {*ROUNDS, *BIDS, "features", "payments", "revenues", "rounds", "utilities"}
+"""What no agent's own column may be called."""
+
+_EVENT = [("event", pa.int64()), ("time", pa.float64()), ("round", pa.int64())]
+_PARTIES = [(name, pa.string()) for name in ("kind", "sender", "receiver", "detail")]
+UPDATES = pa.schema([*_EVENT, *_PARTIES])
+MESSAGES = pa.schema(
     [
-        ("event", pa.int64()),
-        ("time", pa.float64()),
-        ("round", pa.int64()),
-        ("kind", pa.string()),
-        ("sender", pa.string()),
-        ("receiver", pa.string()),
-        ("detail", pa.string()),
+        *UPDATES,
+        ("sent", pa.float64()),
+        ("status", pa.string()),
+        ("bid", pa.float64()),
+        ("exchange", pa.int64()),
     ]
 )
+
+_NULL_IF_INFINITE = {
+    "bound",
+    "supply",
+    "reserve",
+    "price",
+    "quantity",
+    "bid",
+    "called",
+    "received",
+    "notified",
+}
+_OF_VALUES = {"value", "worth", "welfare"}
 
 
 def column(values: Any, known: Any = None) -> pa.Array:
@@ -35,140 +75,112 @@ def column(values: Any, known: Any = None) -> pa.Array:
     )
 
 
-def _finite(values: Floats) -> pa.Array:
-    return column(values, np.isfinite(values))
-
-
 def _lists(rows: Floats) -> pa.Array:
     offsets = np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1]
     return pa.ListArray.from_arrays(column(offsets), column(rows.ravel()))
 
 
-def _status(answer: Floats, called: Floats, received: Floats, closed: Floats) -> pa.Array:
-    causes = [np.isinf(called), answer == NO_BID, np.isinf(received), received > closed]
-    codes = np.select(causes, [STATUSES.index(name) for name in ("not called", "abstained", "lost", "late")])
-    return pa.DictionaryArray.from_arrays(column(codes.astype(np.int8)), pa.array(STATUSES))
+def _agents_columns(names: list[str], rows: Floats) -> dict[str, pa.Array]:
+    return {name: column(row, ~np.isnan(row)) for name, row in zip(names, rows, strict=False)}
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Which columns a run's tables have."""
+    """Which columns a run's tables have.
+
+    Attributes:
+        seats: The most bidders in a round of any seller.
+        crowd: Whether their number can vary.
+        logged: The columns of `series` that agents asked for.
+        by_round: Those, and then the tags: the agents' columns of `rounds`.
+        by_seat: The agents' columns of `bids`.
+        delayed: Whether a round can take time.
+        talks: Whether any agent has a process or a protocol of its own.
+        settles: Whether an allocation's worth can differ from value × allocation.
+    """
 
     facts: Facts
+    sellers: list[str]
+    seats: int
+    crowd: bool
     logged: list[str]
-    logged_by_bidder: list[str]
+    by_round: list[str]
+    by_seat: list[str]
     delayed: bool
+    talks: bool
     settles: bool
 
     def bytes_a_round(self) -> int:
         """Return about how much of the disk a round in full takes."""
-        seats = min(2, self.facts.crowd) or self.facts.seats
-        floats_a_bid = (
-            2.5 + self.settles + 3 * self.delayed + len(self.logged_by_bidder) + 1.5 * self.facts.steps
-        )
-        return int(8 * (3 + len(self.logged) + self.facts.features + seats * floats_a_bid))
+        seats = min(2, self.seats) if self.crowd else self.seats
+        floats_a_bid = 2.5 + self.settles + 3 * self.delayed + len(self.by_seat) + 1.5 * self.facts.steps
+        return int(8 * (3 + len(self.by_round) + self.facts.features + seats * floats_a_bid))
 
-    def _valued(self, values: Floats) -> pa.Array:
-        return column(values) if self.facts.knows_values else pa.nulls(len(values), pa.float64())
+    def _column(self, name: str, values: NDArray[Any]) -> pa.Array:
+        if name in ("status", "seller"):
+            labels = STATUSES if name == "status" else self.sellers
+            return pa.DictionaryArray.from_arrays(column(values), pa.array(labels))
+        if name in _OF_VALUES and not self.facts.knows_values:
+            return pa.nulls(len(values), pa.float64())
+        return column(values, np.isfinite(values) if name in _NULL_IF_INFINITE else None)
 
-    def rounds(self, rounds: Floats) -> pa.Table:
+    def own(self, rows: Columns, without: tuple[str, ...] = ()) -> dict[str, pa.Array]:
+        """Return buffered columns as they are stored."""
+        return {
+            name: self._column(name, each) for name, each in rows.items() if name not in (*without, "more")
+        }
+
+    def rounds(self, rounds: Columns) -> pa.Table:
         """Return the table with a row for each round."""
-        columns = {"round": column(rounds[RoundColumn.ROUND].astype(np.int64))}
-        columns["time"] = column(rounds[RoundColumn.TIME])
-        if self.delayed:
-            columns["closed"] = column(rounds[RoundColumn.CLOSED])
-        columns |= {
-            "revenue": column(rounds[RoundColumn.REVENUE]),
-            "welfare": self._valued(rounds[RoundColumn.WELFARE]),
-            "state": column(rounds[RoundColumn.STATE].astype(np.int64)),
-            "bound": _finite(rounds[RoundColumn.BOUND]),
-            "supply": _finite(rounds[RoundColumn.SUPPLY]),
-            "reserve": _finite(rounds[RoundColumn.RESERVE]),
-            "price": _finite(rounds[RoundColumn.PRICE]),
-            "allocation": column(rounds[RoundColumn.ALLOCATION].astype(np.int64)),
-            "seller_reward": column(rounds[RoundColumn.SELLER_REWARD]),
-        }
-        columns |= {name: column(rounds[row]) for row, name in enumerate(self.logged, len(RoundColumn))}
+        unused = ("seats",) + ("seller",) * (len(self.sellers) == 1) + ("closed",) * (not self.delayed)
+        columns = self.own(rounds, unused) | _agents_columns(self.by_round, rounds["more"])
         if self.facts.features:
-            columns["features"] = _lists(rounds[-self.facts.features :].T)
+            columns["features"] = _lists(rounds["more"][len(self.by_round) :].T)
         return pa.table(columns)
 
-    def bids(self, rounds: Floats, bids: Floats) -> pa.Table:
+    def bids(self, rounds: Columns, bids: Columns) -> pa.Table:
         """Return the table with a row for each seat in each round."""
-        seats = rounds[RoundColumn.SEATS].astype(np.int64) if self.facts.crowd else self.facts.seats
-        columns = {
-            "round": column(rounds[RoundColumn.ROUND].astype(np.int64).repeat(seats)),
-            "bidder": column(bids[BidColumn.BIDDER].astype(np.int32)),
-            "value": self._valued(bids[BidColumn.VALUE]),
-            "bid": _finite(bids[BidColumn.BID]),
-            "allocation": column(bids[BidColumn.ALLOCATION]),
-            "payment": column(bids[BidColumn.PAYMENT]),
-        }
-        if self.settles:
-            columns["worth"] = self._valued(bids[BidColumn.WORTH])
-        if self.delayed:
-            called, received, notified = bids[BidColumn.CALLED : len(BidColumn)]
-            closed = rounds[RoundColumn.CLOSED].repeat(seats)
-            columns["status"] = _status(bids[BidColumn.BID], called, received, closed)
-            columns |= {
-                "called": _finite(called),
-                "received": _finite(received),
-                "notified": _finite(notified),
-            }
-        columns |= {name: column(bids[row]) for row, name in enumerate(self.logged_by_bidder, len(BidColumn))}
-        return pa.table(columns)
-
-    def steps(self, steps: Floats) -> pa.Table:
-        """Return the table with a row for each step of each bid."""
-        return pa.table(_named(STEP_COLUMNS, steps))
-
-    def exchanges(self, exchanges: Floats) -> pa.Table:
-        """Return the table with a row for each seat at each reading of a clock."""
-        *_, quantity, _, called, received, closed = exchanges
-        status = _status(quantity, called, received, closed)
-        return pa.table({**_named(EXCHANGE_COLUMNS, exchanges), "status": status})
-
-    def series(self, rows: Floats) -> pa.Table:
-        """Return the table of running totals."""
-        counts = rows[:, 0].astype(np.int64)
-        first_logged = rows.shape[1] - len(self.logged)
-        worth, payments = rows[:, 4:first_logged:2], rows[:, 5:first_logged:2]
-        unknown = pa.nulls(len(rows), pa.list_(pa.float64()))
-        columns = {
-            "round": column(counts - 1),
-            "rounds": column(counts),
-            "time": column(rows[:, 1]),
-            "revenue": column(rows[:, 2]),
-            "welfare": self._valued(rows[:, 3]),
-            "utilities": _lists(self.utilities(worth, payments)) if self.facts.knows_values else unknown,
-            "payments": _lists(payments),
-        }
-        if not payments.shape[1]:
-            columns |= {"utilities": unknown, "payments": unknown}
-        return pa.table(
-            columns | {name: column(rows[:, i]) for i, name in enumerate(self.logged, first_logged)}
+        unused = ("worth",) * (not self.settles) + ("status", "called", "received", "notified") * (
+            not self.delayed
         )
+        numbers = column(rounds["round"].repeat(rounds["seats"] if self.crowd else self.seats))
+        return pa.table(
+            {"round": numbers} | self.own(bids, unused) | _agents_columns(self.by_seat, bids["more"])
+        )
+
+    def series(self, rows: Floats, first_bidder: int) -> pa.Table:
+        """Return the table of running totals, from rows of the ledger's series."""
+        counts, first_logged = rows[:, 0].astype(np.int64), rows.shape[1] - len(self.logged)
+        sums = rows[:, 2:first_logged]
+        worth, payments = sums[:, first_bidder::2], sums[:, first_bidder + 1 :: 2]
+        totals = {"round": counts - 1, "rounds": counts, "time": rows[:, 1]}
+        columns = self.own(totals | {"revenue": sums[:, 0], "welfare": sums[:, 1]})
+        columns["utilities"] = columns["payments"] = pa.nulls(len(rows), pa.list_(pa.float64()))
+        if payments.shape[1]:
+            columns["payments"] = _lists(payments)
+            if self.facts.knows_values:
+                columns["utilities"] = _lists(worth - self.facts.trade.sign * payments)
+        if len(self.sellers) > 1:
+            columns["revenues"] = _lists(sums[:, 2:first_bidder:2])
+        return pa.table(columns | _agents_columns(self.logged, rows[:, first_logged:].T))
 
     def bidders(self, names: pa.Array, strategies: pa.Array, sums: Floats) -> pa.Table:
-        """Return the table of each bidder's totals."""
+        """Return the table of each bidder's totals, from pairs of worth and payment."""
         columns = {
             "bidder": column(np.arange(len(names), dtype=np.int32)),
             "name": names,
             "strategy": strategies,
         }
         for prefix, totals in zip(("", "discounted_"), sums, strict=False):
-            columns[f"{prefix}utility"] = self._valued(self.utilities(totals[2::2], totals[3::2]))
-            columns[f"{prefix}payment"] = column(totals[3::2])
+            utilities = totals[::2] - self.facts.trade.sign * totals[1::2]
+            columns[f"{prefix}utility"] = self._column("worth", utilities)
+            columns[f"{prefix}payment"] = column(totals[1::2])
         return pa.table(columns)
 
-    def utilities(self, worth: Floats, payments: Floats) -> Floats:
-        """Return what bidders gain. In procurement they receive the payments."""
-        return worth + payments if self.facts.kind == "procurement" else worth - payments
-
-
-def _named(names: tuple[str, ...], rows: Floats) -> dict[str, pa.Array]:
-    whole = {"round": np.int64, "exchange": np.int64, "bidder": np.int32}
-    return {
-        name: column(values.astype(whole[name])) if name in whole else _finite(values)
-        for name, values in zip(names, rows, strict=True)
-    }
+    def by_seller(self, rounds: NDArray[np.int64], sums: Floats) -> pa.Table:
+        """Return the table of each seller's totals, from pairs of revenue and welfare."""
+        columns = {"seller": pa.array(self.sellers), "rounds": column(rounds)}
+        for prefix, totals in zip(("", "discounted_"), sums, strict=False):
+            columns[f"{prefix}revenue"] = column(totals[::2])
+            columns[f"{prefix}welfare"] = self._column("welfare", totals[1::2])
+        return pa.table(columns)

@@ -1,21 +1,21 @@
 """Write objects as data, and read them back without running anything that the data names.
 
 The format is pickle's, held to a list: numbers, containers, arrays, SciPy's distributions and sparse
-matrices, graphs, and gavelsim's own classes. Anything else is written as a reference, which the reader must
-be able to resolve, or is refused.
+matrices, graphs, and gavelsim's own classes. Anything else is written as a number, which the reader must
+be able to look up, or is refused.
 """
 
 import collections
 import importlib
 import io
 import pickle
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from ..origins import is_ours
+from ..code.origins import is_ours
 
 _ALLOWED = {
     "builtins": {"complex", "range", "slice", "int", "float", "list", "dict", "set", "bool", "str", "tuple"},
@@ -28,7 +28,20 @@ _ALLOWED = {
     "scipy": {f"{layout}_{kind}" for layout in ("coo", "csc", "csr") for kind in ("array", "matrix")},
 }
 
-PLAIN = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype, np.ndarray)
+PLAIN = (
+    type(None),
+    bool,
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    range,
+    np.generic,
+    np.dtype,
+    np.ndarray,
+    memoryview,
+)
 CONTAINERS = (list, tuple, set, frozenset, dict, collections.deque)
 
 
@@ -40,7 +53,7 @@ def is_allowed(cls: Any) -> bool:
     """Return whether data may name a class or function."""
     module = getattr(cls, "__module__", None) or ""
     if is_ours(module):
-        return isinstance(cls, type) or cls in (_view, _distribution, _normal, _graph)
+        return isinstance(cls, type) or cls in (_view, _memory, _distribution, _normal, _graph)
     return getattr(cls, "__name__", None) in _ALLOWED.get(module.partition(".")[0], ())
 
 
@@ -48,6 +61,10 @@ def _view(base: np.ndarray, offset: int, shape: Any, strides: Any, dtype: Any, w
     view = np.ndarray(shape, dtype, base.ravel("K"), offset, strides)
     view.flags.writeable = writeable
     return view
+
+
+def _memory(array: np.ndarray) -> memoryview:
+    return array.data
 
 
 def _distribution(family: Any, args: Any, kwds: Any) -> Any:
@@ -99,12 +116,12 @@ def _reduce_distribution(value: Any) -> Any:
 
 
 class _Writer(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, reference: Callable[[Any], Any]) -> None:
+    def __init__(self, file: io.BytesIO, numbers: Mapping[int, int]) -> None:
         super().__init__(file, protocol=5)
-        self._reference = reference
+        self._number = numbers.get
 
     def persistent_id(self, value: Any) -> Any:
-        return None if isinstance(value, PLAIN) else self._reference(value)
+        return self._number(id(value))
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
@@ -113,6 +130,8 @@ class _Writer(pickle.Pickler):
                 # Views must still share their memory when they are read back.
                 offset = value.ctypes.data - base.ctypes.data
                 return _view, (base, offset, value.shape, value.strides, value.dtype, value.flags.writeable)
+        elif isinstance(value, memoryview):
+            return _memory, (np.asarray(value),)
         elif isinstance(value, type | FunctionType) or type(value).__name__ == "builtin_function_or_method":
             if not is_allowed(value):
                 raise CannotSave(f"{value.__qualname__} is code, not data")
@@ -124,12 +143,12 @@ class _Writer(pickle.Pickler):
 
 
 class _Reader(pickle.Unpickler):
-    def __init__(self, file: io.BytesIO, resolve: Callable[[Any], Any]) -> None:
+    def __init__(self, file: io.BytesIO, objects: Sequence[Any]) -> None:
         super().__init__(file)
-        self._resolve = resolve
+        self._objects = objects
 
-    def persistent_load(self, reference: Any) -> Any:
-        return self._resolve(reference)
+    def persistent_load(self, number: int) -> Any:
+        return self._objects[number]
 
     def find_class(self, module: str, name: str) -> Any:
         if is_ours(module) or name in _ALLOWED.get(module.partition(".")[0], ()):
@@ -139,16 +158,16 @@ class _Reader(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it names {module}.{name}, which is not data")
 
 
-def encode(value: Any, reference: Callable[[Any], Any]) -> bytes:
-    """Return a value as bytes. `reference` gives what to write in an object's place, or None."""
+def encode(value: Any, numbers: Mapping[int, int] | None = None) -> bytes:
+    """Return a value as bytes. `numbers` gives, by identity, what to write in some objects' places."""
     file = io.BytesIO()
     try:
-        _Writer(file, reference).dump(value)
+        _Writer(file, numbers or {}).dump(value)
     except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
         raise CannotSave(str(error)) from error
     return file.getvalue()
 
 
-def decode(data: bytes, resolve: Callable[[Any], Any]) -> Any:
-    """Return the value that `encode` was given. `resolve` turns each reference back into its object."""
-    return _Reader(io.BytesIO(data), resolve).load()
+def decode(data: bytes, objects: Sequence[Any] = ()) -> Any:
+    """Return the value that `encode` was given, with `objects` in the places of their numbers."""
+    return _Reader(io.BytesIO(data), objects).load()

@@ -1,19 +1,16 @@
 """List the objects that a run starts with, in an order that a rebuilt run repeats."""
 
-import hashlib
-import json
-import pickle
 import random
 from collections.abc import Iterable, Mapping
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from ..log.describe import describe
-from ..origins import is_library, is_users
-from ..reflection import meaning, outside_values, state_of, users_members
-from .codec import CONTAINERS, PLAIN, CannotSave, is_allowed
+from ..code.digest import Digests, digest
+from ..code.origins import is_library, is_users
+from ..code.reflection import SCALARS, outside_values, state_of, users_members
+from .codec import CONTAINERS, PLAIN, is_allowed
 
 
 class Inventory:
@@ -29,40 +26,30 @@ class Inventory:
         self.parts: list[Any] = []
         self.numbers: dict[int, int] = {}
         self._containers: set[int] = set()
-        self._functions: list[FunctionType] = []
-        self._classes: list[type] = []
+        self._code: list[type | FunctionType] = []
         self._unsaved: list[Any] = []
         for root in roots:
             self._visit(root, users=False)
 
     def code_digest(self) -> str:
-        """Return a digest of users' code and the constants that it reads, the same in any process."""
-        code = [
-            [each.__qualname__, meaning(each.__code__), describe(each.__defaults__)]
-            for each in self._functions
-        ]
-        constants = [describe(value) for value in self._outside()]
-        return hashlib.sha256(json.dumps([code, constants]).encode()).hexdigest()
+        """Return a digest of users' code and all that it reads."""
+        return digest(self._code)
 
-    def unsaved_digest(self) -> bytes:
-        """Return a digest of the state that users' code keeps outside the agents, or raise `CannotSave`."""
-        if not self._functions:
-            return b""
-        try:
-            state = pickle.dumps([self._outside(), self._unsaved, random.getstate(), np.random.get_state()])
-        except Exception as error:
-            raise CannotSave(str(error)) from error
-        return hashlib.sha256(state).digest()
-
-    def _outside(self) -> list[Any]:
-        """Return the globals, closure cells and class attributes that users' code reads, as they are now."""
-        values = [value for function in self._functions for value in outside_values(function)]
-        values += [member for cls in self._classes for member in users_members(cls).values()]
-        code = type, ModuleType, FunctionType
-        return [value for value in values if not isinstance(value, code) and not hasattr(value, "__get__")]
+    def unsaved_digest(self) -> str | None:
+        """Return a digest of the state that users' code keeps outside the agents, if that can be read."""
+        digests = Digests()
+        found = digests.of(
+            [self._code, self._unsaved, random.getstate(), np.random.get_state()] if self._code else []
+        )
+        return found if digests.is_whole else None
 
     def _visit(self, value: Any, users: bool) -> None:
-        if isinstance(value, PLAIN) or id(value) in self.numbers or id(value) in self._containers:
+        if (
+            type(value) in SCALARS
+            or id(value) in self.numbers
+            or id(value) in self._containers
+            or isinstance(value, PLAIN)
+        ):
             return
         if isinstance(value, CONTAINERS):
             self._containers.add(id(value))
@@ -81,19 +68,24 @@ class Inventory:
         elif not is_library(module):
             self.parts.append(value)
             self._visit(type(value), users)
+            users = is_users(module)
             for each in state_of(value).values():
-                self._visit(each, is_users(module))
+                self._visit(each, users)
         elif users:
             self._unsaved.append(value)
 
     def _visit_code(self, code: type | FunctionType) -> None:
+        """Number the users' classes and functions that some code can put in an agent's state."""
         if not is_users(code.__module__):
             return
+        self._code.append(code)
         if isinstance(code, type):
-            self._classes.append(code)
-            reached = list(users_members(code).values())
+            reached = [
+                member for _, member in sorted(users_members(code).items(), key=lambda pair: pair[0][1])
+            ]
         else:
-            self._functions.append(code)
             reached = outside_values(code)
         for value in reached:
-            self._visit(value if isinstance(value, type | FunctionType) else type(value), users=True)
+            kind = value if isinstance(value, type | FunctionType) else type(value)
+            if is_users(kind.__module__):
+                self._visit(kind, users=True)

@@ -11,7 +11,7 @@ from scipy import stats
 
 from gavelsim.agents import PostedPrice
 from gavelsim.simulator import Block, Link, Random
-from gavelsim.simulator.randomness import uniform_at, uniform_at_in_machine_words
+from gavelsim.simulator.model.randomness import uniform_at, uniform_at_in_machine_words
 
 UNIFORM = stats.uniform()
 

@@ -1,0 +1,154 @@
+"""Lay objects out as flat records, and copy their numbers in and out."""
+
+import collections
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from .parts import PartListType, PartType, is_constant
+from .survey import Survey, Unusable
+
+_NUMBERS = {types.float64: np.float64, types.int64: np.int64, types.boolean: np.bool_}
+
+
+class Records:
+    """A record for each part that a survey found. Arrays are shared by reference."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        found = list(survey.parts.values())
+        ends = np.cumsum([part_type.words for _, part_type in found]).tolist()
+        self.starts = dict(zip(survey.parts, [0, *ends], strict=False))
+        self._words = np.zeros(ends[-1], np.int64)
+        self.integers: Any = self._words.data
+        self.floats: Any = self._words.view(np.float64).data
+        self._base = self._words.ctypes.data
+        self._pointers: dict[int, Any] = {}
+        for part_type, parts, starts in self._by_type(part for part, _ in found):
+            self._words[starts] = part_type.serial
+            for name, field in part_type.fields.items():
+                values = list(map(operator.attrgetter(name), parts))
+                if field.type in _NUMBERS:
+                    self._as(field.type)[starts + field.word] = values
+                elif isinstance(field.type, PartType):
+                    self._words[starts + field.word] = list(map(self.address, values))
+                else:
+                    for word, value in zip((starts + field.word).tolist(), values, strict=True):
+                        self.write(field.type, word, value)
+
+    def _by_type(self, parts: Iterable[Any]) -> list[tuple[PartType, list[Any], Any]]:
+        groups, typed = collections.defaultdict(list), self.survey.parts
+        for part in parts:
+            groups[typed[id(part)][1].serial].append(part)
+        return [
+            (typed[id(group[0])][1], group, np.array([self.starts[id(part)] for part in group]))
+            for group in groups.values()
+        ]
+
+    def _as(self, held: Any) -> Any:
+        return self._words.view(np.float64) if held is types.float64 else self._words
+
+    def address(self, part: Any) -> int:
+        """Return where a part's record is."""
+        return self._base + 8 * self.starts[id(part)]
+
+    def write(self, held: Any, word: int, value: Any) -> None:
+        """Put in one attribute, of a known type."""
+        if held is types.float64:
+            self.floats[word] = float(value)
+        elif isinstance(held, types.Array):
+            array = np.asarray(value)
+            self._words[word : word + 1 + 2 * array.ndim] = array.ctypes.data, *array.shape, *array.strides
+        elif isinstance(held, types.BaseTuple):
+            for index, (element, number) in enumerate(zip(held, value, strict=True)):
+                self.write(element, word + index, number)
+        elif isinstance(held, PartListType):
+            if id(value) not in self._pointers:
+                self._pointers[id(value)] = np.array([len(value), *map(self.address, value)], np.int64)
+            self.integers[word] = self._pointers[id(value)].ctypes.data
+        elif not is_constant(held):
+            self.integers[word] = int(value)
+
+    def read(self, parts: Iterable[Any]) -> None:
+        """Give many objects the numbers in their records."""
+        for part_type, group, starts in self._by_type(parts):
+            for name, field in part_type.fields.items():
+                if name in self.survey.written and field.type in _NUMBERS:
+                    numbers = self._as(field.type)[starts + field.word].astype(_NUMBERS[field.type]).tolist()
+                    for part, number in zip(group, numbers, strict=True):
+                        if number != getattr(part, name):
+                            object.__setattr__(part, name, number)
+
+
+class Group:
+    """Some parts, which Python may change between calls of compiled code."""
+
+    def __init__(self, records: Records, parts: list[Any]) -> None:
+        self._records, self.parts, survey = records, parts, records.survey
+        fields = [
+            (part, name, field.type, records.starts[id(part)] + field.word)
+            for part in parts
+            for name, field in survey.parts[id(part)][1].fields.items()
+        ]
+        self._owners, self._names, self._types, self._words = (
+            [each[at] for each in fields] for at in range(4)
+        )
+        # The values last written, which also keeps every array that a record points to alive.
+        self._values = list(map(getattr, self._owners, self._names))
+        self._lists = [
+            (value, list(value))
+            for value, held in zip(self._values, self._types, strict=True)
+            if isinstance(held, PartListType) and isinstance(value, list)
+        ]
+        readers: dict[Any, Any] = {
+            types.float64: records.floats.__getitem__,
+            types.int64: records.integers.__getitem__,
+            types.boolean: lambda word: bool(records.integers[word]),
+        }
+        self._outputs = [
+            (index, part, name, readers[held], word)
+            for index, (part, name, held, word) in enumerate(fields)
+            if name in survey.written and held in readers and not survey.parts[id(part)][1].scratch
+        ]
+
+    def push(self) -> bool:
+        """Copy what Python changed into the records. Return False if that takes new records."""
+        records = self._records
+        for parts, before in self._lists:
+            if len(parts) != len(before) or any(map(operator.is_not, parts, before)):
+                return False
+        values = list(map(getattr, self._owners, self._names))
+        changed = list(map(operator.is_not, values, self._values))
+        index = -1
+        for _ in range(changed.count(True)):
+            index = changed.index(True, index + 1)
+            held, word, value = self._types[index], self._words[index], values[index]
+            if held is types.int64 and type(value) is int and abs(value) < 2**63:
+                records.integers[word] = value
+            elif held is types.float64 and type(value) is float:
+                records.floats[word] = value
+            elif isinstance(held, PartType | PartListType) or not self._fits(index, value):
+                return False
+            else:
+                records.write(held, word, value)
+        self._values = values
+        return True
+
+    def _fits(self, index: int, value: Any) -> bool:
+        try:
+            held = self._records.survey.attribute_type(type(self._owners[index]), self._names[index], value)
+        except Unusable:
+            return False
+        return bool(held == self._types[index])
+
+    def pull(self) -> None:
+        """Copy what compiled code changed into the objects."""
+        values = self._values
+        for index, owner, name, read, word in self._outputs:
+            value = read(word)
+            if value != values[index]:
+                values[index] = value
+                object.__setattr__(owner, name, value)

@@ -1,0 +1,1 @@
+"""The steps of an auction, and the two engines that schedule them on one clock."""

@@ -1,0 +1,269 @@
+"""The steps of a round, written once. Engines only decide when each is taken."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..log.buffer import LogBuffer
+from ..log.ledger import Ledger
+from ..model.agents import NEVER, Bidder, Market, Mechanism
+from ..model.facts import Facts
+from ..model.formats import Format
+from ..model.markers import Constant, compiled_as
+from ..model.messages import Result
+from ..model.round import NO_BID, NO_TAGS, Item, Tags
+from ..model.rules import BAD_WORTH, MARKET_RETURNED
+from ..model.sale import Answers, Sale, reset
+from .agents import Agents
+from .probe import Probes
+
+_UNROLLED_SEATS = 8
+
+
+class Alarm:
+    """When each bidder next learns, and a round before which no agent does."""
+
+    def __init__(self, bidders: int) -> None:
+        self.soonest, self.rounds = NEVER, np.full(bidders, NEVER)
+
+    def set(self, bidder: int, round: int) -> None:
+        self.rounds[bidder] = round
+        self.notice(round)
+
+    def notice(self, round: int) -> None:
+        if round < self.soonest:
+            self.soonest = int(round)
+
+
+def _locked(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class Auction:
+    """One seller's auction: open, ask a seat, receive a bid, close, tell a seat, record.
+
+    This is plain Python, and is compiled in the same way as the agents. Branches on a `Constant` vanish,
+    so compiled code holds only what its scenario needs.
+    """
+
+    def __init__(
+        self,
+        agents: Agents,
+        seller: int,
+        format: Format,
+        probes: Probes,
+        ledger: Ledger,
+        buffer: LogBuffer,
+        alarm: Alarm,
+    ) -> None:
+        facts: Facts = agents.facts[seller]
+        self.market: Market = agents.sellers[seller].market
+        self.mechanism: Mechanism = agents.sellers[seller].mechanism
+        self.seller, self.format, self.rules, self.ledger, self.alarm = (
+            seller,
+            format,
+            format.rules,
+            ledger,
+            alarm,
+        )
+        self.bidders, self.shared = agents.bidders, Constant(agents.share_a_strategy)
+        self.buffer, self.rows = buffer, buffer.tables[format.table]
+        self.logs = Constant(buffer.rounds.room > 0)
+        self.probe, self.readers = probes.of_seller(seller), probes.readers
+        self.first_logged, self.stop_logged = map(Constant, probes.logged_by(seller))
+        self.reads_bidders, self.bidders_learn = (
+            Constant(probes.reads_bidders),
+            Constant(bool(agents.learners)),
+        )
+        self.tagged, self.bidders_tag = (
+            Constant(bool(probes.tags or probes.seat_tags)),
+            Constant(bool(probes.seat_tags)),
+        )
+        self.crowd, self.featured = Constant(facts.crowd > 0), Constant(facts.features > 0)
+        self.scheduled = Constant(format.scheduled or facts.steps > 0)
+        unrolled = facts.seats <= _UNROLLED_SEATS and not facts.crowd
+        self.seats, self.unrolled = (
+            Constant(facts.seats) if unrolled else facts.seats,
+            Constant(facts.seats * unrolled),
+        )
+        self._facts, self._probes, self._name = facts, probes, agents.seller_names[seller]
+        self._numbers, self._notes = len(probes.by_round), len(probes.by_seat)
+        self._everyone, self._no_features = _locked(np.arange(facts.seats)), np.zeros(0)
+        self._listed, self._terms = (
+            self._everyone.tolist(),
+            self._new_terms(self._everyone, self._no_features),
+        )
+        self.spare: Any = None
+
+    def prepare_spare(self) -> None:
+        """Make the one sale that compiled code reuses."""
+        item = self._new_item(self.spare, 0, 0.0, 0)
+        item.bidders = item.bidders.copy()
+        self.spare = sale = self._new_sale(self.spare, item)
+        sale.result = Result(sender=self._name)
+        sale.tags = [Tags(self._probes.seat_tags) for _ in range(item.seats if self.bidders_tag else 1)]
+        sale.terms.tags = sale.tags[0]
+        sale.as_spare()
+
+    def open(self, spare: Sale, round: int, time: float, row: int) -> Sale:
+        """Have the market announce an item, the mechanism fix the terms, and the market reveal the values.
+
+        Args:
+            spare: In compiled code, the sale to reuse.
+        """
+        item = self._new_item(spare, round, time, row)
+        self.market.announce(item)
+        self.rules.check_seats(item, 0 if self.crowd else self.seats, self.seats)
+        sale = self._new_sale(spare, item)
+        if self.crowd:
+            self.rules.check_bidders(sale)
+        self.mechanism.open(item)
+        if item.allocation:
+            self.rules.check_choice(item)
+        if self.market.reveal(item, sale.values) is not None:  # type: ignore[func-returns-value]
+            self.rules.violate(MARKET_RETURNED, 0, 0.0, 0.0)
+        sale.read_values()
+        sale.outcome.seller_reward = sale.values.seller_reward
+        return sale
+
+    def terms(self, sale: Sale, seat: int, item: Item) -> Item:
+        """Return a seat's own copy of the item."""
+        return sale.shown(item, sale.tags[seat if self.bidders_tag else 0])
+
+    def bidder(self, sale: Sale, seat: int) -> Bidder:
+        """Return the strategy that acts for a seat."""
+        return self.bidders[0 if self.shared else sale.bidders[seat]]
+
+    def ask(self, sale: Sale, seat: int) -> Any:
+        """Return a seat's bid."""
+        format, terms = self.format, self.terms(sale, seat, sale.item)
+        return format.ask(self.bidder(sale, seat), terms, sale.value[seat], format.values(sale, seat))
+
+    def receive(self, sale: Sale, answers: Answers, seat: int, bid: Any, counts: bool) -> None:
+        """Take a seat's bid. One that is late or lost is logged, and counts for nothing."""
+        answers.sent[seat] = price = self.format.check(sale, seat, bid)
+        answers.heard[seat] = price if counts else NO_BID
+        if self.scheduled:
+            self.format.keep(sale, seat, bid)
+
+    def close(self, sale: Sale) -> bool:
+        """Have the mechanism clear and the market settle. Return False if the bidders must be asked again."""
+        if not self.format.clear(self.mechanism, sale):
+            return False
+        sale.read_outcome()
+        self.rules.check_outcome(sale)
+        self.market.settle(sale.item, sale.values, sale.outcome)
+        sale.read_values()
+        sale.read_outcome()
+        payment, worth = sale.payment, sale.worth
+        revenue = welfare = -0.0  # adding to this, unlike to 0.0, can be optimised away
+        for seat in range(len(payment)):
+            revenue += payment[seat]
+            welfare += worth[seat]
+        sale.revenue, sale.welfare = revenue, welfare + sale.values.seller_reward
+        if not abs(sale.welfare) < math.inf:
+            self.rules.violate(BAD_WORTH, 0, sale.welfare, 0.0)
+        self.probe.read(sale)
+        return True
+
+    def result(self, sale: Sale, seat: int) -> Result:
+        """Return what a seat is told."""
+        result = self._new_result(sale)
+        result.round, result.item = sale.round, self.terms(sale, seat, sale.item)
+        result.value, result.worth, result.feedback = sale.value[seat], sale.worth[seat], sale.feedback[seat]
+        result.allocation, result.payment = sale.allocation[seat], sale.payment[seat]
+        result.bid = self.format.logged(sale, seat) if sale.answers.heard[seat] > NO_BID else NO_BID
+        return result
+
+    def tell(self, sale: Sale, seat: int) -> None:
+        """Have a seat observe its result."""
+        result = self.result(sale, seat)
+        self.bidder(sale, seat).observe(result.item, result)
+
+    def note(self, sale: Sale, seat: int) -> None:
+        """Read what a bidder logs, and when it next learns."""
+        bidder = 0 if self.shared else sale.bidders[seat]
+        if self.reads_bidders:
+            self.readers[bidder].read(sale, seat)
+        if self.bidders_learn:
+            self.alarm.set(bidder, self.bidders[bidder]._next_update())
+
+    def has_room(self, round: int) -> bool:
+        """Return whether the log can take a round."""
+        if self.logs:
+            return not (self.buffer.first <= round < self.buffer.stop and self.buffer.is_full(self.rows))
+        return True
+
+    def record(self, sale: Sale) -> None:
+        """Add a round to the totals and the log. Rounds must come in order, and then be marked."""
+        if self.logs and self.buffer.first <= sale.round < self.buffer.stop:
+            if self.tagged:
+                self.probe.read_tags(sale)
+            self.buffer.add(sale, self.seller, self.format)
+            self.format.record(sale, self.rows)
+        self.ledger.add(sale, self.seller)
+
+    def mark(self, sale: Sale) -> None:
+        """Keep the last round recorded for the series. Until the ledger's next pause, that can wait."""
+        ledger = self.ledger
+        ledger.latest[0] = sale.item.time
+        for column in range(self.first_logged, self.stop_logged):
+            ledger.latest[1 + column] = sale.state[column]
+        if ledger.rounds == ledger.next_pause:
+            ledger.pause()
+
+    # Python makes a round's objects anew, since an agent may keep them. Compiled code empties the spare's.
+
+    def _reset_item(self, spare: Sale, round: int, time: float, row: int) -> Item:
+        item = spare.item
+        reset(item, round, time, row, self.seats, self.crowd)
+        if self.featured:
+            for feature in range(len(item.features)):
+                item.features[feature] = 0.0
+        if self.tagged:
+            self.probe.clear_tags(item.tags)
+        return item
+
+    @compiled_as(_reset_item)
+    def _new_item(self, spare: Sale, round: int, time: float, row: int) -> Item:
+        bidders = self._everyone.copy() if self.crowd else self._everyone
+        features = np.zeros(self._facts.features) if self.featured else self._no_features
+        item = Item(round, time, row, len(bidders), bidders, features)
+        item.seller, item.tags = self.seller, Tags(self._probes.tags) if self.tagged else NO_TAGS
+        return item
+
+    def _reset_sale(self, spare: Sale, item: Item) -> Sale:
+        spare.seat(item.seats, self.crowd)
+        for seat in range(len(spare.bidders)):
+            if self.scheduled:
+                spare.values.schedules[seat].steps = 0
+            if self.bidders_tag:
+                self.probe.clear_seat_tags(spare.tags[seat])
+        return spare
+
+    @compiled_as(_reset_sale)
+    def _new_sale(self, spare: Sale, item: Item) -> Sale:
+        if self.crowd:
+            item.bidders = np.asarray(item.bidders, np.int64)[: item.seats]
+        bidders = item.bidders.tolist() if self.crowd else self._listed
+        sale = Sale(item, bidders, self._facts.steps if self.scheduled else None)
+        sale.terms = (
+            self._new_terms(item.bidders, item.features) if self.crowd or self.featured else self._terms
+        )
+        sale.book, sale.state = self.format.new_book(item.seats), [math.nan] * self._numbers
+        sale.notes = [math.nan] * (self._notes * item.seats)
+        sale.tags = [Tags(self._probes.seat_tags) for _ in bidders] if self.bidders_tag else (NO_TAGS,)
+        return sale
+
+    def _new_terms(self, bidders: np.ndarray, features: np.ndarray) -> Item:
+        return Item(0, 0.0, 0, 0, _locked(bidders), _locked(np.asarray(features, float)))
+
+    def _spare_result(self, sale: Sale) -> Result:
+        return sale.result
+
+    @compiled_as(_spare_result)
+    def _new_result(self, sale: Sale) -> Result:
+        return Result(sender=self._name)

@@ -1,0 +1,253 @@
+"""Put a run together, and move its clock: events and messages in order, and then the next round to open."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import simpy
+from simpy.events import Condition
+
+from ..code.origins import is_users
+from ..log.buffer import LogBuffer
+from ..log.ledger import Ledger
+from ..log.tables import Layout
+from ..log.writer import Log
+from ..model.agents import Market, overrides
+from ..model.errors import AgentError, GavelsimError, InputError
+from ..model.network import Network
+from ..model.rules import Violation
+from ..model.setup import Setup
+from .agents import Agents
+from .auction import Alarm, Auction
+from .clock import INSTALL, Clock, agent_of
+from .handles import MarketHandle
+from .interventions import Interventions
+from .learning import Learning
+from .mailbox import Handle
+from .pending import Pending
+from .probe import Probes
+from .processes import Processes
+from .shortcut import Shortcut
+from .venue import Venue
+
+MAX_LAST_EVENTS = 1_000_000
+"""How many events may pass after the last round has opened, while an auction waits for a user's process."""
+
+
+def _waiters(event: simpy.Event) -> list[tuple[Any, Handle | None]]:
+    """Return the callbacks of an event that wake a process, each with that process's agent."""
+    owners = [(callback, getattr(callback, "__self__", None)) for callback in event.callbacks]
+    return [
+        (callback, agent_of(getattr(owner, "process", owner)))
+        for callback, owner in owners
+        if not isinstance(owner, Condition)
+    ]
+
+
+class Scheduler:
+    """All the parts of a run in progress.
+
+    Attributes:
+        planned: How many rounds were asked for.
+        horizon: How many the run has, which is fewer once it is stopped.
+        stopped: Why it was.
+        until: Asked before each round whether the run should end.
+    """
+
+    def __init__(self, setup: Setup, rounds: int, seed: int, detail: range, engine: str) -> None:
+        self.planned = self.horizon = rounds
+        self.seed = seed
+        self.stopped: str | None = None
+        self.until: Callable[[], bool] | None = None
+        self.agents = agents = Agents(setup, seed)
+        self.network = Network(setup.network, agents.seller_names, setup.roster()[1], seed, agents.population)
+        self.venues = venues = [Venue(agents, number, self.network) for number in range(len(agents.sellers))]
+        if rounds > (available := sum(venue.timetable.available for venue in venues)):
+            limited = venues[0].facts.rounds == available
+            source = f"{type(venues[0].market).__name__} has" if limited else "the arrivals and markets have"
+            raise InputError(f"{source} only {available:,} rounds, not {rounds:,}")
+        start = min(0.0, *(venue.timetable.time(0) for venue in venues))
+        periods = sorted({venue.timetable.period for venue in venues} - {0.0})
+        self.env = Clock(start, periods, len(venues) + agents.population)
+        self.log = self._make_log(setup.discount, detail)
+        self.shortcut = Shortcut(engine, agents, venues, self.log, rounds, setup.until is not None)
+        self.processes = Processes(agents, venues, self.env, self.network, self.log, self.stop)
+        self.learning = Learning(self.processes, self.shortcut)
+        self.interventions = Interventions(agents, venues, self.shortcut, self.learning)
+        for seller, plan in agents.plans.items():
+            name = agents.seller_names[seller]
+            for bidder in agents.names:
+                self.log.add_update(start, 0, "table", bidder, name, {})
+            self.log.add_update(
+                start, 0, "plan", "learner" if len(venues) == 1 else f"{name}'s learner", name, plan
+            )
+
+    def _make_log(self, discount: float, detail: range) -> Log:
+        agents, venues = self.agents, self.venues
+        probes = Probes(agents, keeps_rounds=bool(range(detail.start, min(detail.stop, self.horizon))))
+        talks = bool(agents.talkers) or any(venue.seller_talks or venue.market_talks for venue in venues)
+        layout = Layout(
+            agents.facts[0],
+            agents.seller_names,
+            seats=max(facts.seats for facts in agents.facts),
+            crowd=any(facts.crowd for facts in agents.facts),
+            logged=probes.logged,
+            by_round=probes.by_round,
+            by_seat=probes.by_seat,
+            delayed=talks or not all(venue.legs.is_instant for venue in venues),
+            talks=talks,
+            settles=any(overrides(venue.market, Market, "settle") for venue in venues),
+        )
+        ledger = Ledger(len(venues), agents.population, layout.crowd, discount, len(probes.logged))
+        buffer = LogBuffer(layout, [venue.format for venue in venues], detail, self.horizon)
+        alarm = Alarm(len(agents.bidders) if agents.learners else 0)
+        for venue in venues:
+            venue.auction = Auction(agents, venue.number, venue.format, probes, ledger, buffer, alarm)
+        return Log(layout, ledger, buffer, agents.who, agents.annotate)
+
+    @property
+    def round(self) -> int:
+        """The next round to open."""
+        return self.processes.opened
+
+    def stop(self, reason: str) -> None:
+        """Open no more rounds."""
+        if self.round < self.horizon:
+            self.horizon, self.stopped = self.round, reason
+
+    def run_to(self, rounds: int) -> None:
+        """Run the clock until `rounds` rounds have opened in all, and the next is about to."""
+        with self._explaining():
+            self.interventions.end()
+            while venue := self._next_to_open(rounds):
+                self._open(venue, rounds)
+        self.interventions.fetch()
+
+    def open_round(self) -> Pending:
+        """Open the next round on messages, and stop before its seller hears of it."""
+        with self._explaining():
+            self.interventions.end()
+            if venue := self._next_to_open(self.horizon):
+                self._prepare(venue)
+                return self._open_on_messages(venue)
+        raise InputError("the run has no more rounds to open")
+
+    def _next_to_open(self, target: int) -> Venue | None:
+        """Run the clock up to the next opening. Return whose it is, if the run goes on to it."""
+        env, venues = self.env, self.venues
+        while True:
+            venue = min(venues, key=Venue.next_opening) if len(venues) > 1 else venues[0]
+            time = venue.next_opening()
+            if time == math.inf:
+                time = self._without_an_opening(target)
+            if (event := env.deliver(time)) is not None:
+                self._process(event)
+            elif time < math.inf:
+                env.move_to(time)
+                if self.until and self.round < min(target, self.horizon) and self.until():
+                    self.stop("its condition was met")
+                return venue if self.round < min(target, self.horizon) else None
+            elif self.round < self.horizon:
+                raise AgentError(
+                    f"no market announces round {self.round:,}: each one's process has ended, or waits for ever"
+                )
+
+    def _without_an_opening(self, target: int) -> float:
+        """Return how far to run the clock while no round is due."""
+        timetables = [venue.timetable for venue in self.venues]
+        has_more = any(each.next_time() < math.inf for each in timetables)
+        if self.round < min(target, self.horizon):
+            if not has_more:
+                raise InputError(f"the arrivals end after {self.round:,} rounds, not {self.horizon:,}")
+            return math.inf
+        times = [] if has_more else [each.time(each.opened - each.first) for each in timetables]
+        return max([self.env.now, *filter(math.isfinite, times)])
+
+    def _process(self, event: simpy.Event) -> None:
+        """Process a SimPy event. Unless it wakes only bidders and sellers, it may change any agent."""
+        if all(agent and type(agent) is not MarketHandle for _, agent in _waiters(event)):
+            return self.env.step()
+        self.learning.install()
+        self.interventions.begin()
+        self.env.step()
+        return self.interventions.end()
+
+    def _prepare(self, venue: Venue) -> None:
+        self.processes.round = self.round
+        if venue.timetable.opened == venue.timetable.stop:
+            venue.draw(venue.timetable.opened, self.shortcut.fill_uniform)
+            if is_users(type(venue.market).__module__):
+                self.shortcut.notice_python()
+        self.learning.before_round(self.round, venue.number)
+
+    def _open(self, venue: Venue, target: int) -> None:
+        self._prepare(venue)
+        processes, first = self.processes, self.round
+        if self.shortcut.is_open and not processes.pending:
+            processes.opened = self.shortcut.run(
+                first + 1 if self.until else min(target, self.horizon), self.env.peek()
+            )
+        if processes.opened == first:
+            self._open_on_messages(venue)
+
+    def _open_on_messages(self, venue: Venue) -> Pending:
+        pending = self.processes.open(venue)
+        if self.shortcut.is_compiled:
+            self.shortcut.fetch(pending.sale.bidders)
+        self.processes.markets[venue.number]._opened(pending.sale.round)
+        return pending
+
+    def drain(self) -> None:
+        """Let the last rounds finish. After the horizon, only agents act, and no update is installed."""
+        env, processes = self.env, self.processes
+        env.keep_only(lambda entry: entry[1] != INSTALL)
+        with self._explaining():
+            while unfinished := [each for each in processes.pending.values() if each.in_flight]:
+                for pending in unfinished:
+                    self._finish(pending)
+            processes.record(grace=-1)
+            self.learning.install()
+        self.interventions.fetch()
+
+    def _finish(self, pending: Pending) -> None:
+        env, events = self.env, 0
+        while pending.in_flight:
+            events += self.log.layout.talks and pending.is_open
+            if not env.queue or events > MAX_LAST_EVENTS:
+                raise AgentError(f"the run cannot end: {self.processes.why_open(pending)}")
+            *_, event, arguments = env.queue[0]
+            for callback, agent in _waiters(event) if arguments is None else ():
+                if not agent:
+                    event.callbacks.remove(callback)
+            env.step()
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """Say in which round an error stopped the run, and who broke a rule."""
+        try:
+            yield
+        except Exception as error:
+            round = max(self.processes.round, self.log.ledger.rounds)
+            if isinstance(error, Violation):
+                raise self._verdict(round) from None
+            if not isinstance(error, GavelsimError | OSError):
+                place = f", in {self.env.culprit()}" if self.env.active_process else ""
+                compiled = self.shortcut.is_compiled and not place and not self.processes.pending
+                advice = "; the message engine would show the line" if compiled else ""
+                error.add_note(f"This stopped the run at round {round}{place}{advice}.")
+            raise
+
+    def _verdict(self, round: int) -> AgentError:
+        venue = next(venue for venue in self.venues if venue.format.rules.broken)
+        rules, seller = venue.format.rules, "the seller" if venue.name == "seller" else venue.name
+        name = self.agents.names[rules.bidder]
+        return AgentError(
+            rules.verdict(
+                round=round,
+                name=name,
+                bidder=f"{name} ({type(self.agents.strategy(rules.bidder)).__name__})",
+                mechanism=f"{seller}'s {type(venue.seller.mechanism).__name__}",
+                market=f"the market {type(venue.market).__name__}",
+            )
+        )

@@ -1,0 +1,264 @@
+"""What a market, a mechanism and a bidder implement.
+
+Every round has the same shape:
+
+1. `Market.announce` describes the item.
+2. `Mechanism.open` fixes the terms. In a Markov market it also chooses the allocation.
+3. `Market.reveal` gives each bidder its value.
+4. `Bidder.bid` answers. In a Markov market the answer reports the reward just felt.
+5. `Mechanism.clear` allocates and charges.
+6. `Market.settle` says what the allocation was worth, and moves the market.
+7. `Bidder.observe` hears the result.
+
+These methods are compiled. All others run as ordinary Python. An agent's `process` says when it acts.
+"""
+
+import copy
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+
+from .facts import Facts
+from .formats import Format, Prices, Quantities, Steps
+from .messages import Call, Result
+from .randomness import Block, Random
+from .round import Bids, Floats, Item, Outcome, Schedule, Values
+
+if TYPE_CHECKING:
+    import pyarrow
+    from simpy.events import ProcessGenerator
+
+    from ..engine.handles import BidderHandle, MarketHandle
+
+NEVER = 2**62
+"""The `next_update` of an agent that has nothing to learn."""
+
+
+@dataclass(frozen=True)
+class Guarantees:
+    """What a mechanism promises. An audit holds it to these and no more.
+
+    Attributes:
+        truthful: No bidder gains by a lie, in expectation.
+        rational: A truthful bidder does not lose in any "round", on any "path" so far, or in the
+            "long run". None promises nothing.
+    """
+
+    truthful: bool = False
+    rational: Literal["round", "path", "long run"] | None = None
+
+
+@dataclass
+class Update:
+    """What a learner worked out from a snapshot.
+
+    Attributes:
+        policy: Data for the agent's `install`. It must share no array that later rounds change.
+        detail: What the log shows: numbers, text, lists and arrays, by name.
+    """
+
+    policy: Any
+    detail: dict[str, Any] = field(default_factory=dict)
+
+
+class Agent:
+    """A market, mechanism or bidder. Each run works on copies, so the scenario never changes."""
+
+    random: Random
+    """The agent's own random stream, set before `start`."""
+
+    adjustable: ClassVar[tuple[str, ...]] = ()
+    """The settings of a built-in agent that a process may change. Its `delay` always may."""
+
+    logged: tuple[str, ...] = ()
+    """Attributes that become columns, as they stand after each round.
+
+    A market's and a mechanism's go in `rounds` and `series`, and a bidder's in `bids`.
+    """
+
+    tagged: tuple[str, ...] = ()
+    """The names that it sets on `item.tags`, which become columns of `rounds`, or for a bidder of `bids`."""
+
+    next_update: int = NEVER
+    """The round before which `learn` is next called. Any method may change it."""
+
+    delay: float = 0.0
+    """The simulated time from a snapshot to the installation of what was learned from it."""
+
+    def adjust(self) -> None:
+        """Take in a change to an `adjustable` setting, or raise `InputError`."""
+        if hasattr(self, "__post_init__"):
+            copy.copy(self).__post_init__()
+
+    def learn(self) -> Update:
+        """Learn from a snapshot of what has been seen, and set `next_update`. Keep the old policy."""
+        raise NotImplementedError
+
+    def install(self, policy: Any) -> None:
+        """Adopt what `learn` found, `delay` later. It applies from the next auction to open."""
+        raise NotImplementedError
+
+    def _next_update(self) -> int:
+        # In compiled code, a list of mixed classes offers only methods.
+        return self.next_update
+
+
+class Market(Agent):
+    """What is sold, what it is worth, and how the state moves."""
+
+    logged_by_bidder: tuple[str, ...] = ()
+    """Arrays with an entry for each bidder, which become columns of `bids`."""
+
+    def process(self, me: "MarketHandle") -> "ProcessGenerator":
+        """Live on the clock: open each round when it arrives."""
+        while True:
+            yield me.announce()
+
+    def start(self, bidders: int) -> Facts:
+        """Get ready for this many bidders, or raise `InputError`. Return what is public."""
+        return Facts(bidders=bidders)
+
+    def draw(self, block: Block) -> None:
+        """Make arrays for a block of rounds, which `announce` and `reveal` read at `item.row`.
+
+        It may be called again for the same block, and must then give the same arrays.
+        """
+
+    def times(self, block: Block) -> Floats | None:
+        """Return when each round of a block opens, and the one after, if the market drives the clock."""
+        return None
+
+    def announce(self, item: Item) -> None:
+        """Describe this round's item."""
+
+    def reveal(self, item: Item, values: Values) -> None:
+        """Give each seat its value, and its schedule if the market has steps."""
+        raise NotImplementedError
+
+    def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
+        """Say what each allocation was worth, and move the market's state."""
+        for seat in range(item.seats):
+            values.worth[seat] = values.value[seat] * outcome.allocation[seat]
+
+    def model(self) -> Any:
+        """Return how the market moves, for a mechanism that `knows_model`."""
+        raise NotImplementedError
+
+    def true_table(self, bidder: int) -> Floats:
+        """Return a bidder's values for every case, which only that bidder is shown."""
+        raise NotImplementedError
+
+    def names(self) -> list[str] | None:
+        """Return the bidders' names, if the market knows them."""
+        return None
+
+    def annotate(self, name: str, table: "pyarrow.Table") -> "pyarrow.Table":
+        """Add the market's own labels to rows of the named log table, before they are stored."""
+        return table
+
+
+class Mechanism(Agent):
+    """The seller's policy."""
+
+    sells: ClassVar[tuple[str, ...]] = ("item",)
+    """The kinds of market that it fits."""
+
+    guarantees: Guarantees = Guarantees()
+
+    sequential: ClassVar[bool] = False
+    """Whether each round must close before the next opens, as for a bank account."""
+
+    knows_model: ClassVar[bool] = False
+    """Whether it is given `Market.model()` and the bidders' tables, through `plan`."""
+
+    logged_by_bidder: tuple[str, ...] = ()
+    """Arrays with an entry for each bidder, which become columns of `bids`."""
+
+    bid_format: ClassVar[type[Format]] = Prices
+    """What a bid is."""
+
+    def start(self, facts: Facts) -> None:
+        """Get ready for a market, or raise `InputError` if it doesn't fit."""
+
+    def plan(self, model: Any, tables: list[Floats]) -> dict[str, Any]:
+        """Take the market's model and each bidder's table, after `start`. Return what to log."""
+        raise NotImplementedError
+
+    def open(self, item: Item) -> None:
+        """Write the terms into the item. They hold for this auction, whatever changes meanwhile."""
+
+    def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
+        """Allocate and charge."""
+        raise NotImplementedError
+
+
+class StepMechanism(Mechanism):
+    """A mechanism that takes a schedule of prices and quantities from each seat."""
+
+    sells: ClassVar[tuple[str, ...]] = ("units",)
+    bid_format = Steps
+
+    def clear_steps(self, item: Item, bids: list[Schedule], outcome: Outcome) -> None:
+        """Allocate and charge, from the first `item.seats` schedules. A silent seat's has no steps."""
+        raise NotImplementedError
+
+
+class ClockMechanism(Mechanism):
+    """A mechanism that asks, as often as it likes in a round, how much each seat wants at `item.price`.
+
+    `clear` gets those quantities as its bids. To go on, it moves the price and sets `outcome.again`.
+    """
+
+    bid_format = Quantities
+
+
+class Bidder(Agent):
+    """A bidding strategy. `bid` alone is enough for every kind of auction."""
+
+    memoryless: ClassVar[bool] = False
+    """Whether its methods change nothing and draw nothing. Subclasses don't inherit this promise."""
+
+    def process(self, me: "BidderHandle") -> "ProcessGenerator":
+        """Live on the clock: answer each call with `bid`, and pass each result to `observe`."""
+        while True:
+            message = yield me.receive(Call, Result)
+            if isinstance(message, Call):
+                me.send(message.sender, me.answer(message))
+            else:
+                self.observe(message.item, message)
+
+    def start(self, facts: Facts, index: int) -> None:
+        """Get ready to be bidder number `index` in a market."""
+
+    def bid(self, item: Item, value: float) -> float:
+        """Return a bid for a unit of this value, or `NO_BID`."""
+        raise NotImplementedError
+
+    def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:
+        """Add the steps of a bid for several units."""
+        for step in range(values.steps):
+            bids.add(self.bid(item, values.prices[step]), values.quantities[step])
+
+    def demand(self, item: Item, values: Schedule) -> float:
+        """Return the quantity wanted at a clock's `item.price`."""
+        quantity = 0.0
+        for step in range(values.steps):
+            if self.bid(item, values.prices[step]) >= item.price:
+                quantity += values.quantities[step]
+        return quantity
+
+    def bid_table(self, item: Item, values: Floats) -> Floats:
+        """Return a bid for every state and allocation, before the first round."""
+        table = np.empty(values.shape)
+        for item.state, item.allocation in np.ndindex(values.shape):
+            table[item.state, item.allocation] = self.bid(item, values.item(item.state, item.allocation))
+        return table
+
+    def observe(self, item: Item, result: Result) -> None:
+        """Learn from a round's result."""
+
+
+def overrides(agent: object, base: type, method: str) -> bool:
+    """Return whether an agent has its own version of a base class's method."""
+    return getattr(type(agent), method) is not getattr(base, method)

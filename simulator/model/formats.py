@@ -1,0 +1,274 @@
+"""What a bid is: one price, a schedule of steps, or a quantity at a clock's price."""
+
+import math
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from .facts import Facts
+from .markers import Constant, compiled_as
+from .round import NO_BID, Floats, Item, Schedule, new_schedules
+from .rules import BAD_BID, BAD_QUANTITY, BAD_WORTH, ENDLESS, MAX_EXCHANGES, MECHANISM_RETURNED, Rules
+from .sale import Answers, Sale
+
+if TYPE_CHECKING:
+    from .agents import Bidder
+
+
+class Format:
+    """How bids are asked for, checked, kept and logged. A mechanism names one as its `bid_format`.
+
+    These methods are compiled with the round. The defaults suit a bid that is one number.
+    """
+
+    table: ClassVar[str] = ""
+    """The name of a log table of its own."""
+
+    columns: ClassVar[dict[str, Any]] = {}
+    """That table's columns and their NumPy types. A `status` column is made from `bid_status`."""
+
+    bid_type: ClassVar[type] = Real
+    """What a process must send as a `Bid`'s amount."""
+
+    scheduled: ClassVar[bool] = False
+    """Whether bidders are given their marginal values."""
+
+    repeats: ClassVar[bool] = False
+    """Whether a round can take several exchanges."""
+
+    def __init__(self, facts: Facts, rules: Rules) -> None:
+        self.rules = rules
+        self.rows_a_round = 0
+
+    def new_book(self, seats: int) -> Any:
+        """Return a place for a round's bids, if they are more than a number for each seat."""
+
+    def values(self, sale: Sale, seat: int) -> Any:
+        """Return a copy of what a seat knows besides its value."""
+
+    def ask(self, bidder: "Bidder", item: Item, value: float, values: Any) -> Any:
+        """Return a bidder's bid."""
+        raise NotImplementedError
+
+    def price(self, bid: Any) -> float:
+        """Return the one number that stands for a bid."""
+        return _number(bid)
+
+    def check(self, sale: Sale, seat: int, bid: Any) -> float:
+        """Refuse a bid that is not feasible, and return its `price`."""
+        raise NotImplementedError
+
+    def keep(self, sale: Sale, seat: int, bid: Any) -> None:
+        """Put a bid in the book."""
+
+    def clear(self, mechanism: Any, sale: Sale) -> bool:
+        """Give the mechanism the bids that counted. Return whether the round is over."""
+        if mechanism.clear(sale.item, _as_array(sale.answers.heard), sale.outcome) is not None:
+            self.rules.violate(MECHANISM_RETURNED, 0, 0.0, 0.0)
+        return True
+
+    def logged(self, sale: Sale, seat: int) -> float:
+        """Return what the log shows as a seat's bid."""
+        return sale.answers.sent[seat]
+
+    def record(self, sale: Sale, rows: Any) -> None:
+        """Add the round to the format's own table."""
+
+
+def _same_array(heard: Floats) -> Floats:
+    return heard
+
+
+@compiled_as(_same_array)
+def _as_array(heard: list[float]) -> Floats:
+    return np.array(heard)
+
+
+def _as_float(bid: float) -> float:
+    return float(bid)
+
+
+@compiled_as(_as_float)
+def _number(bid: Any) -> float:
+    """Return a bid as a float: NaN, which no rule allows, if it is no number."""
+    try:
+        return bid if type(bid) is float else math.nan if isinstance(bid, str) else float(bid)
+    except TypeError:
+        return math.nan
+
+
+class Prices(Format):
+    """A bid is a price for one unit."""
+
+    def ask(self, bidder: "Bidder", item: Item, value: float, values: None) -> float:
+        return bidder.bid(item, value)
+
+    def check(self, sale: Sale, seat: int, bid: float) -> float:
+        price = _number(bid)
+        if not price < math.inf:
+            self.rules.violate(
+                BAD_BID if sale.value[seat] < math.inf else BAD_WORTH, sale.bidders[seat], price, 0.0
+            )
+        return price
+
+
+def _refill(spare: Schedule, schedule: Schedule) -> Schedule:
+    spare.steps = schedule.steps
+    for step in range(schedule.steps):
+        spare.prices[step], spare.quantities[step] = schedule.prices[step], schedule.quantities[step]
+    return spare
+
+
+@compiled_as(_refill)
+def _copy(spare: Schedule, schedule: Schedule) -> Schedule:
+    """Return a copy of a schedule. Compiled code makes it in `spare`."""
+    return Schedule(schedule.prices.copy(), schedule.quantities.copy(), schedule.steps)
+
+
+class _Scheduled(Format):
+    """A bidder answers from its marginal values."""
+
+    scheduled = True
+
+    def __init__(self, facts: Facts, rules: Rules) -> None:
+        super().__init__(facts, rules)
+        self._steps, self._single = facts.steps, Constant(facts.steps == 0)
+        self._empty, self._values, self._bid = new_schedules(3, facts.steps)
+
+    def values(self, sale: Sale, seat: int) -> Schedule:
+        values = _copy(self._values, sale.values.schedules[seat])
+        if self._single:
+            values.add(sale.value[seat], 1.0)
+        return values
+
+    def check_quantity(self, bidder: int, quantity: float) -> None:
+        if not 0.0 <= quantity < math.inf:
+            self.rules.violate(BAD_QUANTITY, bidder, quantity, 0.0)
+
+
+class Steps(_Scheduled):
+    """A bid is a schedule. The number that stands for it is its highest price."""
+
+    table, bid_type = "steps", Schedule
+    columns = {"round": np.int64, "bidder": np.int32, "price": float, "quantity": float}
+
+    def __init__(self, facts: Facts, rules: Rules) -> None:
+        super().__init__(facts, rules)
+        self.rows_a_round = facts.seats * (facts.steps or 1)
+        self._heard = new_schedules(facts.seats, facts.steps)
+
+    def new_book(self, seats: int) -> list[Schedule]:
+        return new_schedules(seats, self._steps)
+
+    def ask(self, bidder: "Bidder", item: Item, value: float, values: Schedule) -> Schedule:
+        bid = _copy(self._bid, self._empty)
+        bidder.bid_steps(item, values, bid)
+        return bid
+
+    def price(self, bid: Schedule) -> float:
+        highest = NO_BID
+        for step in range(bid.steps):
+            if bid.quantities[step] > 0.0 and bid.prices[step] > highest:
+                highest = float(bid.prices[step])
+        return highest
+
+    def check(self, sale: Sale, seat: int, bid: Schedule) -> float:
+        for step in range(bid.steps):
+            if not bid.prices[step] < math.inf:
+                self.rules.violate(BAD_BID, sale.bidders[seat], bid.prices[step], 0.0)
+            self.check_quantity(sale.bidders[seat], bid.quantities[step])
+        return self.price(bid)
+
+    def keep(self, sale: Sale, seat: int, bid: Schedule) -> None:
+        kept = sale.book[seat]
+        kept.steps = 0
+        for step in range(bid.steps):
+            if bid.prices[step] > NO_BID and bid.quantities[step] > 0.0:
+                kept.add(bid.prices[step], bid.quantities[step])
+
+    def _refill_heard(self, sale: Sale) -> list[Schedule]:
+        for seat in range(len(sale.bidders)):
+            _refill(self._heard[seat], sale.book[seat] if sale.answers.heard[seat] > NO_BID else self._empty)
+        return self._heard
+
+    @compiled_as(_refill_heard)
+    def _copy_heard(self, sale: Sale) -> list[Schedule]:
+        pairs = zip(sale.book, sale.answers.heard, strict=True)
+        return [_copy(bid, bid if price > NO_BID else self._empty) for bid, price in pairs]
+
+    def clear(self, mechanism: Any, sale: Sale) -> bool:
+        mechanism.clear_steps(sale.item, self._copy_heard(sale), sale.outcome)
+        return True
+
+    def record(self, sale: Sale, rows: Any) -> None:
+        for seat in range(len(sale.bidders)):
+            bid = sale.book[seat]
+            for step in range(bid.steps if sale.answers.sent[seat] > NO_BID else 0):
+                row = rows.filled
+                rows.round[row], rows.bidder[row] = sale.round, sale.bidders[seat]
+                rows.price[row], rows.quantity[row] = bid.prices[step], bid.quantities[step]
+                rows.filled = row + 1
+
+
+class Quantities(_Scheduled):
+    """A bid is a quantity at each price of a clock. The log shows the highest at which any was wanted."""
+
+    table = "exchanges"
+    columns = {"round": np.int64, "exchange": np.int64, "bidder": np.int32} | dict.fromkeys(
+        ("price", "quantity", "sent", "called", "received", "closed"), float
+    ) | {"status": np.int8}  # fmt: skip
+    repeats = True
+
+    def new_book(self, seats: int) -> list[tuple[float, Answers]]:
+        return []
+
+    def ask(self, bidder: "Bidder", item: Item, value: float, values: Schedule) -> float:
+        return bidder.demand(item, values)
+
+    def check(self, sale: Sale, seat: int, bid: float) -> float:
+        quantity = _number(bid)
+        self.check_quantity(sale.bidders[seat], quantity)
+        return quantity
+
+    def clear(self, mechanism: Any, sale: Sale) -> bool:
+        item, outcome, answers = sale.item, sale.outcome, sale.answers
+        sale.book.append((item.price, answers))
+        if mechanism.clear(item, np.maximum(answers.heard, 0.0), outcome) is not None:
+            self.rules.violate(MECHANISM_RETURNED, 0, 0.0, 0.0)
+        if not outcome.again:
+            return True
+        outcome.again, sale.answers = False, Answers(item.seats, answers.closed)
+        item.exchange += 1
+        if item.exchange == MAX_EXCHANGES:
+            self.rules.violate(ENDLESS, 0, 0.0, MAX_EXCHANGES)
+        return False
+
+    def logged(self, sale: Sale, seat: int) -> float:
+        return max((price for price, answers in sale.book if answers.sent[seat] > 0), default=NO_BID)
+
+    def record(self, sale: Sale, rows: Any) -> None:
+        rows.make_room(len(sale.book) * len(sale.bidders))
+        for exchange, (price, answers) in enumerate(sale.book):
+            for seat, bidder in enumerate(sale.bidders):
+                row = rows.filled
+                rows.round[row], rows.exchange[row], rows.bidder[row] = sale.round, exchange, bidder
+                rows.price[row], rows.quantity[row] = price, answers.sent[seat]
+                rows.sent[row], rows.closed[row] = answers.opened, answers.closed
+                rows.called[row], rows.received[row] = answers.called[seat], answers.received[seat]
+                rows.status[row] = bid_status(answers, seat, answers.sent[seat])
+                rows.filled = row + 1
+
+
+STATUSES = "on time", "abstained", "late", "lost", "not called"
+
+
+def bid_status(answers: Answers, seat: int, bid: float) -> int:
+    """Return the place in `STATUSES` of what became of a seat's bid."""
+    if bid == NO_BID:
+        return 1 if answers.called[seat] < math.inf else 4
+    if answers.heard[seat] > NO_BID:
+        return 0
+    if answers.received[seat] < math.inf:
+        return 2
+    return 3 if answers.called[seat] < math.inf else 4

@@ -1,0 +1,177 @@
+"""What the agents see of one round.
+
+A *seat* is a place in this round's auction. Seat i holds bidder `item.bidders[i]`, which is bidder i
+wherever everyone takes part.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import AgentError
+from .markers import Scratch
+from .randomness import Random
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+
+Bids: TypeAlias = Floats
+"""One bid for each seat."""
+
+NO_BID = -math.inf
+"""An abstention, or a bid that came late or was lost. It is below every price."""
+
+
+class Tags:
+    """Numbers that agents attach to one round, under the names that they list in `tagged`.
+
+    Each starts the round as NaN, which the log shows as null.
+    """
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        vars(self).update(dict.fromkeys(names, math.nan))
+
+    def __setattr__(self, name: str, value: float) -> None:
+        if name not in vars(self):
+            raise AgentError(f'there is no tag {name}: declare it in the class, as tagged = ("{name}",)')
+        if not isinstance(value, Real | np.bool_):
+            raise AgentError(f"the tag {name} was set to {value!r}: it must be a number")
+        vars(self)[name] = float(value)
+
+    def __getattr__(self, name: str) -> float:
+        raise AttributeError(f"there is no tag {name}")
+
+
+NO_TAGS = Tags()
+
+
+@dataclass(slots=True)
+class Item(Scratch):
+    """All that is public about a round. Each bidder is given a copy.
+
+    Attributes:
+        round: The round's number, from 0, among the rounds of all sellers.
+        time: When the round opens.
+        row: The round's place in the block that the market last drew.
+        seats: How many bidders take part.
+        bidders: The bidder in each seat.
+        features: What describes the item, `Facts.features` numbers.
+        state: The market's state.
+        bound: A limit on every value.
+        supply: How much is on sale.
+        reserve: The lowest price accepted. The market may set one, and the mechanism may raise it.
+        price: A price that the mechanism posts, or the reading of its clock.
+        allocation: In a Markov market, the allocation that the mechanism chose on opening.
+        exchange: In a clock auction, how many times the bidders have already answered.
+        seller: The seller's number, in the order of the scenario's.
+        tags: The round's `Tags`, which the market and the mechanism share. A bidder has its own.
+    """
+
+    round: int
+    time: float
+    row: int
+    seats: int
+    bidders: Ints
+    features: Floats
+    state: int = 0
+    bound: float = math.inf
+    supply: float = 1.0
+    reserve: float = NO_BID
+    price: float = 0.0
+    allocation: int = 0
+    exchange: int = 0
+    seller: int = 0
+    tags: Tags = NO_TAGS
+
+    by_seat = ("bidders",)
+
+
+@dataclass(slots=True)
+class Schedule:
+    """Steps of a price per unit and the extra quantity wanted at it: a bid, or marginal values."""
+
+    prices: Floats
+    quantities: Floats
+    steps: int = 0
+
+    def add(self, price: float, quantity: float) -> None:
+        """Append a step."""
+        if self.steps == len(self.prices):
+            raise IndexError("a schedule has more steps than its market allows")
+        self.prices[self.steps] = price
+        self.quantities[self.steps] = quantity
+        self.steps += 1
+
+
+def new_schedules(seats: int, steps: int) -> list[Schedule]:
+    """Return an empty schedule for each seat, with room for at least one step."""
+    return [Schedule(np.zeros(steps or 1), np.zeros(steps or 1)) for _ in range(seats)]
+
+
+@dataclass(slots=True)
+class Values(Scratch):
+    """The market's private record of a round. Each bidder sees its own part; a mechanism sees none.
+
+    Attributes:
+        value: Each seat's value for one unit.
+        schedules: Each seat's marginal values, in a market with `Facts.steps`.
+        worth: What each seat's allocation turned out to be worth to it, before payment.
+        seller_reward: What the allocation is worth to the seller.
+    """
+
+    value: Floats
+    schedules: list[Schedule]
+    worth: Floats
+    seller_reward: float = 0.0
+
+    by_seat = ("value", "worth")
+
+
+@dataclass(slots=True)
+class Outcome(Scratch):
+    """What the mechanism decides. Every array starts the round at zero.
+
+    Attributes:
+        allocation: How much each seat gets.
+        payment: What each seat pays in all; in procurement, what it is paid.
+        feedback: A number that the mechanism tells that seat alone, such as the bid to beat.
+        seller_reward: Given to the mechanism: the reward that the seller felt in this round.
+        again: Set by a clock auction to call the bidders once more, at the new `item.price`.
+    """
+
+    allocation: Floats
+    payment: Floats
+    feedback: Floats
+    seller_reward: float = 0.0
+    again: bool = False
+
+    by_seat = ("allocation", "payment", "feedback")
+
+
+def highest(bids: Bids, random: Random) -> tuple[int, float, float]:
+    """Return the seat with the highest bid, that bid and the runner-up. Ties break at random.
+
+    With no bids, the seat is 0 and both bids are `NO_BID`.
+    """
+    winner = 0
+    best = second = NO_BID
+    for seat in range(len(bids)):
+        bid = bids[seat]
+        # Written without branches, which random bids would mispredict.
+        lower = bid if bid < best else best
+        second = lower if lower > second else second
+        winner = seat if bid > best else winner
+        best = bid if bid > best else best
+    if best == second and best > NO_BID:
+        tied = 0
+        for seat in range(len(bids)):
+            if bids[seat] == best:
+                tied += 1
+                if random.uniform() * tied < 1.0:
+                    winner = seat
+    return winner, best, second

@@ -1,0 +1,69 @@
+"""What a run's manifest says."""
+
+import copy
+import functools
+import platform
+from dataclasses import asdict
+from importlib import metadata
+from typing import Any
+
+from ..code.describe import describe, plain
+from ..engine.scheduler import Scheduler
+from ..log.run import FORMAT
+from ..model.setup import Setup
+from ..version import __version__
+
+
+@functools.cache
+def versions() -> dict[str, str | None]:
+    """Return the versions of everything that can change a run's numbers."""
+    found: dict[str, str | None] = {"python": platform.python_version(), "gavelsim": __version__}
+    for name in ("numpy", "scipy", "simpy", "numba", "pyarrow", "highspy"):
+        found[name] = next((each.version for each in metadata.distributions(name=name)), None)
+    return found
+
+
+def new_manifest(
+    scenario: Setup,
+    scheduler: Scheduler,
+    log: str | range,
+    engine: str,
+    origin: dict[str, Any] | None,
+) -> dict[str, Any]:
+    """Return all that is known before the first round."""
+    layout = scheduler.log.layout
+    return {
+        "format": FORMAT,
+        "finished": False,
+        "error": None,
+        "seed": scheduler.seed,
+        "log": [log.start, log.stop] if isinstance(log, range) else log,
+        "engine_asked": engine,
+        "seconds": 0.0,
+        "kind": layout.facts.kind,
+        "trade": asdict(layout.facts.trade),
+        "sellers": layout.sellers,
+        "talks": layout.talks,
+        "logged": layout.logged,
+        "versions": versions(),
+        "origin": plain(origin),
+        "scenario": describe(scenario),
+    }
+
+
+def progress_of(scheduler: Scheduler) -> dict[str, Any]:
+    """Return the entries that change as the run goes."""
+    engine, reason = scheduler.shortcut.account(scheduler.round)
+    entries = {
+        "rounds": scheduler.log.ledger.rounds,
+        "planned": scheduler.planned,
+        "stopped": scheduler.stopped,
+        "engine": engine,
+        "reason": reason,
+        "compile_seconds": scheduler.shortcut.seconds,
+        "parts": copy.deepcopy(scheduler.log.store.parts),
+    }
+    for prefix, sums in zip(("", "discounted_"), scheduler.log.ledger.sums(), strict=False):
+        entries[f"{prefix}revenue"] = float(sums[0])
+        entries[f"{prefix}welfare"] = float(sums[1]) if scheduler.log.layout.facts.knows_values else None
+    return entries
