@@ -26,7 +26,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 reproduce: .venv/installed
-	$(BIN)/python -m gavelsim.scenarios.reproduce docs/background/reproduced.md
+	PYTHONPATH=tests $(BIN)/python -m reproduce docs/background/reproduced.md
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -6,6 +6,8 @@ from .basic import FirstPrice, LearnedReserve, PostedPrice, SecondPrice, Shading
 from .formats import (
     GSP,
     AscendingClock,
+    OpenAuction,
+    Outbid,
     PayAsBid,
     PermitAuction,
     PositionVCG,
@@ -13,6 +15,7 @@ from .formats import (
     ReversePayAsBid,
     ReverseSecondPrice,
     ReverseUniformPrice,
+    StandingPrice,
     UniformPrice,
 )
 from .optimal import (
@@ -71,6 +74,8 @@ __all__ = [
     "MonopolyPrice",
     "Myerson",
     "MyopicVCG",
+    "OpenAuction",
+    "Outbid",
     "Pacing",
     "PayAsBid",
     "PermitAuction",
@@ -90,6 +95,7 @@ __all__ = [
     "SecondPrice",
     "Shading",
     "ShareOfBound",
+    "StandingPrice",
     "Truthful",
     "UniformPrice",
     "VCGSolution",

@@ -19,8 +19,9 @@ from .scenario import Scenario
 from .version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from .engine.handles import BidderHandle, MarketHandle, SellerHandle
+    from .engine.handles import BidderHandle, MarketHandle
     from .engine.mailbox import Handle
+    from .engine.selling import SellerHandle
     from .engine.simulation import Simulation
     from .log.run import Run, open_run
     from .saving.resuming import resume
@@ -41,7 +42,9 @@ _LAZY = {
     "resume": ".saving.resuming",
     "Simulation": ".engine.simulation",
     "Handle": ".engine.mailbox",
-    **dict.fromkeys(("BidderHandle", "MarketHandle", "SellerHandle"), ".engine.handles"),
+    "BidderHandle": ".engine.handles",
+    "MarketHandle": ".engine.handles",
+    "SellerHandle": ".engine.selling",
 }
 
 

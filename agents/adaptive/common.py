@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gavelsim.simulator import Bidder, Facts, InputError
+from gavelsim.simulator import NEVER, Bidder, Facts, InputError
 
 OPEN_ROUNDS = 1_024
 """How many rounds back a bidder remembers a bid whose result it has not heard."""
@@ -38,15 +38,21 @@ def check_bidder(bidder: object) -> None:
     """Refuse to wrap what is not a bidder."""
     if not isinstance(bidder, Bidder):
         raise InputError(f"bidder is {bidder!r}: it must be a bidder, such as Truthful()")
+    has_process, learns = type(bidder).process is not Bidder.process, bidder.next_update != NEVER
+    if has_process or learns or bidder.logged or bidder.tagged:
+        raise InputError(
+            f"{type(bidder).__name__} has a process, updates, tags or logged attributes, which no bidder that "
+            "wraps it would pass on: put the budget or the entry in its own class"
+        )
 
 
 def check_market(bidder: Bidder, facts: Facts, unfit: tuple[str, ...] = ()) -> None:
-    """Refuse a crowd, where one agent stands for many, and the kinds of market that are `unfit`."""
+    """Refuse a market whose bids name no bidder, and the kinds of market that are `unfit`."""
     name = type(bidder).__name__
-    if facts.crowd:
+    if facts.anonymous:
         raise InputError(
-            f"{name} keeps the history of one bidder, so it cannot act for a market's changing crowd: "
-            "use a market with a fixed list of bidders"
+            f"{name} keeps the history of one bidder, but some of the market's bids name none: "
+            "give the column of bidders, and leave out the rows in which it is empty"
         )
     if facts.kind in unfit:
         raise InputError(f"{name} cannot bid in a {facts.kind} market")

@@ -1,7 +1,8 @@
-"""Auctions beyond one item for sale: procurement, positions, many units, clocks and permits."""
+"""Auctions beyond sealed bids for one item: open, procurement, positions, many units, clocks and permits."""
 
 from .clock import AscendingClock
 from .multi_unit import PayAsBid, ReversePayAsBid, ReverseUniformPrice, UniformPrice
+from .open_auction import OpenAuction, Outbid, StandingPrice
 from .permits import PermitAuction
 from .positions import GSP, PositionVCG
 from .procurement import ReverseFirstPrice, ReverseSecondPrice
@@ -9,6 +10,8 @@ from .procurement import ReverseFirstPrice, ReverseSecondPrice
 __all__ = [
     "GSP",
     "AscendingClock",
+    "OpenAuction",
+    "Outbid",
     "PayAsBid",
     "PermitAuction",
     "PositionVCG",
@@ -16,5 +19,6 @@ __all__ = [
     "ReversePayAsBid",
     "ReverseSecondPrice",
     "ReverseUniformPrice",
+    "StandingPrice",
     "UniformPrice",
 ]

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 class RecordedBids(Market):
     """Each round is the next auction of a bid file, and each bidder's value is what it bid there.
 
-    The bidders are a crowd: give the scenario one `Truthful()` to repeat their bids. `item.bound` is the
+    Give the scenario one `Truthful()`, which every bidder copies, to repeat their bids. `item.bound` is the
     highest bid in the file.
 
     Args:

@@ -65,6 +65,8 @@ class PermitMarket(CorrelatedValues):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.participants is not None:
+            raise InputError("every firm must comply in every round: leave out participants")
         self.abatement = _check_by_firm("abatement", self.abatement)
         self.bank_limit = _check_by_firm("bank_limit", self.bank_limit)
         self.penalty = check_number("penalty", self.penalty, low=0)

@@ -53,9 +53,8 @@ class PositionValues(CorrelatedValues):
         self.clicks = check_clicks(self.clicks)
 
     def start(self, bidders: int) -> Facts:
-        super().start(bidders)
         self._supply = sum(self.clicks)
-        return SlotFacts(bidders=bidders, clicks=self.clicks)
+        return SlotFacts(bidders=bidders, crowd=super().start(bidders).crowd, clicks=self.clicks)
 
     def announce(self, item: Item) -> None:
         item.bound = self._bound

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gavelsim.markets.participants import quantile
 from gavelsim.markets.private import PrivateValues
-from gavelsim.simulator import Block, Facts, Floats, check_number
+from gavelsim.simulator import Block, Facts, Floats, InputError, check_number
 
 from .copula import Copula, check_correlation, check_fit
-
-# Keeps a score far in the tail from rounding to a probability of 0 or 1, and so to an infinite value.
-_TAIL = 2.0**-53
 
 
 @dataclass(frozen=True)
@@ -64,6 +62,10 @@ class CorrelatedValues(PrivateValues):
         self.distribution = as_distribution(self.distribution)
         self.correlation = check_correlation(self.correlation)
         self.persistence = check_number("persistence", self.persistence, -1, 1)
+        if self.participants is not None and (self.persistence or np.any(self.correlation)):
+            raise InputError(
+                "correlation and persistence need every bidder in every round: leave out participants"
+            )
         super().__post_init__()
 
     def start(self, bidders: int) -> Facts:
@@ -80,7 +82,6 @@ class CorrelatedValues(PrivateValues):
         from scipy.special import ndtr
 
         scores = self._copula.scores(block, self.correlation, self.persistence)
-        probabilities = ndtr(scores).clip(_TAIL, 1 - _TAIL)
+        probabilities = ndtr(scores)
         for bidder, distribution in enumerate(self._distributions()):
-            quantile = distribution.ppf if hasattr(distribution, "ppf") else distribution.icdf
-            self._values[bidder, : block.rounds] = quantile(probabilities[bidder])
+            self._values[bidder, : block.rounds] = quantile(distribution, probabilities[bidder])

@@ -42,8 +42,7 @@ class PrivateCosts(CorrelatedValues):
         self.demand = check_number("demand", self.demand, low=1)
 
     def start(self, bidders: int) -> Facts:
-        super().start(bidders)
-        return CostFacts(bidders=bidders, demand=self.demand)
+        return CostFacts(bidders=bidders, crowd=super().start(bidders).crowd, demand=self.demand)
 
     def draw(self, block: Block) -> None:
         super().draw(block)

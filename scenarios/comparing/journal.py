@@ -10,10 +10,10 @@ import filelock
 import numpy as np
 
 from gavelsim.simulator import GavelsimError, InputError
+from gavelsim.simulator.code.digest import Digests
 from gavelsim.simulator.saving.manifest import versions
 
 from .cells import Cell, Finding
-from gavelsim.simulator.code.digest import Digests
 from .plan import Plan
 from .workers import Finished
 

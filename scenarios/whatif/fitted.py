@@ -15,7 +15,7 @@ from .study import load
 class FittedMarket(Market):
     """Each round repeats a past auction chosen at random, with its floor and its bidders' estimated values.
 
-    The bidders are a crowd, so the scenario takes one strategy for all. Estimates are not true values, so
+    The scenario takes one strategy, which every bidder copies. Estimates are not true values, so
     the run reports no welfare.
 
     Attributes:

@@ -21,7 +21,7 @@ from ..code.reflection import (
     outside_values,
     with_helpers,
 )
-from ..model.markers import SUBSTITUTES, CannotCompile
+from ..model.markers import SUBSTITUTES, CannotCompile, unsigned
 from .fidelity import refuse_unseeded_draws
 from .inheritance import without_super
 from .pipeline import CalleeCompiler, EntryCompiler
@@ -77,6 +77,8 @@ def jit(function: FunctionType, entry: bool = False, callers: tuple[FunctionType
 
 def _with_compiled_helpers(function: FunctionType, callers: tuple[FunctionType, ...]) -> FunctionType:
     def prepared(value: Any, modules: tuple[ModuleType, ...] = ()) -> Any:
+        if value is unsigned:
+            return SUBSTITUTES[value]
         if is_helper(value):
             return jit(value, callers=callers)
         if is_own_module(value) and value not in modules:

@@ -33,7 +33,9 @@ class _CalleeLibrary(JITCodeLibrary):
         # Only the function's environment needs an address, for Numba to fill in.
         self._body = self._final_module
         lines = [str(each) for each in self._body.global_variables if "NumbaEnv" in each.name]
-        self._final_module = binding.parse_assembly(str(self._codegen._create_empty_module(self.name)) + "\n".join(lines))
+        self._final_module = binding.parse_assembly(
+            str(self._codegen._create_empty_module(self.name)) + "\n".join(lines)
+        )
         self._finalize_final_module()
 
     def _get_module_for_linking(self) -> Any:

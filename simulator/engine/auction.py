@@ -1,13 +1,13 @@
 """The steps of a round, written once. Engines only decide when each is taken."""
 
-import math
+from math import inf, nan
 from typing import Any
 
 import numpy as np
 
 from ..log.buffer import LogBuffer
 from ..log.ledger import Ledger
-from ..model.agents import NEVER, Bidder, Market, Mechanism
+from ..model.agents import NEVER, Market, Mechanism
 from ..model.facts import Facts
 from ..model.formats import Format
 from ..model.markers import Constant, compiled_as
@@ -104,7 +104,6 @@ class Auction:
         item.bidders = item.bidders.copy()
         self.spare = sale = self._new_sale(self.spare, item)
         sale.result = Result(sender=self._name)
-        sale.tags = [Tags(self._probes.seat_tags) for _ in range(item.seats if self.bidders_tag else 1)]
         sale.terms.tags = sale.tags[0]
         sale.as_spare()
 
@@ -115,6 +114,8 @@ class Auction:
             spare: In compiled code, the sale to reuse.
         """
         item = self._new_item(spare, round, time, row)
+        if self.crowd:
+            self.market.invite(item)
         self.market.announce(item)
         self.rules.check_seats(item, 0 if self.crowd else self.seats, self.seats)
         sale = self._new_sale(spare, item)
@@ -129,18 +130,11 @@ class Auction:
         sale.outcome.seller_reward = sale.values.seller_reward
         return sale
 
-    def terms(self, sale: Sale, seat: int, item: Item) -> Item:
-        """Return a seat's own copy of the item."""
-        return sale.shown(item, sale.tags[seat if self.bidders_tag else 0])
-
-    def bidder(self, sale: Sale, seat: int) -> Bidder:
-        """Return the strategy that acts for a seat."""
-        return self.bidders[0 if self.shared else sale.bidders[seat]]
-
     def ask(self, sale: Sale, seat: int) -> Any:
-        """Return a seat's bid."""
-        format, terms = self.format, self.terms(sale, seat, sale.item)
-        return format.ask(self.bidder(sale, seat), terms, sale.value[seat], format.values(sale, seat))
+        """Return a seat's bid. Each bidder is shown its own copy of the item."""
+        bidder = self.bidders[0 if self.shared else sale.bidders[seat]]
+        values = self.format.values(sale, seat) if self.scheduled else None
+        return self.format.ask(bidder, sale.shown(sale.item, sale.tags[seat]), sale.value[seat], values)
 
     def receive(self, sale: Sale, answers: Answers, seat: int, bid: Any, counts: bool) -> None:
         """Take a seat's bid. One that is late or lost is logged, and counts for nothing."""
@@ -164,7 +158,7 @@ class Auction:
             revenue += payment[seat]
             welfare += worth[seat]
         sale.revenue, sale.welfare = revenue, welfare + sale.values.seller_reward
-        if not abs(sale.welfare) < math.inf:
+        if not abs(sale.welfare) < inf:
             self.rules.violate(BAD_WORTH, 0, sale.welfare, 0.0)
         self.probe.read(sale)
         return True
@@ -172,16 +166,16 @@ class Auction:
     def result(self, sale: Sale, seat: int) -> Result:
         """Return what a seat is told."""
         result = self._new_result(sale)
-        result.round, result.item = sale.round, self.terms(sale, seat, sale.item)
+        result.round, result.item = sale.round, sale.shown(sale.item, sale.tags[seat])
         result.value, result.worth, result.feedback = sale.value[seat], sale.worth[seat], sale.feedback[seat]
         result.allocation, result.payment = sale.allocation[seat], sale.payment[seat]
-        result.bid = self.format.logged(sale, seat) if sale.answers.heard[seat] > NO_BID else NO_BID
+        result.bid = self.format.heard(sale, seat)
         return result
 
     def tell(self, sale: Sale, seat: int) -> None:
         """Have a seat observe its result."""
         result = self.result(sale, seat)
-        self.bidder(sale, seat).observe(result.item, result)
+        self.bidders[0 if self.shared else sale.bidders[seat]].observe(result.item, result)
 
     def note(self, sale: Sale, seat: int) -> None:
         """Read what a bidder logs, and when it next learns."""
@@ -253,9 +247,11 @@ class Auction:
         sale.terms = (
             self._new_terms(item.bidders, item.features) if self.crowd or self.featured else self._terms
         )
-        sale.book, sale.state = self.format.new_book(item.seats), [math.nan] * self._numbers
-        sale.notes = [math.nan] * (self._notes * item.seats)
-        sale.tags = [Tags(self._probes.seat_tags) for _ in bidders] if self.bidders_tag else (NO_TAGS,)
+        sale.book, sale.state = self.format.new_book(item.seats), [nan] * self._numbers
+        sale.notes = [nan] * (self._notes * item.seats)
+        sale.tags = (
+            [Tags(self._probes.seat_tags) for _ in bidders] if self.bidders_tag else (NO_TAGS,) * item.seats
+        )
         return sale
 
     def _new_terms(self, bidders: np.ndarray, features: np.ndarray) -> Item:
@@ -266,4 +262,6 @@ class Auction:
 
     @compiled_as(_spare_result)
     def _new_result(self, sale: Sale) -> Result:
-        return Result(sender=self._name)
+        result = object.__new__(Result)
+        result.sender = self._name
+        return result

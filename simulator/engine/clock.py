@@ -1,5 +1,6 @@
 """The one clock: a SimPy environment that also carries messages."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
@@ -60,6 +61,16 @@ class Clock(simpy.Environment):
         self._periods = periods
         self._most_at_once = MAX_AT_AN_INSTANT + min(agents**2, MAX_PAIRS)
         self._instant, self._at_this_instant = start, 0
+
+    @property
+    def serial(self) -> int:
+        """The next entry's serial number."""
+        self.serial = serial = next(self._eid)
+        return serial
+
+    @serial.setter
+    def serial(self, serial: int) -> None:
+        self._eid = itertools.count(serial)
 
     def on_the_beat(self, time: float) -> float:
         """Return the time of the periodic round that `time` misses only by rounding, or else `time`."""

@@ -3,8 +3,8 @@
 It is plain Python, and is compiled where that pays.
 """
 
-import math
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class Stretch:
 
     first: int = 0
     stop: int = 0
-    until: float = math.inf
+    until: float = inf
 
 
 def _view(latencies: Floats, leg: int, row: int) -> Any:
@@ -66,7 +66,7 @@ class Wire:
         for seat in range(self.seats):
             called = self.called[seat]
             self.notified[seat] = notified = closed + results[seat]
-            called, told = called if called < math.inf else time, notified if notified < math.inf else closed
+            called, told = called if called < inf else time, notified if notified < inf else closed
             latest = called if called > told else told
             last = latest if latest > last else last
             if self.remembers[seat]:
@@ -140,7 +140,7 @@ class Loop:
             auction.close(sale)
         if self.tells:
             for seat in range(len(sale.bidders)):
-                if not self.delayed or sale.notified[seat] < math.inf:
+                if not self.delayed or sale.notified[seat] < inf:
                     auction.tell(sale, seat)
         if self.notes:
             for seat in range(len(sale.bidders)):
@@ -153,7 +153,7 @@ class Loop:
     def _ask(self, sale: Sale) -> None:
         auction, answers = self.auction, sale.answers
         for seat in range(len(sale.bidders)):
-            if not self.delayed or answers.called[seat] < math.inf:
+            if not self.delayed or answers.called[seat] < inf:
                 in_time = answers.received[seat] <= answers.closed if self.delayed else True
                 auction.receive(sale, answers, seat, auction.ask(sale, seat), in_time)
 
@@ -167,7 +167,7 @@ class Turns:
     def run(self) -> None:
         """Run the stretch."""
         while self.ledger.rounds < self.stretch.stop:
-            round, chosen, earliest = self.ledger.rounds, 0, math.inf
+            round, chosen, earliest = self.ledger.rounds, 0, inf
             for seller in range(len(self.loops)):
                 time = self.loops[seller].next_time()
                 if time < earliest:

@@ -1,5 +1,6 @@
 """An agent's place on the clock: its name, its process and its mailbox."""
 
+import functools
 import math
 from collections import deque
 from collections.abc import Callable
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 MAX_UNREAD, MAX_NOTICES = 10_000, 1_000
 """The most messages of one kind that may lie unread in a mailbox, and the most of a kind of `Notice`."""
+
+_new = object.__new__
 
 
 class Receive(simpy.Event):
@@ -62,7 +65,7 @@ class Handle:
         self._waiting: list[Receive] = []
         self._unread: dict[type, deque[tuple[int, str, Any]]] = {}
         self._ignored: tuple[type, ...] = ()
-        self._arrivals = 0
+        self._arrivals, self._wakes_at_once = 0, True
 
     def __repr__(self) -> str:
         return f"{self.name} ({type(self._agent).__name__})"
@@ -93,8 +96,8 @@ class Handle:
 
         If it loses a race, as in `me.receive(Call) | me.env.timeout(1)`, it takes no message.
         """
-        event = Receive(self.env)
-        event.kinds = kinds or (object,)
+        event = _new(Receive)
+        event.env, event.callbacks, event.kinds = self.env, [], kinds or (object,)
         if self._waiting or self._unread or self._ignored:
             self._listen(event)
         else:
@@ -107,6 +110,7 @@ class Handle:
 
     def _live(self, generator: ProcessGenerator) -> None:
         life: Any = Life(self.env, generator, self)
+        self._resume = life._resume if self._wakes_at_once else None
         if not self._talks:
             life._resume(life.target)
 
@@ -114,8 +118,8 @@ class Handle:
         for kind in self._ignored:
             if issubclass(kind, event.kinds):
                 raise self._overflow(kind, MAX_NOTICES)
-        for each in [each for each in self._waiting if not each.callbacks]:
-            self._set_aside(each)
+        if self._waiting:
+            self._set_aside()
         if event not in self._waiting:
             self._waiting.append(event)
         for kind in self._unread:
@@ -123,16 +127,17 @@ class Handle:
                 # Only once the process has yielded can we tell whether it waits for this.
                 return self.env.post(self.env._now, URGENT, self._read, (event,))
 
-    def _set_aside(self, event: Receive) -> None:
-        self._waiting.remove(event)
-        event.callbacks = _Rearming(lambda: self._listen(event))
+    def _set_aside(self) -> None:
+        """Stop listening with the events that nobody is waiting for."""
+        for event in [each for each in self._waiting if not each.callbacks]:
+            self._waiting.remove(event)
+            event.callbacks = _Rearming(functools.partial(self._listen, event))
 
     def _read(self, event: Receive) -> None:
         """Give a waiting process the oldest message that it wants."""
         queues = [queue for kind, queue in self._unread.items() if issubclass(kind, event.kinds)]
-        if event in self._waiting and not event.callbacks:
-            self._set_aside(event)
-        elif event in self._waiting and queues and _is_awaited(event):
+        self._set_aside()
+        if event in self._waiting and queues and _is_awaited(event):
             queue = min(queues, key=lambda queue: queue[0][0])
             _, self.sender, message = queue.popleft()
             if not queue:
@@ -144,15 +149,20 @@ class Handle:
         """Take a message that has arrived."""
         waiting = self._waiting
         for event in waiting:
-            if isinstance(message, event.kinds) and (not self._talks or _is_awaited(event)):
-                self.sender = sender
-                waiting.remove(event)
-                return self._wake(event, message)
+            if isinstance(message, event.kinds) and (callbacks := event.callbacks):
+                if len(callbacks) == 1 and callbacks[0] == self._resume:
+                    # By far the commonest case, so it is spelled out.
+                    self.sender, event._value, event.callbacks = sender, message, None  # type: ignore[assignment]
+                    waiting.remove(event)
+                    return callbacks[0](event)
+                if _is_awaited(event):
+                    self.sender = sender
+                    waiting.remove(event)
+                    return self._wake(event, message)
         kind = type(message)
         if kind in self._ignored:
             return None
-        for event in [each for each in waiting if not each.callbacks]:
-            self._set_aside(event)
+        self._set_aside()
         self._arrivals += 1
         queue = self._unread.setdefault(kind, deque())
         queue.append((self._arrivals, sender, message))
@@ -165,6 +175,9 @@ class Handle:
         return None
 
     def _wake(self, event: simpy.Event, value: Any) -> None:
+        if not self._wakes_at_once:
+            event.succeed(value)
+            return
         event._value = value
         callbacks, event.callbacks = event.callbacks, None  # type: ignore[assignment]
         for callback in callbacks:

@@ -3,8 +3,8 @@
 import copy
 import dataclasses
 import functools
-import math
 import re
+from math import inf
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +13,8 @@ from ..log.writer import json_of
 from ..model.errors import AgentError
 from ..model.messages import Announce, Bid, Call, Deadline, Result
 from ..model.network import Network
+from ..model.round import NO_BID
 from .clock import DELIVERY
-from .handles import BidderHandle
 from .mailbox import Handle
 from .pending import Pending
 
@@ -29,14 +29,10 @@ def _kind_and_fields(cls: type) -> tuple[str, list[str]]:
 
 
 class Post:
-    """Finds a message's receiver, and posts a copy to it.
-
-    Attributes:
-        sent: How many messages have been sent, which gives each a serial number.
-    """
+    """Finds a message's receiver, and posts a copy to it."""
 
     def __init__(self, processes: "Processes", network: Network) -> None:
-        self.network, self.sent = network, 0
+        self.network, self._bid = network, processes.log.layout.facts.trade.bid
         self.learners: dict[str, Handle] = {}
         self._processes, self._env, self._agents = processes, processes.env, processes.agents
         self._sellers = {name: number for number, name in enumerate(self._agents.seller_names)}
@@ -46,8 +42,6 @@ class Post:
     def send(self, sender: Handle, name: str, message: Any) -> None:
         """Send any message."""
         kind = type(message)
-        if kind is Bid and type(sender) is BidderHandle and name in self._sellers:
-            return self._processes.bid(sender, self._sellers[name], message)
         if not dataclasses.is_dataclass(kind):
             raise AgentError(f"{sender!r} sent {message!r}: a message must be an instance of a dataclass")
         if isinstance(message, Announce | Bid | Call | Deadline | Result):
@@ -62,15 +56,22 @@ class Post:
         is_flat = SCALARS.issuperset(map(type, getattr(message, "__dict__", fields).values()))
         message = copy.copy(message) if is_flat else copy.deepcopy(message)
         time = self._env._now + self.network.delay(sender._node, node)
-        self.sent += 1
         round = fields.get("round")
         if not isinstance(round, Integral) or not 0 <= round < 2**62:
             round = max(self._processes.opened - 1, 0)
         if round in self._kept:
-            self._log(self.sent, self._env._now, time, int(round), label, sender.name, name, json_of(fields))
-        if time < math.inf:
+            self._log(
+                next(self._env._eid),
+                self._env._now,
+                time,
+                int(round),
+                label,
+                sender.name,
+                name,
+                json_of(fields),
+            )
+        if time < inf:
             self._env.post(time, DELIVERY, self._deliver, (sender.name, name, message))
-        return None
 
     def _node(self, sender: Handle, name: str) -> int:
         """Return a receiver's place on the network. Markets and learners sit with their owners."""
@@ -91,65 +92,49 @@ class Post:
         elif name in self._markets:
             processes.markets[self._markets[name]]._put(sender, message)
         else:
-            (self.learners.get(name) or processes.bidder(self._agents.numbers[name]))._put(sender, message)
-
-    def checked_bid(self, bidder: Handle, seller: int, bid: Bid, pending: Pending | None) -> Bid:
-        """Return a copy of a bid from a user's process, if it makes sense."""
-        processes, round, amount = self._processes, bid.round, bid.amount
-        self._env.count()
-        if not (type(round) is int or isinstance(round, Integral)) or not 0 <= round < processes.opened:
-            raise AgentError(
-                f"{bidder!r} bid in round {round!r}, which is unknown: {processes.opened:,} rounds have opened"
-            )
-        if pending and pending.seller != seller:
-            names = self._agents.seller_names
-            raise AgentError(
-                f"{bidder!r} sent {names[seller]} a bid for round {round}, which is {names[pending.seller]}'s"
-            )
-        number = bidder._node - len(self._sellers)
-        if pending and number not in pending.seats and number not in pending.sale.bidders:
-            raise AgentError(f"{bidder!r} bid in round {round}, in which it takes no part")
-        wanted = processes.venues[seller].format.bid_type
-        if not isinstance(amount, wanted):
-            needs = "a number, or NO_BID" if isinstance(0.0, wanted) else f"a {wanted.__name__}"
-            raise AgentError(f"{bidder!r} bid {amount!r} in round {round}: a bid here is {needs}")
-        return Bid(int(round), amount if type(amount) is float else copy.deepcopy(amount))
+            (self.learners.get(name) or processes.bidders[self._agents.numbers[name]])._put(sender, message)
 
     def log_bid(self, bid: Bid, time: float, status: str) -> None:
         """Keep a bid, once its fate is known."""
-        pending, _, seat, serial, sent = bid._ticket
+        pending, exchange, seat, serial, sent = bid._ticket
         venue = self._processes.venues[pending.seller]
         price = venue.format.check(pending.sale, seat, bid.amount)
-        if bid.round in self._kept:
-            kind = venue.facts.trade.bid
-            self._log(serial, sent, time, bid.round, kind, bid.sender, venue.name, None, status, price)
+        self._log(serial, sent, time, bid.round, self._bid, bid.sender, venue.name, None, status, price)
 
-    def log_stale_bid(self, bidder: Handle, seller: int, bid: Bid) -> None:
+    def log_stale_bid(self, bidder: Handle, seller: Handle, bid: Bid) -> None:
         """Keep a bid for a round that has already been recorded."""
-        venue, now = self._processes.venues[seller], self._env._now
-        time, price = now + self.network.delay(bidder._node, seller), venue.format.price(bid.amount)
-        self.sent += 1
-        if bid.round in self._kept:
-            kind = venue.facts.trade.bid
-            self._log(self.sent, now, time, bid.round, kind, bidder.name, venue.name, None, "late", price)
+        now, price = self._env._now, self._processes.venues[seller._node].format.price(bid.amount)
+        time = now + self.network.delay(bidder._node, seller._node)
+        self._log(
+            next(self._env._eid),
+            now,
+            time,
+            bid.round,
+            self._bid,
+            bidder.name,
+            seller.name,
+            None,
+            "late",
+            price,
+        )
 
-    def log_call(self, pending: Pending, seat: int, latency: float) -> None:
-        """Keep a call after the first, for which a round's rows have no place."""
-        sale, now = pending.sale, self._env._now
-        self.sent += 1
-        if sale.round in self._kept:
-            seller, bidder = self._agents.seller_names[pending.seller], self._agents.names[sale.bidders[seat]]
-            self._log(self.sent, now, now + latency, sale.round, "call", seller, bidder, None)
+    def log_calls(self, pending: Pending, latencies: list[float]) -> None:
+        """Keep calls after the first, for which a round's rows have no place."""
+        sale, now, seller = pending.sale, self._env._now, self._agents.seller_names[pending.seller]
+        for bidder, latency in zip(sale.bidders, latencies, strict=True):
+            name = self._agents.names[bidder]
+            self._log(next(self._env._eid), now, now + latency, sale.round, "call", seller, name, None)
 
     def _log(
         self, serial: int, sent: float, time: float, round: int, kind: str, sender: str, receiver: str,
-        detail: str | None, status: str = "on time", bid: float = math.nan,
+        detail: str | None, status: str = "on time", bid: float = NO_BID,
     ) -> None:  # fmt: skip
-        if time == math.inf:
-            time, status = sent, "lost"
-        pending = self._processes.pending.get(round)
-        exchange = pending.sale.item.exchange if pending and pending.is_open else None
-        amount = bid if math.isfinite(bid) else None
-        # In the order of `MESSAGES`.
-        row = serial, time, round, kind, sender, receiver, detail, sent, status, amount, exchange
-        self._processes.log.add_event("messages", row)
+        if round in self._kept:
+            if time == inf:
+                time, status = sent, "lost"
+            pending = self._processes.pending.get(round)
+            exchange = pending.sale.item.exchange if pending and pending.exchange.is_open else None
+            amount = bid if bid > NO_BID else None
+            # In the order of `MESSAGES`.
+            row = serial, time, round, kind, sender, receiver, detail, sent, status, amount, exchange
+            self._processes.log.add_event("messages", row)

@@ -20,7 +20,7 @@ from ..model.rules import Violation
 from ..model.setup import Setup
 from .agents import Agents
 from .auction import Alarm, Auction
-from .clock import INSTALL, Clock, agent_of
+from .clock import DELIVERY, INSTALL, Clock, agent_of
 from .handles import MarketHandle
 from .interventions import Interventions
 from .learning import Learning
@@ -130,7 +130,9 @@ class Scheduler:
             self.interventions.end()
             if venue := self._next_to_open(self.horizon):
                 self._prepare(venue)
-                return self._open_on_messages(venue)
+                pending, seller = self._open_on_messages(venue), self.processes.sellers[venue.number]
+                self.env.post(self.env.now, DELIVERY, seller._announced, (pending.sale.round,))
+                return pending
         raise InputError("the run has no more rounds to open")
 
     def _next_to_open(self, target: int) -> Venue | None:
@@ -190,12 +192,12 @@ class Scheduler:
             )
         if processes.opened == first:
             self._open_on_messages(venue)
+            processes.sellers[venue.number]._announced(first)
 
     def _open_on_messages(self, venue: Venue) -> Pending:
         pending = self.processes.open(venue)
         if self.shortcut.is_compiled:
             self.shortcut.fetch(pending.sale.bidders)
-        self.processes.markets[venue.number]._opened(pending.sale.round)
         return pending
 
     def drain(self) -> None:
@@ -213,7 +215,7 @@ class Scheduler:
     def _finish(self, pending: Pending) -> None:
         env, events = self.env, 0
         while pending.in_flight:
-            events += self.log.layout.talks and pending.is_open
+            events += self.log.layout.talks and pending.exchange.is_open
             if not env.queue or events > MAX_LAST_EVENTS:
                 raise AgentError(f"the run cannot end: {self.processes.why_open(pending)}")
             *_, event, arguments = env.queue[0]

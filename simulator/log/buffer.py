@@ -1,6 +1,6 @@
 """Where both engines put rounds, column by column, until they are stored."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,8 +20,9 @@ class Rows:
         self._columns, self._more, self.room, self.filled = columns, more, room, 0
         self._allocate()
 
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"the table has no column {name}")
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def _allocate(self) -> None:
         # Columns that start alike would all compete for the same few cache lines.
@@ -88,12 +89,19 @@ class LogBuffer:
         if self.featured:
             for feature in range(len(item.features)):
                 rounds.more[self.numbers + feature, row] = item.features[feature]
-        first = bids.filled
+        first, bidders, value, allocation, payment = (
+            bids.filled,
+            sale.bidders,
+            sale.value,
+            sale.allocation,
+            sale.payment,
+        )
+        logged = format.logged(sale)
         for seat in range(seats):
             row = unsigned(first + seat)
-            bids.bidder[row], bids.value[row] = sale.bidders[seat], sale.value[seat]
-            bids.bid[row] = bid = format.logged(sale, seat)
-            bids.allocation[row], bids.payment[row] = sale.allocation[seat], sale.payment[seat]
+            bids.bidder[row], bids.value[row] = bidders[seat], value[seat]
+            bids.bid[row] = bid = logged[seat]
+            bids.allocation[row], bids.payment[row] = allocation[seat], payment[seat]
             if self.settles:
                 bids.worth[row] = sale.worth[seat]
             if self.delayed:

@@ -2,7 +2,7 @@
 
 Every round has the same shape:
 
-1. `Market.announce` describes the item.
+1. `Market.invite` says who takes part, if that varies, and `Market.announce` describes the item.
 2. `Mechanism.open` fixes the terms. In a Markov market it also chooses the allocation.
 3. `Market.reveal` gives each bidder its value.
 4. `Bidder.bid` answers. In a Markov market the answer reports the reward just felt.
@@ -21,6 +21,7 @@ import numpy as np
 
 from .facts import Facts
 from .formats import Format, Prices, Quantities, Steps
+from .markers import compiled_as
 from .messages import Call, Result
 from .randomness import Block, Random
 from .round import Bids, Floats, Item, Outcome, Schedule, Values
@@ -60,6 +61,16 @@ class Update:
 
     policy: Any
     detail: dict[str, Any] = field(default_factory=dict)
+
+
+def _multiply_in_turn(first: Floats, second: Floats, product: Floats) -> None:
+    for seat in range(len(product)):
+        product[seat] = first[seat] * second[seat]
+
+
+@compiled_as(_multiply_in_turn)
+def _multiply(first: Floats, second: Floats, product: Floats) -> None:
+    np.multiply(first, second, product)
 
 
 class Agent:
@@ -129,6 +140,9 @@ class Market(Agent):
         """Return when each round of a block opens, and the one after, if the market drives the clock."""
         return None
 
+    def invite(self, item: Item) -> None:
+        """Set `item.seats` and `item.bidders`, before `announce`. Only called if `Facts.crowd` is set."""
+
     def announce(self, item: Item) -> None:
         """Describe this round's item."""
 
@@ -138,8 +152,7 @@ class Market(Agent):
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
         """Say what each allocation was worth, and move the market's state."""
-        for seat in range(item.seats):
-            values.worth[seat] = values.value[seat] * outcome.allocation[seat]
+        _multiply(values.value, outcome.allocation, values.worth)
 
     def model(self) -> Any:
         """Return how the market moves, for a mechanism that `knows_model`."""

@@ -59,8 +59,8 @@ class Facts:
         bidders: How many bidders there are.
         kind: What is sold: "item", "procurement", "slots", "units", "permits", "markov", or a new word.
         own_trade: The market's `Trade`, if it is not the usual one for its kind.
-        crowd: If not 0, only some bidders take part in a round, and this is the most. `Market.announce`
-            then sets `item.seats` and `item.bidders`.
+        crowd: If not 0, only some bidders take part in a round, and this is the most. `Market.invite`
+            or `announce` then sets `item.seats` and `item.bidders`.
         anonymous: Whether some bids name no bidder, so that one number may stand for many people.
         features: The length of `item.features`.
         steps: The most steps in a schedule; 0 where a value is one number.

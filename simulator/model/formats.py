@@ -1,6 +1,6 @@
 """What a bid is: one price, a schedule of steps, or a quantity at a clock's price."""
 
-import math
+from math import inf, nan
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -53,7 +53,7 @@ class Format:
 
     def price(self, bid: Any) -> float:
         """Return the one number that stands for a bid."""
-        return _number(bid)
+        return float(bid)
 
     def check(self, sale: Sale, seat: int, bid: Any) -> float:
         """Refuse a bid that is not feasible, and return its `price`."""
@@ -68,9 +68,13 @@ class Format:
             self.rules.violate(MECHANISM_RETURNED, 0, 0.0, 0.0)
         return True
 
-    def logged(self, sale: Sale, seat: int) -> float:
-        """Return what the log shows as a seat's bid."""
-        return sale.answers.sent[seat]
+    def logged(self, sale: Sale) -> Any:
+        """Return what the log shows as each seat's bid."""
+        return sale.answers.sent
+
+    def heard(self, sale: Sale, seat: int) -> float:
+        """Return the same for one seat, or `NO_BID` if its bid did not count."""
+        return sale.answers.heard[seat]
 
     def record(self, sale: Sale, rows: Any) -> None:
         """Add the round to the format's own table."""
@@ -82,20 +86,7 @@ def _same_array(heard: Floats) -> Floats:
 
 @compiled_as(_same_array)
 def _as_array(heard: list[float]) -> Floats:
-    return np.array(heard)
-
-
-def _as_float(bid: float) -> float:
-    return float(bid)
-
-
-@compiled_as(_as_float)
-def _number(bid: Any) -> float:
-    """Return a bid as a float: NaN, which no rule allows, if it is no number."""
-    try:
-        return bid if type(bid) is float else math.nan if isinstance(bid, str) else float(bid)
-    except TypeError:
-        return math.nan
+    return np.array(heard, float)
 
 
 class Prices(Format):
@@ -105,12 +96,10 @@ class Prices(Format):
         return bidder.bid(item, value)
 
     def check(self, sale: Sale, seat: int, bid: float) -> float:
-        price = _number(bid)
-        if not price < math.inf:
-            self.rules.violate(
-                BAD_BID if sale.value[seat] < math.inf else BAD_WORTH, sale.bidders[seat], price, 0.0
-            )
-        return price
+        if bid is None or not bid < inf:
+            rule = BAD_BID if sale.value[seat] < inf else BAD_WORTH
+            self.rules.violate(rule, sale.bidders[seat], nan if bid is None else float(bid), 0.0)
+        return bid
 
 
 def _refill(spare: Schedule, schedule: Schedule) -> Schedule:
@@ -143,7 +132,7 @@ class _Scheduled(Format):
         return values
 
     def check_quantity(self, bidder: int, quantity: float) -> None:
-        if not 0.0 <= quantity < math.inf:
+        if not 0.0 <= quantity < inf:
             self.rules.violate(BAD_QUANTITY, bidder, quantity, 0.0)
 
 
@@ -175,7 +164,7 @@ class Steps(_Scheduled):
 
     def check(self, sale: Sale, seat: int, bid: Schedule) -> float:
         for step in range(bid.steps):
-            if not bid.prices[step] < math.inf:
+            if not bid.prices[step] < inf:
                 self.rules.violate(BAD_BID, sale.bidders[seat], bid.prices[step], 0.0)
             self.check_quantity(sale.bidders[seat], bid.quantities[step])
         return self.price(bid)
@@ -227,7 +216,7 @@ class Quantities(_Scheduled):
         return bidder.demand(item, values)
 
     def check(self, sale: Sale, seat: int, bid: float) -> float:
-        quantity = _number(bid)
+        quantity = nan if bid is None else float(bid)
         self.check_quantity(sale.bidders[seat], quantity)
         return quantity
 
@@ -244,7 +233,13 @@ class Quantities(_Scheduled):
             self.rules.violate(ENDLESS, 0, 0.0, MAX_EXCHANGES)
         return False
 
-    def logged(self, sale: Sale, seat: int) -> float:
+    def logged(self, sale: Sale) -> list[float]:
+        return [self._highest(sale, seat) for seat in range(len(sale.bidders))]
+
+    def heard(self, sale: Sale, seat: int) -> float:
+        return self._highest(sale, seat) if sale.answers.heard[seat] > NO_BID else NO_BID
+
+    def _highest(self, sale: Sale, seat: int) -> float:
         return max((price for price, answers in sale.book if answers.sent[seat] > 0), default=NO_BID)
 
     def record(self, sale: Sale, rows: Any) -> None:
@@ -266,9 +261,9 @@ STATUSES = "on time", "abstained", "late", "lost", "not called"
 def bid_status(answers: Answers, seat: int, bid: float) -> int:
     """Return the place in `STATUSES` of what became of a seat's bid."""
     if bid == NO_BID:
-        return 1 if answers.called[seat] < math.inf else 4
+        return 1 if answers.called[seat] < inf else 4
     if answers.heard[seat] > NO_BID:
         return 0
-    if answers.received[seat] < math.inf:
+    if answers.received[seat] < inf:
         return 2
-    return 3 if answers.called[seat] < math.inf else 4
+    return 3 if answers.called[seat] < inf else 4

@@ -1,5 +1,7 @@
 """What the engine says to the compiler, without importing Numba."""
 
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -62,7 +64,15 @@ def overwrite(target: T, source: T) -> T:
     raise NotImplementedError("overwrite exists only in compiled code")
 
 
-@compiled_as(np.uint64)
-def unsigned(index: int) -> int:
-    """Return an index that is not negative, which spares compiled code a test."""
-    return index
+def _itself(array: T) -> T:
+    return array
+
+
+@compiled_as(_itself)
+def numbers(array: Any) -> Any:
+    """Return an array in the form that is quickest to read. In Python, that is a list."""
+    return array.tolist() if type(array) is np.ndarray else array
+
+
+unsigned = compiled_as(np.uint64)(functools.partial(operator.index))
+"""Marks an index as not negative, which spares compiled code a test."""

@@ -8,13 +8,13 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import AgentError
-from .markers import Scratch
+from .markers import Scratch, numbers
 from .randomness import Random
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -43,8 +43,9 @@ class Tags:
             raise AgentError(f"the tag {name} was set to {value!r}: it must be a number")
         vars(self)[name] = float(value)
 
-    def __getattr__(self, name: str) -> float:
-        raise AttributeError(f"there is no tag {name}")
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> float: ...
 
 
 NO_TAGS = Tags()
@@ -160,8 +161,7 @@ def highest(bids: Bids, random: Random) -> tuple[int, float, float]:
     """
     winner = 0
     best = second = NO_BID
-    for seat in range(len(bids)):
-        bid = bids[seat]
+    for seat, bid in enumerate(numbers(bids)):
         # Written without branches, which random bids would mispredict.
         lower = bid if bid < best else best
         second = lower if lower > second else second

@@ -1,7 +1,7 @@
 """The rules that every round must keep, on either engine."""
 
-import math
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -85,14 +85,14 @@ class Rules:
             allocated += share
             lowest = share if share < lowest else lowest
             charged += payment[seat]
-        if lowest >= 0.0 and allocated <= sale.supply * (1.0 + SUPPLY_TOLERANCE) and abs(charged) < math.inf:
+        if lowest >= 0.0 and allocated <= sale.supply * (1.0 + SUPPLY_TOLERANCE) and abs(charged) < inf:
             return
         for seat in range(len(allocation)):
             if not allocation[seat] >= 0.0:
                 self.violate(BAD_SHARE, sale.bidders[seat], allocation[seat], 0.0)
-            if not abs(payment[seat]) < math.inf:
+            if not abs(payment[seat]) < inf:
                 self.violate(BAD_PAYMENT, sale.bidders[seat], payment[seat], 0.0)
-        self.violate(OVERSOLD if abs(charged) < math.inf else BAD_PAYMENT, 0, allocated, sale.supply)
+        self.violate(OVERSOLD if abs(charged) < inf else BAD_PAYMENT, 0, allocated, sale.supply)
 
     def verdict(self, **names: Any) -> str:
         """Say which rule was broken, given the `round`, `market`, `mechanism`, `bidder` and its `name`."""

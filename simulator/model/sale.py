@@ -11,6 +11,7 @@ from .markers import Scratch, compiled_as, overwrite, set_seats
 from .messages import Result
 from .round import NO_BID, Item, Outcome, Tags, Values, new_schedules
 
+_new = object.__new__
 _AGENTS_ARRAYS = ("values.value", "values.worth", "outcome.allocation", "outcome.payment", "outcome.feedback")
 
 
@@ -151,12 +152,14 @@ class Sale(Scratch):
     @compiled_as(_overwrite_terms)
     def shown(self, item: Item, tags: Tags) -> Item:
         """Return a copy of the item for one bidder, with that bidder's tags."""
-        terms = self.terms
-        return Item(
-            item.round, item.time, item.row, item.seats, terms.bidders, terms.features, item.state,
-            item.bound, item.supply, item.reserve, item.price, item.allocation, item.exchange, item.seller,
-            tags,
-        )  # fmt: skip
+        # Spelled out, since a constructor takes twice as long.
+        own, terms = _new(Item), self.terms
+        own.round, own.time, own.row = item.round, item.time, item.row
+        own.seats, own.bidders, own.features = item.seats, terms.bidders, terms.features
+        own.state, own.bound, own.supply = item.state, item.bound, item.supply
+        own.reserve, own.price, own.allocation = item.reserve, item.price, item.allocation
+        own.exchange, own.seller, own.tags = item.exchange, item.seller, tags
+        return own
 
 
 def reset(item: Item, round: int, time: float, row: int, seats: int, varies: bool) -> None:

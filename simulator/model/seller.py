@@ -12,7 +12,7 @@ from .roles import check_role
 if TYPE_CHECKING:
     from simpy.events import ProcessGenerator
 
-    from ..engine.handles import SellerHandle
+    from ..engine.selling import SellerHandle
 
 
 @dataclass

@@ -21,7 +21,7 @@ class Checkpoints:
 
     def __init__(self, scheduler: Scheduler, setup: Setup, wanted: bool = True) -> None:
         self._scheduler, agents, venues = scheduler, scheduler.agents, scheduler.venues
-        self._actors = scheduler.processes, scheduler.learning
+        self._actors = *scheduler.processes.sellers, scheduler.learning
         engine = (
             scheduler.log.ledger,
             scheduler.network,
@@ -38,11 +38,11 @@ class Checkpoints:
         return [
             *((scheduler.processes, name) for name in ("opened", "pending", "unrecorded_revenue")),
             *((venue, "open_auctions") for venue in scheduler.venues),
-            (scheduler.processes.post, "sent"),
             (scheduler.shortcut, "rounds"),
             (scheduler.learning, "ready"),
             (scheduler.log, "updates"),
             (scheduler.env, "_now"),
+            (scheduler.env, "serial"),
         ]
 
     def _outline(self) -> list[str]:
@@ -61,8 +61,8 @@ class Checkpoints:
             "parts": [state_of(part) for part in self._inventory.parts],
             "counters": [getattr(owner, name) for owner, name in self._counters()],
             "queue": [
-                (time, priority, self._actors.index(action.__self__), action.__name__, arguments)
-                for time, priority, _, action, arguments in sorted(scheduler.env.queue)
+                (time, priority, serial, self._actors.index(action.__self__), action.__name__, arguments)
+                for time, priority, serial, action, arguments in sorted(scheduler.env.queue)
                 if arguments is not None
             ],
         }
@@ -78,8 +78,10 @@ class Checkpoints:
         # Drawing rebuilds what is transient. It may also move a market's state on, which loading undoes.
         for venue in self._scheduler.venues:
             venue.draw(venue.timetable.first)
-        for time, priority, actor, action, arguments in self._load(file):
-            self._scheduler.env.post(time, priority, getattr(self._actors[actor], action), arguments)
+        self._scheduler.env.queue[:] = [
+            (*order, getattr(self._actors[actor], action), arguments)
+            for *order, actor, action, arguments in self._load(file)
+        ]
 
     def _load(self, file: Path) -> Any:
         """Set every saved attribute, and return the messages in flight."""

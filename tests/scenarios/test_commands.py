@@ -68,7 +68,7 @@ def test_a_scenario_file_runs_shows_and_resumes(gavelsim, tmp_path):
     assert "\x1b" not in gavelsim("show", "r", "--sql", "select chr(27) || '[2J'")[1]
     assert json.loads(gavelsim("resume", "r", "--rounds", "1,000", "--json")[1])["revenue"] == 250
     (tmp_path / "mine.py").write_text(SCENARIO + "# edited")
-    assert "mine.py has changed" in gavelsim("resume", "r", "--rounds", "2000")[2]
+    assert json.loads(gavelsim("resume", "r", "--rounds", "2000", "--json")[1])["revenue"] == 500
 
 
 @pytest.mark.parametrize(

@@ -84,8 +84,8 @@ def test_users_agents_with_parts_of_every_kind_compile_and_agree():
     assert rounds.sales.tolist() == list(range(1, 501))
     assert rounds.earned.iloc[0] % 1 > 0
     longer = Scenario(Wandering(), Elaborate(1_000), [Shading(0.1), MarkedUp()])
-    assert longer.start(10, 1, engine="compiled").compiled._mirror._entry is (
-        scenario.start(10, 1, engine="compiled").compiled._mirror._entry
+    assert longer.start(10, 1, engine="compiled")._scheduler.shortcut._mirror._entry is (
+        scenario.start(10, 1, engine="compiled")._scheduler.shortcut._mirror._entry
     )
     assert scenario.mechanism.sales == 0 and not scenario.mechanism.wins.any()
 
@@ -107,7 +107,7 @@ def test_many_bidders_of_mixed_kinds_share_one_compiled_loop():
     few, many = (uniform_auction(bidders=[Truthful(), Shading(0.5)] * n) for n in (5, 100))
     assert_engines_agree(many, rounds=100)
     entries = {
-        scenario.start(100, 1, log="full", engine="compiled").compiled._mirror._entry
+        scenario.start(100, 1, log="full", engine="compiled")._scheduler.shortcut._mirror._entry
         for scenario in (few, many)
     }
     assert len(entries) == 1
@@ -172,8 +172,8 @@ class Integrates(Bidder):
 def test_what_cannot_compile_runs_on_messages_and_says_why(bidder, cause):
     simulation = uniform_auction(bidders=[bidder]).start(10**6, seed=1)
     simulation.advance(5)
-    assert simulation.compiled.account(5) == ("messages", simulation.compiled.reason)
-    assert cause in simulation.compiled.reason and simulation.compiled.reason.isprintable()
+    assert simulation.engine == "messages"
+    assert cause in simulation.reason and simulation.reason.isprintable()
     with pytest.raises(InputError, match=cause):
         uniform_auction(bidders=[bidder]).run(10, seed=1, engine="compiled")
 

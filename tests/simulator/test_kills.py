@@ -17,6 +17,10 @@ from gavelsim.scenarios import load_scenario
 from gavelsim.simulator import Link
 
 def scenario(name):
+    if name == "two-exchanges":
+        return load_scenario(name, {"latency": 0.2})
+    if name == "sniping":
+        return load_scenario(name, {"extension": 0.01})
     slow = Link(stats.lognorm(1.5, scale=0.1), loss=0.01)
     return replace(load_scenario(name, {"delay": 700.5}), network=slow, deadline=0.9)
 """
@@ -45,13 +49,14 @@ def check_kills(tmp_path, name, engine, kills):
         killed = open_run(shutil.copytree(live, tmp_path / str(kill)))
         assert not killed.summary.finished
         assert len(killed.table("rounds")) == min(killed.summary.rounds, 300_000)
-        rounds = killed.manifest["checkpoint"]["round"] + 3_000
+        rounds = killed.manifest["checkpoint"]["round"] + 1_000
         unbroken = scenario.run(rounds, 0, log=range(300_000), engine=engine)
         assert_same_log(scenario.resume(killed.path, rounds), unbroken, views=False)
 
 
-def test_a_killed_run_opens_and_resumes_to_the_same_log(tmp_path):
-    check_kills(tmp_path, "commons-learning", "messages", kills=2)
+@pytest.mark.parametrize("name", ["commons-learning", "two-exchanges", "sniping"])
+def test_a_killed_run_opens_and_resumes_to_the_same_log(tmp_path, name):
+    check_kills(tmp_path, name, "messages", kills=2)
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from helpers import assert_engines_agree, assert_same_log, uniform_auction
 
 from gavelsim.agents import SecondPrice, Truthful
 from gavelsim.simulator import InputError, Link, Update, open_run
-from gavelsim.simulator.log import sheet
+from gavelsim.simulator.log import buffer
 
 
 def test_a_stored_run_opens_as_it_was_and_other_tools_read_it(tmp_path):
@@ -46,7 +46,7 @@ def test_a_temporary_log_lasts_as_long_as_its_run():
 
 @pytest.mark.parametrize("engine", ["messages", "compiled"])
 def test_the_log_level_changes_nothing_but_what_is_kept(engine, monkeypatch):
-    monkeypatch.setattr(sheet, "SHEET_ROWS", 300)
+    monkeypatch.setattr(buffer, "PART_ROWS", 300)
     full, some, series = (
         uniform_auction().run(1_234, 1, None, log, engine) for log in ("full", range(250, 700), "series")
     )
@@ -113,7 +113,7 @@ def test_an_array_changed_after_it_was_logged_stays_as_it_was():
 
 
 def test_memory_does_not_grow_with_the_horizon_or_from_run_to_run(monkeypatch):
-    monkeypatch.setattr(sheet, "SHEET_ROWS", 2**12)
+    monkeypatch.setattr(buffer, "PART_ROWS", 2**12)
     scenario = uniform_auction()
     scenario.run(10, seed=1, engine="compiled")
 

@@ -95,7 +95,7 @@ def test_latency_inside_the_round_stays_compiled_whatever_the_stragglers():
 
 def test_overlapping_auctions_run_on_messages_and_say_why():
     scenario = uniform_auction(deadline=2.5)
-    assert "overlap" in scenario.start(10**6, seed=1).compiled.reason
+    assert "overlap" in scenario.start(10**6, seed=1).reason
     with pytest.raises(InputError, match="deadline can be longer than the period"):
         scenario.run(10, seed=1, engine="compiled")
 

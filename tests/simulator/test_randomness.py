@@ -11,6 +11,7 @@ from scipy import stats
 
 from gavelsim.agents import PostedPrice
 from gavelsim.simulator import Block, Link, Random
+from gavelsim.simulator.compiler.uniforms import fill_uniform
 from gavelsim.simulator.model.randomness import uniform_at, uniform_at_in_machine_words
 
 UNIFORM = stats.uniform()
@@ -63,6 +64,6 @@ def test_results_are_the_same_in_processes_that_order_sets_differently():
 @given(st.integers(0, 2**40), st.integers(0, 2**70))
 def test_compiled_uniform_draws_are_numpys_own(round, seed):
     ours, numpys = np.empty((2, 50))
-    Block.holding(round, seed, compiled=True).fill(ours, UNIFORM, "values")
+    Block.holding(round, seed, fill_uniform).fill(ours, UNIFORM, "values")
     Block.holding(round, seed).generator("values").random(out=numpys)
     assert (ours == numpys).all()

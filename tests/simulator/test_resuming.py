@@ -35,12 +35,12 @@ def break_off(scenario, out, rounds, at, **settings):
     """Leave a folder whose last checkpoint is at round `at`, with uncommitted parts after it."""
     simulation = scenario.start(rounds, 1, out, **{"log": "full", **settings})
     simulation.advance(at)
-    simulation.recording.commit(checkpoint=True)
+    simulation._recording.commit(checkpoint=True)
     simulation.advance(at + 50)
-    simulation.clerk.flush()
-    simulation.log.flush()
-    simulation.log.store.wait()
-    simulation.log.store.close()
+    log = simulation._scheduler.log
+    log.flush()
+    log.store.wait()
+    log.store.close()
 
 
 def saved_state(out):
@@ -114,12 +114,13 @@ def test_state_outside_an_agent_is_never_silently_lost(tmp_path):
     unbroken = scenario.run(300, seed=1)
     generator.seed(1)
     break_off(scenario, tmp_path, 300, at=100)
-    with pytest.raises(InputError, match="another revenue"):
+    with pytest.raises(InputError, match="a global that it reads"):
         scenario.resume(tmp_path)
-    with pytest.raises(InputError, match=r"scenario\.resume"):
-        resume(tmp_path)
+    live = Noisy.bid
+    assert_same_log(resume(tmp_path), unbroken)
+    assert Noisy.bid is live
     generator.seed(1)
-    assert_same_log(scenario.resume(tmp_path), unbroken)
+    assert scenario.resume(tmp_path, 400).table("bids")[:600].equals(unbroken.table("bids"))
 
 
 def test_resuming_refuses_another_scenario_or_fewer_rounds(tmp_path):
@@ -149,8 +150,7 @@ class Planted:
 @pytest.mark.parametrize("name", ["scenario.state", "checkpoint-100.state"])
 def test_saved_state_cannot_name_code_to_run(tmp_path, name):
     uniform_auction().run(100, 1, tmp_path / "run")
-    header = b"{}\n" if name == "scenario.state" else b""
-    (tmp_path / "run" / name).write_bytes(header + pickle.dumps(Planted(tmp_path / "touched")))
+    (tmp_path / "run" / name).write_bytes(pickle.dumps(Planted(tmp_path / "touched")))
     assert open_run(tmp_path / "run").summary.rounds == 100
     with pytest.raises(InputError, match="not data"):
         resume(tmp_path / "run", 200)
@@ -193,12 +193,14 @@ import shutil
 from scipy import stats
 from gavelsim.agents import SecondPrice
 from gavelsim.markets import PrivateValues
-from gavelsim.markets import PrivateValues
-from gavelsim.simulator import Scenario
 from gavelsim.simulator import Bidder, Market, Scenario
 
 RATE = {}
-RATE.update(daily=0.999)
+
+def configure():
+    RATE.update(daily=0.999)
+
+configure()
 
 class Tiring(Bidder):
     energy = 1.0
@@ -216,18 +218,18 @@ scenario.run(500, seed=1, out="long")
 """
 
 
-def test_a_scripts_run_resumes_from_its_definitions_alone_unless_it_has_changed(tmp_path, monkeypatch):
+def test_a_scripts_run_resumes_as_it_began_without_running_the_script(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     script = tmp_path / "study.py"
     script.write_text(SCRIPT)
     subprocess.run([sys.executable, script], cwd=tmp_path, check=True)
     assert saved_state(tmp_path / "short")
     (tmp_path / "notes.txt").write_text("kept")
+    script.write_text(SCRIPT.replace("0.999", "0.5"))
     assert_same_log(resume(tmp_path / "short", 500), open_run(tmp_path / "long"))
     assert (tmp_path / "notes.txt").read_text() == "kept"
-    script.write_text(SCRIPT.replace("0.999", "0.5"))
-    with pytest.raises(InputError, match="study.py has changed"):
-        resume(tmp_path / "short", 600)
+    script.unlink()
+    assert resume(shutil.move(tmp_path / "short", tmp_path / "moved"), 600).summary.rounds == 600
 
 
 class Drifting(Market):

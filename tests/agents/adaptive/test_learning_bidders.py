@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 from helpers import assert_engines_agree
+from reproduce.known_results import final_bids
 from scipy import stats
 
 from gavelsim.agents import (
@@ -19,7 +20,6 @@ from gavelsim.agents import (
 )
 from gavelsim.markets import CorrelatedValues, PositionValues, PrivateCosts, PrivateValues
 from gavelsim.scenarios.gallery import q_learning
-from gavelsim.scenarios.reproduce.known_results import final_bids
 from gavelsim.simulator import NO_BID, AgentError, InputError, Link, Scenario
 
 UNIFORM = stats.uniform()

@@ -6,6 +6,7 @@ import pytest
 from helpers import assert_engines_agree
 from hypothesis import given
 from hypothesis import strategies as st
+from reproduce import audits
 from scipy import stats
 
 from gavelsim.agents import (
@@ -32,7 +33,6 @@ from gavelsim.scenarios.auditing import Liar
 from gavelsim.scenarios.auditing.evidence import detectable, limits
 from gavelsim.scenarios.auditing.planted import planted_faults
 from gavelsim.scenarios.catalog import load_scenario
-from gavelsim.scenarios.reproduce import audits
 from gavelsim.simulator import Facts, Guarantees, InputError, Item, Scenario
 
 UNIFORM = PrivateValues(stats.uniform())

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reproduce import intervals
 from scipy import stats
 
 from gavelsim.scenarios.comparing.intervals import mean_interval, slope_interval
-from gavelsim.scenarios.reproduce import intervals
 
 
 @given(st.lists(st.integers(-1000, 1000), min_size=2, max_size=20, unique=True), st.floats(0.5, 0.999))

@@ -8,8 +8,8 @@ from scipy import stats
 from gavelsim.agents import FirstPrice, SecondPrice, Truthful
 from gavelsim.markets import PrivateValues
 from gavelsim.scenarios.comparing import compare, open_comparison
-from gavelsim.scenarios.comparing.fingerprint import Fingerprints
 from gavelsim.simulator import InputError, Scenario
+from gavelsim.simulator.code.digest import digest
 
 TWO = Scenario(PrivateValues(stats.uniform()), SecondPrice(), [Truthful()] * 2)
 TABLES = ("differences", "slopes", "cells", "series", "failures")
@@ -96,7 +96,7 @@ def test_a_fingerprint_sees_globals_helpers_private_state_and_data_but_not_comme
     def of(source):
         scope = {"__name__": "__main__", "stats": stats, "pd": pd}
         exec(source, scope)
-        return Fingerprints().of(scope["thing"])
+        return digest(scope["thing"])
 
     source = """
 RATE = 1

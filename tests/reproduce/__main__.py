@@ -1,4 +1,4 @@
-"""Write the page of reproduced results: python -m gavelsim.scenarios.reproduce PAGE.md"""
+"""Write the page of reproduced results: `make reproduce`."""
 
 import importlib
 import sys
@@ -9,7 +9,7 @@ TOPICS = ("known_results", "bank_accounts", "dynamic_vcg", "intervals", "audits"
 INTRODUCTION = """# Reproduced results
 
 `make reproduce` writes this page. Each row sets a claim beside a figure that gavelsim measures afresh, from
-fixed seeds, in `scenarios/reproduce/`. An error is one standard error unless it says otherwise. A simulation
+fixed seeds, in `tests/reproduce/`. An error is one standard error unless it says otherwise. A simulation
 can agree with a theorem or contradict it, but cannot prove it.
 """
 HEADER = "| Claim | Source | Expected | Ours | Error | Holds |\n|---|---|---|---|---|---|"

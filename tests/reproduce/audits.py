@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..auditing import audit
-from ..auditing.planted import planted_faults
+from gavelsim.scenarios.auditing import audit
+from gavelsim.scenarios.auditing.planted import planted_faults
+
 from .claim import Claim
 
 TITLE = "Audits"

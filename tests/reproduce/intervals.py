@@ -8,9 +8,9 @@ from scipy import stats
 
 from gavelsim.agents import BankAccount, SecondPrice, Truthful
 from gavelsim.markets import PrivateValues
+from gavelsim.scenarios.comparing import compare
 from gavelsim.simulator import Scenario
 
-from ..comparing import compare
 from .claim import Claim
 
 TITLE = "Confidence intervals"
