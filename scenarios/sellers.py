@@ -28,10 +28,10 @@ SELLERS: dict[str, Any] = {
 def seller(name: str, prior: Any, **settings: Any) -> Mechanism:
     """Build the named mechanism with those settings that are not None and that it has.
 
-    The rest are passed over, so that one sweep can set a rent and still include the monopoly price.
+    The rest are checked and passed over, so that one sweep can set a rent and still include the monopoly
+    price.
     """
     kind = choose("mechanism", name, SELLERS)
-    known = {field.name for field in fields(kind)}
-    return kind(
-        prior, **{key: value for key, value in settings.items() if key in known and value is not None}
-    )
+    given = {key: value for key, value in settings.items() if value is not None}
+    RentAccount(**given)  # It has every setting, and so checks them all.
+    return kind(prior, **{field.name: given[field.name] for field in fields(kind) if field.name in given})

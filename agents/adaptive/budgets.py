@@ -109,18 +109,44 @@ class Budgeted(Bidder):
 
 @dataclass
 class Throttle(Bidder):
-    """Bid the value ÷ (1 + `multiplier`), and move the multiplier to spend at `rate` a round."""
+    """Bid the value ÷ (1 + `multiplier`), and move the multiplier to spend `budget` in each `period`."""
 
-    rate: float
+    budget: float
+    period: int
     step: float
     multiplier: float
+
+    def start(self, facts: Facts, index: int) -> None:
+        self._results = self._earliest = self._latest = self._period_end = 0
+        self._allotted = 0.0
 
     def bid(self, item: Item, value: float) -> float:
         return value / (1.0 + self.multiplier)
 
     def observe(self, item: Item, result: Result) -> None:
-        if self.rate > 0.0:
-            self.multiplier = max(self.multiplier + self.step * (result.payment / self.rate - 1.0), 0.0)
+        attendance = self.attend(item.round)
+        excess = result.payment - self.allot(item.round, attendance)
+        if self.budget > 0.0:
+            move = self.step * math.sqrt(attendance) * excess * self.period / self.budget
+            self.multiplier = max(self.multiplier + move, 0.0)
+
+    def attend(self, round: int) -> float:
+        """Count a result, and return the share of rounds since its first that the bidder has been in."""
+        self._earliest = min(self._earliest, round) if self._results else round
+        self._latest = max(self._latest, round)
+        self._results += 1
+        return self._results / (self._latest - self._earliest + 1)
+
+    def allot(self, round: int, attendance: float) -> float:
+        """Return a round's part of the budget: what is not yet allotted, over the rounds still expected."""
+        if round >= self._period_end:
+            self._period_end, self._allotted = round - round % self.period + self.period, 0.0
+        if round < self._period_end - self.period:  # a late result, from a period that is over
+            return self.budget / (self.period * attendance)
+        expected = 1.0 + attendance * (self._period_end - 1 - round)
+        part = max(self.budget - self._allotted, 0.0) / expected
+        self._allotted += part
+        return part
 
 
 @dataclass
@@ -129,7 +155,8 @@ class Pacing(Budgeted):
 
     The bid is value ÷ (1 + μ), within the budget as for `Budgeted`. After each round the multiplier μ
     moves by `step` × (payment ÷ ρ − 1), where ρ is the budget for one round, and stays at or above 0.
-    It carries over from one period to the next.
+    It carries over from one period to the next. For a bidder who is in only a share s of the rounds, ρ is
+    the budget not yet allotted over the rounds that it still expects to be in, and the step is `step` ÷ √s.
 
     Args:
         budget: What may be spent in a period.
@@ -150,7 +177,7 @@ class Pacing(Budgeted):
             self.step = check_number("step", self.step, low=0)
         self.initial = check_number("initial", self.initial, low=0)
         step = 1 / math.sqrt(self.period) if self.step is None else self.step
-        self.bidder = Throttle(self.budget / self.period, step, self.initial)
+        self.bidder = Throttle(self.budget, self.period, step, self.initial)
 
     @property
     def multiplier(self) -> float:
@@ -158,5 +185,5 @@ class Pacing(Budgeted):
         return self.bidder.multiplier
 
     def observe(self, item: Item, result: Result) -> None:
-        self.bidder.rate = self.budget / self.period  # A process may have changed the budget.
+        self.bidder.budget = self.budget  # A process may have changed it.
         self.settle(item, result)

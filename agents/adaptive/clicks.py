@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from gavelsim.agents.flags import check_flag
 from gavelsim.simulator import Bidder, Facts, InputError, Item, check_number
 
 
@@ -27,6 +28,7 @@ class ClickRateBidder(Bidder):
         self.per_click = check_number("per_click", self.per_click, low=0)
         if self.cap != math.inf:
             self.cap = check_number("cap", self.cap, low=0)
+        self.whole = check_flag("whole", self.whole)
 
     def start(self, facts: Facts, index: int) -> None:
         if facts.features != 1:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gavelsim.agents.flags import check_flag
 from gavelsim.simulator import NO_BID, Bidder, Facts, Floats, InputError, Item, Result, check_number
 
 from .common import Pending, check_market
@@ -32,7 +33,7 @@ class GridLearner(Bidder):
     relative: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        self.bids = check_grid(self.bids)
+        self.bids, self.relative = check_grid(self.bids), check_flag("relative", self.relative)
 
     def start(self, facts: Facts, index: int) -> None:
         check_market(self, facts, unfit=("markov",))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gavelsim.agents.rounding import meets
 from gavelsim.simulator import (
     NO_BID,
     AgentError,
@@ -139,11 +140,13 @@ class Hedge(ExponentialWeights):
     def update(self, choice: int, utility: float, item: Item, result: Result) -> None:
         self.infer_rule(result)
         to_beat = result.feedback
+        rivalled = to_beat != item.reserve
         for other in range(len(self.bids)):
             bid = self.amount(other, result.value)
-            if bid == NO_BID or self._sign * bid < self._sign * to_beat:
+            ours, theirs = self._sign * bid, self._sign * to_beat
+            if bid == NO_BID or not (ours >= theirs if rivalled else meets(ours, theirs)):
                 continue
-            chance = 0.5 if bid == to_beat and to_beat != item.reserve else 1.0
+            chance = 0.5 if rivalled and bid == to_beat else 1.0
             first = chance * self._sign * (result.value - bid)
             second = chance * self._sign * (result.value - to_beat) if math.isfinite(to_beat) else first
             self._first_price[other] += first

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gavelsim.agents.priors import PriorMechanism
+from gavelsim.agents.rounding import meets
 from gavelsim.simulator import NO_BID, Bids, Constant, Facts, Guarantees, InputError, Item, Outcome, highest
 
 from .phases import DECAYING, Phases
@@ -113,7 +114,7 @@ class AccountMechanism(PriorMechanism):
             return allocation, payment
         weight = self.phases.exploration
         allocation, payment = (1.0 - weight) * allocation, (1.0 - weight) * payment
-        if bid < to_beat or self._ceiling <= 0.0:
+        if not meets(bid, to_beat) or self._ceiling <= 0.0:
             return allocation, payment
         accepted, moot = min(bid, self._ceiling), min(to_beat, self._ceiling)
         charge = moot * to_beat + 0.5 * (accepted - moot) * (accepted + moot)

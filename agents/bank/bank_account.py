@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from gavelsim.agents.rounding import meets
 from gavelsim.simulator import Facts, Item
 
 from .accounts import AccountMechanism
@@ -47,7 +48,7 @@ class BankAccount(AccountMechanism):
     ) -> tuple[float, float, float]:
         share, rest = self._share, 1.0 - 2.0 * self._share
         allocation, payment, deposit = 0.0, share * fee, -share * fee
-        if bid >= to_beat:
+        if meets(bid, to_beat):
             posted, posted_payment = sale(bid, max(price, to_beat))
             monopoly, monopoly_payment = sale(bid, max(monopoly_price, to_beat))
             allocation = share * (1.0 + posted) + rest * monopoly
@@ -98,6 +99,6 @@ class DrawnBankAccount(BankAccount):
 
 def sale(bid: float, price: float) -> tuple[float, float]:
     """Return the allocation and the payment at a posted price."""
-    sold = 1.0 * (bid >= price)
+    sold = 1.0 * meets(bid, price)
     # A product, since random bids would mispredict a branch. The limits keep infinities out of it.
     return sold, sold * max(min(price, bid), 0.0)

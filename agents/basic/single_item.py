@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from gavelsim.agents.rounding import meets
 from gavelsim.simulator import Bids, Guarantees, Item, Mechanism, Outcome, check_number, highest
 
 
@@ -27,7 +28,7 @@ class SealedBid(Mechanism):
         """Run the auction at the item's reserve."""
         winner, best, second = highest(bids, self.random)
         outcome.feedback[: len(bids)] = max(best, item.reserve)
-        if best >= item.reserve:
+        if meets(best, item.reserve):
             to_beat = max(second, item.reserve)
             outcome.allocation[winner] = 1.0
             outcome.payment[winner] = self.charge(best, to_beat)
@@ -77,7 +78,7 @@ class PostedPrice(Mechanism):
         takers = buyer = 0
         for seat in range(len(bids)):
             outcome.feedback[seat] = item.price
-            if bids[seat] >= item.price:
+            if meets(bids[seat], item.price):
                 takers += 1
                 if takers == 1 or self.random.integer(takers) == 0:
                     buyer = seat

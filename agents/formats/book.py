@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gavelsim.agents.rounding import meets
 from gavelsim.simulator import NO_BID, Facts, InputError, Outcome, Schedule
 
 DUST = 1e-13
@@ -56,7 +57,7 @@ class Book:
             schedule = bids[seat]
             for step in range(schedule.steps):
                 price, quantity = schedule.prices[step], schedule.quantities[step]
-                if price != NO_BID and self.sign * price >= limit and quantity > dust:
+                if price != NO_BID and meets(self.sign * price, limit) and quantity > dust:
                     self.prices[steps] = self.sign * price
                     self.quantities[steps] = quantity
                     self.seats[steps] = seat
@@ -70,7 +71,7 @@ class Book:
         """Return the quantity bid for at this price or better."""
         total = 0.0
         for step in range(self.steps):
-            if self.prices[step] >= price:
+            if meets(self.prices[step], price):
                 total += self.quantities[step]
         return total
 
@@ -81,7 +82,7 @@ class Book:
         self.lowest_accepted = self.highest_rejected = limit
         self.sold = error = 0.0
         first = 0
-        while first < self.steps and self.prices[self.order[first]] >= limit:
+        while first < self.steps and meets(self.prices[self.order[first]], limit):
             price = self.prices[self.order[first]]
             left = supply - self.sold
             if left <= dust:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from gavelsim.agents.flags import check_flag
 from gavelsim.simulator import (
     Facts,
     InputError,
@@ -64,9 +65,7 @@ class PermitAuction(StepMechanism):
         elif self.containment:
             raise InputError("a containment reserve needs a trigger, the price at which it is released")
         self.refill = check_count("refill", self.refill)
-        if self.rollover not in (True, False):
-            raise InputError(f"rollover is {self.rollover!r}: it must be True or False")
-        self.rollover = bool(self.rollover)
+        self.rollover = check_flag("rollover", self.rollover)
         if self.rollover_limit != math.inf:
             self.rollover_limit = check_number("rollover_limit", self.rollover_limit, low=0)
             if not self.rollover:

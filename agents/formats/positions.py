@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gavelsim.agents.rounding import meets
 from gavelsim.markets.units import SlotFacts
 from gavelsim.simulator import (
     NO_BID,
@@ -65,7 +66,7 @@ class PositionAuction(Mechanism):
             self._unplaced[seat] = bids[seat]
         for slot in range(len(self._holders)):
             seat, best, second = highest(self._unplaced[: item.seats], self.random)
-            if best < item.reserve:
+            if not meets(best, item.reserve):
                 return slot
             self._holders[slot] = seat
             self._to_beat[slot] = max(second, item.reserve)

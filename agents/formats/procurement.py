@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gavelsim.agents.rounding import meets
 from gavelsim.markets.values.costs import CostFacts
 from gavelsim.simulator import (
     NO_BID,
@@ -65,7 +66,7 @@ class ReverseSealedBid(Mechanism):
         winner, best, second = highest(self._negated[: item.seats], self.random)
         limit = ceiling(item)
         outcome.feedback[: item.seats] = min(-best, limit)
-        if best > NO_BID and -best <= limit:
+        if best > NO_BID and meets(limit, -best):
             to_beat = min(-second, limit)
             outcome.allocation[winner] = 1.0
             outcome.payment[winner] = self.pay(-best, to_beat)

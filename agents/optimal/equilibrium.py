@@ -1,11 +1,13 @@
 """The symmetric equilibrium of a first-price auction (Riley and Samuelson 1981)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gavelsim.agents.priors.law import Law, read_law
+from gavelsim.agents.rounding import meets
 from gavelsim.simulator import NO_BID, Bidder, Facts, Floats, InputError, Item
 
 MOST_SHADINGS = 20_000_000
@@ -30,6 +32,17 @@ class FirstPriceEquilibrium(Bidder):
     def __post_init__(self) -> None:
         self._law, self._distribution_read = read_law("distribution", self.distribution), self.distribution
 
+    @classmethod
+    def check_together(cls, bidders: Sequence[Self]) -> None:
+        """Refuse a scenario's bidders if their distributions differ: these bids are then no equilibrium."""
+        first, *others = dict.fromkeys(bidder._law for bidder in bidders)
+        if not all(first.same_as(law) for law in others):
+            raise InputError(
+                "the FirstPriceEquilibrium bidders have unequal distributions, and it knows only the "
+                "equilibrium among bidders who are alike: give all one distribution, or let them learn "
+                "their bids, as Hedge does"
+            )
+
     def start(self, facts: Facts, index: int) -> None:
         if facts.kind != "item":
             raise InputError(f"FirstPriceEquilibrium bids for one item, but this market is of {facts.kind!r}")
@@ -43,7 +56,7 @@ class FirstPriceEquilibrium(Bidder):
 
     def bid(self, item: Item, value: float) -> float:
         reserve, rivals = max(item.reserve, 0.0), item.seats - 1
-        if value < reserve:
+        if not meets(value, reserve):
             return NO_BID
         value = min(value, self._values[-1])
         if rivals == 0 or value <= reserve:

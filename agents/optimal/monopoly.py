@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from gavelsim.agents.priors import PriorMechanism
+from gavelsim.agents.rounding import meets
 from gavelsim.simulator import Bids, Facts, Guarantees, InputError, Item, Outcome
 
 
@@ -39,7 +40,7 @@ class MonopolyPrice(PriorMechanism):
 
     def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
         if item.seats:
-            sold = bids[0] >= item.price
+            sold = meets(bids[0], item.price)
             outcome.allocation[0] = 1.0 if sold else 0.0
             outcome.payment[0] = item.price if sold else 0.0
             outcome.feedback[0] = item.price

@@ -8,6 +8,7 @@ import numpy as np
 
 from gavelsim.agents.priors.best_prices import count_below
 from gavelsim.agents.priors.law import Law, check_law_count, read_laws
+from gavelsim.agents.rounding import meets
 from gavelsim.simulator import Bids, Facts, Floats, Guarantees, Item, Mechanism, Outcome
 
 
@@ -47,8 +48,9 @@ class Myerson(Mechanism):
         for seat in range(len(bids)):
             luck = self.random.uniform() if len(bids) > 1 else 0.5
             kind = self._virtual_of[item.bidders[seat]]
-            if bids[seat] >= self._reserves[kind].at_least(item.reserve):
-                virtual = self._virtuals[kind].at(bids[seat])
+            reserve = self._reserves[kind].at_least(item.reserve)
+            if meets(bids[seat], reserve):
+                virtual = self._virtuals[kind].at(max(bids[seat], reserve))
                 if virtual > best or (virtual == best and luck > best_luck):
                     winner, best, best_luck, second, second_luck = seat, virtual, luck, best, best_luck
                 elif virtual > second or (virtual == second and luck > second_luck):

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from gavelsim.agents.rounding import meets
 from gavelsim.simulator import Floats
 
 TIE = 1e-12
@@ -38,7 +39,7 @@ class BestPrices:
         if floor <= self._monopoly_price:
             return self._monopoly_price
         stretch = count_below(self._ends, floor, False)
-        return self._ends[stretch] if floor > self._starts[stretch] else floor
+        return floor if meets(self._starts[stretch], floor) else self._ends[stretch]
 
 
 def count_below(points: Floats, point: float, or_equal: bool) -> int:

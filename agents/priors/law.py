@@ -58,6 +58,11 @@ class Law:
         """Return the prices worth trying: every atom, or a fine grid."""
         raise NotImplementedError
 
+    def same_as(self, other: "Law") -> bool:
+        """Return whether another law gives the same chances, however it was written."""
+        points = np.union1d(self.knots, other.knots)
+        return np.allclose(self.above(points), other.above(points), rtol=0, atol=1e-9)
+
     @cached_property
     def curve(self) -> Curve:
         """The table of E(v − x)⁺."""
@@ -167,11 +172,15 @@ def read_law(name: str, given: Any, low: float = 0.0, high: float = math.inf) ->
         sample = _read_sample(name, given)
         return DiscreteLaw(sample, np.ones(len(sample)), low, high, sample.max())
     bottom, top = check_distribution(name, given)
+    if bottom == top:
+        return DiscreteLaw(np.array([top]), np.ones(1), low, high, top)
     listed = getattr(given, "dist", given)
     if hasattr(listed, "xk"):
         return DiscreteLaw(listed.xk + float(bottom - listed.xk[0]), listed.pk, low, high, top)
-    if hasattr(given, "pmf") and given.pmf(given.median()) > 0:
-        return DiscreteLaw(*_whole_values(name, given, math.isinf(high)), low, high, top)
+    if _is_discrete(given):
+        unshifted, shift = _without_shift(given)
+        values, chances = _whole_values(name, unshifted, math.isinf(high))
+        return DiscreteLaw(values + shift, chances, low, high, top)
     return ContinuousLaw(name, given, low, high)
 
 
@@ -210,8 +219,25 @@ def _read_sample(name: str, given: Any) -> Floats:
     return sample
 
 
+def _is_discrete(given: Any) -> bool:
+    if hasattr(given, "pmf") and hasattr(given, "pdf"):
+        # SciPy's newer classes have both. A discrete one's density is infinite at each of its values,
+        # and a transformed one's pmf never returns.
+        return bool(np.isinf(given.pdf(given.icdf(np.array([0.3, 0.5, 0.7])))).all())
+    return hasattr(given, "pmf")
+
+
+def _without_shift(given: Any) -> tuple[Any, float]:
+    """Take `loc` out of a frozen distribution: its pmf is 0 wherever value − loc is not exactly whole."""
+    if not hasattr(given, "dist"):
+        return given, 0.0
+    shapes, named = given.dist.numargs, dict(given.kwds)
+    shift = named.pop("loc", sum(given.args[shapes:]))
+    return given.dist(*given.args[:shapes], **named), float(shift)
+
+
 def _whole_values(name: str, given: Any, needs_mean: bool) -> tuple[Floats, Floats]:
-    """List the values and chances of a distribution on evenly spaced values, its far tail as one."""
+    """List the values and chances of a distribution on whole numbers, its far tail as one."""
     if needs_mean and not math.isfinite(given.mean()):
         raise _no_finite_mean(name)
     first = float(given.ppf(1e-15) if hasattr(given, "ppf") else given.icdf(1e-15))

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from gavelsim.agents.bank.accounts import AccountMechanism
+from gavelsim.agents.flags import check_flag
 from gavelsim.agents.optimal.expected import lone_item, started_alone
 from gavelsim.agents.priors.law import read_law
+from gavelsim.agents.rounding import meets
 from gavelsim.markets.contextual.features import as_numbers
 from gavelsim.simulator import (
     NEVER,
@@ -168,6 +170,7 @@ class Poisoner(Bidder):
 
     def __post_init__(self) -> None:
         self.factor = check_number("factor", self.factor, 0, 1)
+        self.keeps_buying = check_flag("keeps_buying", self.keeps_buying)
         if self.until is not None:
             self.until = check_count("until", self.until, high=NEVER)
 
@@ -177,6 +180,6 @@ class Poisoner(Bidder):
     def bid(self, item: Item, value: float) -> float:
         if item.round >= self._honest_from:
             return value
-        if self.keeps_buying and value >= item.price:
+        if self.keeps_buying and meets(value, item.price):
             return max(self.factor * value, item.price)
         return self.factor * value

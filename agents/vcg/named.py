@@ -1,12 +1,13 @@
 """The VCG mechanisms by name, for scenarios that set them side by side."""
 
+from dataclasses import replace
 from typing import Any
 
-from gavelsim.simulator import InputError, Mechanism
+from gavelsim.simulator import InputError, Mechanism, check_number
 
 from .known import DynamicVCG, MyopicVCG
 from .learning import Decay, LearningVCG
-from .published import IHMDPVCG
+from .published import IHMDPVCG, LEAST_DELTA
 
 
 def vcg_mechanism(
@@ -15,15 +16,19 @@ def vcg_mechanism(
     """Return "dynamic-vcg", "myopic-vcg", "learning-vcg" or "ihmdp-vcg", with the settings that apply to it.
 
     `decay` is the power at which `explore` falls with the rounds. Other settings, such as `delay`, go to
-    either learner.
+    either learner. Those that do not apply are still checked.
     """
+    learner = LearningVCG(explore, **learning)
+    if check_number("decay", decay, 0, 1):
+        learner = replace(learner, explore=Decay(explore, power=decay))
+    check_number("delta", delta, LEAST_DELTA, 1)
     match name:
         case "dynamic-vcg":
             return DynamicVCG()
         case "myopic-vcg":
             return MyopicVCG()
         case "learning-vcg":
-            return LearningVCG(Decay(explore, power=decay) if decay else explore, **learning)
+            return learner
         case "ihmdp-vcg":
             return IHMDPVCG(delta, **learning)
     raise InputError(f"mechanism is {name!r}: it must be dynamic-vcg, myopic-vcg, learning-vcg or ihmdp-vcg")

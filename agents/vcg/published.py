@@ -12,6 +12,8 @@ from .evidence import Estimates
 from .polytope import ShrunkPolytope
 from .programs import check_delta
 
+LEAST_DELTA = 1e-9
+
 
 @dataclass
 class IHMDPVCG(EpisodicVCG):
@@ -30,7 +32,7 @@ class IHMDPVCG(EpisodicVCG):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.delta = check_number("delta", self.delta, 1e-9, 1)
+        self.delta = check_number("delta", self.delta, LEAST_DELTA, 1)
 
     def start(self, facts: Facts) -> None:
         super().start(facts)

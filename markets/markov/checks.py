@@ -1,5 +1,6 @@
 """Checks on the arrays that define a Markov market."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from gavelsim.simulator import Floats, InputError, check_number
 
-from .limits import check_size
+from .limits import MAX_REWARDS, check_size
 
 ROUNDING = 2e-6
 """How far single precision may leave a sum of probabilities from 1, or a reward outside its range."""
@@ -21,6 +22,19 @@ def as_array(name: str, values: Any) -> Floats:
         return np.array(values, dtype=np.float64, order="C")
     except (TypeError, ValueError):
         raise InputError(f"{name} must be an array of numbers, with rows of equal length") from None
+
+
+def as_rewards(name: str, values: Any) -> Floats:
+    """Return rewards as a dense array, though they be a sparse one or a list of sparse tables."""
+    from scipy import sparse
+
+    listed = isinstance(values, list | tuple)
+    tables = values if listed else [values]
+    entries = sum(math.prod(table.shape) for table in tables if sparse.issparse(table))
+    if entries > MAX_REWARDS:
+        raise InputError(f"{name} has {entries:,} entries, zeros included, and the limit is {MAX_REWARDS:,}")
+    dense = [table.toarray() if sparse.issparse(table) else table for table in tables]
+    return as_array(name, dense if listed else dense[0])
 
 
 def check_range(name: str, bounds: Any) -> tuple[float, float]:

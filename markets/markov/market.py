@@ -9,7 +9,7 @@ import numpy as np
 
 from gavelsim.simulator import Facts, Floats, InputError, Item, Market, Outcome, Values
 
-from .checks import as_array, check_kernel, check_range, check_within, kernel_shape
+from .checks import as_array, as_rewards, check_kernel, check_range, check_within, kernel_shape
 from .limits import check_size, listed
 from .lottery import Lottery
 from .noise import make_noise
@@ -62,7 +62,7 @@ class MarkovMarket(Market):
 
     Args:
         transitions: P(s′ | s, a), shaped (S, A, S), or a SciPy sparse matrix shaped (S·A, S).
-        rewards: Each bidder's mean reward, shaped (n, S, A).
+        rewards: Each bidder's mean reward, shaped (n, S, A), or a list of n tables. Any may be sparse.
         seller_reward: The seller's mean reward, shaped (S, A). It counts towards welfare.
         reward_range: The lowest and highest possible reward. It is public.
         seller_range: The same for the seller's reward, if that differs.
@@ -183,7 +183,7 @@ class MarkovMarket(Market):
     def _check_rewards(self) -> None:
         states, allocations = self._shape
         self.reward_range = check_range("reward_range", self.reward_range)
-        self.rewards = as_array("rewards", self.rewards)
+        self.rewards = as_rewards("rewards", self.rewards)
         if self.rewards.shape[1:] != self._shape or not len(self.rewards):
             raise InputError(
                 f"rewards has shape {self.rewards.shape}: to fit transitions it must be "
@@ -195,7 +195,7 @@ class MarkovMarket(Market):
             self.seller_range = check_range("seller_range", self.seller_range)
         self._seller_means = np.zeros(self._shape)
         if self.seller_reward is not None:
-            self._seller_means = self.seller_reward = as_array("seller_reward", self.seller_reward)
+            self._seller_means = self.seller_reward = as_rewards("seller_reward", self.seller_reward)
             if self.seller_reward.shape != self._shape:
                 raise InputError(
                     f"seller_reward has shape {self.seller_reward.shape}: "
@@ -237,6 +237,11 @@ def some(labels: Sequence[Any], most: int = 8) -> str:
 def _dense_or_sparse(transitions: Any) -> Any:
     from scipy import sparse
 
+    if isinstance(transitions, list | tuple) and any(map(sparse.issparse, transitions)):
+        raise InputError(
+            "transitions is a list of sparse matrices: give one, of shape (states × allocations, states), "
+            "whose row s × allocations + a is for state s and allocation a"
+        )
     return transitions if sparse.issparse(transitions) else as_array("transitions", transitions)
 
 

@@ -4,9 +4,9 @@ from scipy import stats
 
 from gavelsim.agents import Truthful
 from gavelsim.markets import PrivateValues
-from gavelsim.scenarios.choices import choose
+from gavelsim.scenarios.choices import alike, choose
 from gavelsim.scenarios.sellers import seller
-from gavelsim.simulator import Scenario, check_count
+from gavelsim.simulator import Scenario
 
 VALUES = {
     "exponential": stats.truncexpon(5, scale=1 / 5),
@@ -36,5 +36,5 @@ def scenario(
     return Scenario(
         market=PrivateValues(distribution),
         mechanism=seller(mechanism, distribution, exploration=exploration, rent=rent),
-        bidders=[Truthful()] * check_count("buyers", buyers, low=1),
+        bidders=alike("buyers", buyers, Truthful()),
     )

@@ -5,10 +5,11 @@ import math
 from scipy import stats
 
 from gavelsim.agents import ContextualPrior, Poisoner, PreferenceLearner, Truthful
+from gavelsim.agents.flags import check_flag
 from gavelsim.markets import ContextualValues
 from gavelsim.scenarios.choices import choose
 from gavelsim.scenarios.sellers import seller
-from gavelsim.simulator import Scenario
+from gavelsim.simulator import Scenario, check_number
 
 PREFERENCES = (0.7, 0.2, -0.2, 0.1, -0.1)
 BOUNDS = {"constant": 1.0, "heavy-tailed": stats.pareto(1.5)}
@@ -39,11 +40,11 @@ def scenario(
         noise=stats.logistic(scale=0.1),
         bound=choose("bounds", bounds, BOUNDS),
     )
-    if exploration is None and learns:
+    if check_flag("learns", learns) and exploration is None:
         exploration = "decaying"
     prior = PreferenceLearner() if learns else ContextualPrior(PREFERENCES)
     return Scenario(
         market=market,
         mechanism=seller(mechanism, prior, exploration=exploration, rent=rent, delay=delay),
-        bidders=[Truthful() if poison is None else Poisoner(poison)],
+        bidders=[Truthful() if poison is None else Poisoner(check_number("poison", poison, 0, 1))],
     )

@@ -4,7 +4,8 @@ from scipy import stats
 
 from gavelsim.agents import LearnedReserve, Truthful
 from gavelsim.markets import PrivateValues
-from gavelsim.simulator import Link, Scenario, check_count, check_number
+from gavelsim.scenarios.choices import alike
+from gavelsim.simulator import Link, Scenario, check_number
 
 
 def scenario(
@@ -15,7 +16,7 @@ def scenario(
     return Scenario(
         market=PrivateValues(stats.uniform()),
         mechanism=LearnedReserve(every=every, delay=delay),
-        bidders=[Truthful()] * check_count("bidders", bidders, low=1),
+        bidders=alike("bidders", bidders, Truthful()),
         network=Link(stats.expon(scale=mean) if mean else 0.0, loss),
         deadline=0.5,
     )

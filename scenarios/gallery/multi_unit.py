@@ -4,8 +4,8 @@ from scipy import stats
 
 from gavelsim.agents import AscendingClock, PayAsBid, Shading, UniformPrice
 from gavelsim.markets import UnitValues
-from gavelsim.scenarios.choices import choose
-from gavelsim.simulator import Scenario, check_count
+from gavelsim.scenarios.choices import alike, choose
+from gavelsim.simulator import Scenario
 
 
 def scenario(
@@ -24,5 +24,5 @@ def scenario(
     return Scenario(
         market=UnitValues(stats.uniform(), supply, quantities=[2, 2, 2]),
         mechanism=choose("mechanism", mechanism, mechanisms),
-        bidders=[Shading(factor)] * check_count("bidders", bidders, low=1),
+        bidders=alike("bidders", bidders, Shading(factor)),
     )

@@ -5,7 +5,7 @@ from scipy import stats
 from gavelsim.agents import PermitAuction, Truthful
 from gavelsim.markets import PermitMarket
 from gavelsim.scenarios.choices import choose
-from gavelsim.simulator import Scenario
+from gavelsim.simulator import Scenario, check_number
 
 
 def scenario(
@@ -17,6 +17,7 @@ def scenario(
     bank_limit: float = 50.0,
 ) -> Scenario:
     """Unregulated, the firms would emit 600 tonnes a round. The collar also rolls unsold permits over."""
+    cap = check_number("cap", cap, low=0)
     designs = {
         "collar": PermitAuction(
             cap, floor, containment=containment, trigger=trigger, rollover=True, rollover_limit=cap / 10

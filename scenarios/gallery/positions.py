@@ -4,8 +4,8 @@ from scipy import stats
 
 from gavelsim.agents import GSP, PositionVCG, Shading
 from gavelsim.markets import PositionValues
-from gavelsim.scenarios.choices import choose
-from gavelsim.simulator import Scenario, check_count
+from gavelsim.scenarios.choices import alike, choose
+from gavelsim.simulator import Scenario
 
 
 def scenario(mechanism: str = "gsp", bidders: int = 5, reserve: float = 0.0, factor: float = 1.0) -> Scenario:
@@ -13,5 +13,5 @@ def scenario(mechanism: str = "gsp", bidders: int = 5, reserve: float = 0.0, fac
     return Scenario(
         market=PositionValues(stats.uniform(), clicks=[200, 100, 50]),
         mechanism=choose("mechanism", mechanism, {"gsp": GSP, "position-vcg": PositionVCG})(reserve),
-        bidders=[Shading(factor)] * check_count("bidders", bidders, low=1),
+        bidders=alike("bidders", bidders, Shading(factor)),
     )

@@ -4,8 +4,8 @@ from scipy import stats
 
 from gavelsim.agents import ReverseFirstPrice, ReverseSecondPrice, Shading
 from gavelsim.markets import PrivateCosts
-from gavelsim.scenarios.choices import choose
-from gavelsim.simulator import Scenario, check_count
+from gavelsim.scenarios.choices import alike, choose
+from gavelsim.simulator import Scenario, check_number
 
 
 def scenario(
@@ -16,5 +16,5 @@ def scenario(
     return Scenario(
         market=PrivateCosts(stats.uniform(), buyer_value=1.0),
         mechanism=choose("mechanism", mechanism, mechanisms)(reserve),
-        bidders=[Shading(markup)] * check_count("bidders", bidders, low=1),
+        bidders=alike("bidders", bidders, Shading(check_number("markup", markup, low=0))),
     )

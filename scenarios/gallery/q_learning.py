@@ -4,8 +4,8 @@ import numpy as np
 
 from gavelsim.agents import FirstPrice, QLearner, SecondPrice
 from gavelsim.markets import Fixed, PrivateValues
-from gavelsim.scenarios.choices import choose
-from gavelsim.simulator import Scenario, check_count
+from gavelsim.scenarios.choices import alike, choose
+from gavelsim.simulator import Scenario
 
 
 def scenario(mechanism: str = "first-price", bidders: int = 2) -> Scenario:
@@ -15,5 +15,5 @@ def scenario(mechanism: str = "first-price", bidders: int = 2) -> Scenario:
         mechanism=choose(
             "mechanism", mechanism, {"first-price": FirstPrice(), "second-price": SecondPrice()}
         ),
-        bidders=[QLearner(np.arange(1, 20) / 20)] * check_count("bidders", bidders, low=1),
+        bidders=alike("bidders", bidders, QLearner(np.arange(1, 20) / 20)),
     )

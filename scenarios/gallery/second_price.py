@@ -4,7 +4,8 @@ from scipy import stats
 
 from gavelsim.agents import SecondPrice, Truthful
 from gavelsim.markets import PrivateValues
-from gavelsim.simulator import Scenario, check_count
+from gavelsim.scenarios.choices import alike
+from gavelsim.simulator import Scenario
 
 
 def scenario(bidders: int = 5, reserve: float = 0.0) -> Scenario:
@@ -12,5 +13,5 @@ def scenario(bidders: int = 5, reserve: float = 0.0) -> Scenario:
     return Scenario(
         market=PrivateValues(stats.uniform()),
         mechanism=SecondPrice(reserve),
-        bidders=[Truthful()] * check_count("bidders", bidders, low=1),
+        bidders=alike("bidders", bidders, Truthful()),
     )
