@@ -29,7 +29,19 @@ def whatif(
     scale: Annotated[str | None, bids.column("Make reserves multiples of this column.")] = None,
     floor: Annotated[
         str | None,
-        typer.Option(metavar="NUMBER|COL", help="The reserve that was in force. By default, the lowest bid."),
+        typer.Option(
+            "--floor",
+            "--ceiling",
+            metavar="NUMBER|COL",
+            help="The reserve that was in force. By default, the worst bid.",
+        ),
+    ] = None,
+    lowest_wins: Annotated[
+        bool, typer.Option("--lowest-wins", help="The bids are offers to supply.")
+    ] = False,
+    buyer_value: Annotated[
+        float | None,
+        typer.Option(metavar="NUMBER", help="With --lowest-wins, the cost of awarding no contract."),
     ] = None,
     paid: Annotated[str | None, bids.column("The price paid, for a log of winners alone.")] = None,
     lone_bidders: Annotated[
@@ -59,6 +71,8 @@ def whatif(
         "scale",
         "paid",
         "lone_bidders",
+        "lowest_wins",
+        "buyer_value",
         "earlier",
         "confidence",
     )

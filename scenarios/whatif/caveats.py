@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gavelsim.agents import meets
 from gavelsim.markets import BidLog
 from gavelsim.markets.files.text import option, quoted
 from gavelsim.simulator import NO_BID, Floats
@@ -11,30 +12,45 @@ from gavelsim.simulator import NO_BID, Floats
 from .answer import Estimate
 from .choice import FEWEST_AUCTIONS, best_reserve
 from .history import History
+from .side import SELLING
+
+
+def withheld(rule: str, new_rule: str, misfit: str | None, chosen: bool) -> dict[str, str]:
+    """Say why each part of the answer that cannot be given is not."""
+    reasons = {}
+    if new_rule != rule:
+        reasons["frozen"] = f"Bids made under {rule} rules say nothing reliable about {new_rule} rules."
+    if misfit:
+        reasons["responding"] = f"The log cannot say how bidders would respond: {misfit}."
+    if misfit and chosen:
+        reasons = dict.fromkeys(("reserve", "frozen"), reasons["responding"]) | reasons
+    return reasons
 
 
 def on_floors(later: History, reserves: Floats, floor: object, paid: object, log: BidLog) -> Iterator[str]:
     """Say where the line is below which the log knows nothing."""
+    side = later.side
     if paid is not None:
         yield (
-            "The log shows only winners, so it cannot answer for any reserve below the price that each paid."
+            f"The log shows only winners, so it cannot answer for any reserve {side.below} the price that "
+            "each paid."
         )
     elif floor is None and log.layout.reserve is None:
         yield (
-            f"No floor was given, so the lowest bid, {later.floor[0] * later.scale[0]:,.12g}, stands for it: "
-            "the log cannot answer for a reserve below that. If there was no floor, say "
-            f"{option('floor', 0)}."
-        )
+            f"No {side.floor} was given, so the {side.lowest} bid, "
+            f"{side.shown(later.floor[0] * later.scale[0])}, stands for it: the log cannot answer for a "
+            f"reserve {side.below} that."
+        ) + (f" If there was no floor, say {option('floor', 0)}." if side is SELLING else "")
     elif later.floor.any():
         yield (
-            "Bids under the floor were never made or never counted, so the log cannot answer for a lower "
-            "reserve."
+            f"Bids {side.below} the {side.floor} were never made or never counted, so the log cannot answer "
+            f"for a {side.lower} reserve."
         )
     chosen = reserves[later.segment]
-    if kept := np.count_nonzero((chosen > NO_BID) & (chosen < later.floor)):
+    if kept := np.count_nonzero((chosen > NO_BID) & ~meets(chosen, later.floor)):
         yield (
-            f"In {kept:,} of the {len(later):,} auctions judged the reserve is under that line, and changes "
-            "nothing."
+            f"In {kept:,} of the {len(later):,} auctions judged the reserve is {side.below} that line, and "
+            "changes nothing."
         )
 
 
@@ -46,7 +62,7 @@ def on_wild_bids(history: History, log: BidLog) -> Iterator[str]:
     if 0 < len(setters) < FEWEST_AUCTIONS and sales.sold(naive).mean() < 0.01:
         labels = log.labels(setters, detailed=True)
         places = [
-            f"auction {quoted(auction)} (from line {line}) has a bid of {bid:,.12g}"
+            f"auction {quoted(auction)} (from line {line}) has a bid of {history.side.shown(bid)}"
             for auction, line, bid in zip(*(labels[name].to_pylist() for name in ("auction", "line")),
                                           (sales.top * sales.scale)[setters], strict=True)
         ]  # fmt: skip
@@ -79,33 +95,24 @@ def on_drivers(frozen: Estimate | None, responding: Estimate | None) -> Iterator
             yield f"A few auctions drive the result{case}: {listed}.{without}"
 
 
-def on_responses(later: History, rule: str, new_rule: str, misfit: str | None) -> Iterator[str]:
+def on_responses(rule: str, new_rule: str, left_out: int) -> Iterator[str]:
     """Say how bidders are taken to respond."""
     if new_rule != rule:
         yield (
-            f"Bids made under {rule} rules say nothing reliable about {new_rule} rules, so no frozen answer "
-            "is given. Bidders who are alike and risk neutral pay the same under both, on average: any "
-            "change shown is the reserve's."
+            "Bidders who are alike and risk neutral pay the same under both rules, on average: any change "
+            "shown is the reserve's."
         )
     elif rule == "first-price":
-        yield (
-            "Frozen first-price bids can only lose from a reserve: any gain comes from bidders who raise "
-            "them."
-        )
-    if misfit:
-        yield f"The log cannot say how bidders would respond: {misfit}."
-    elif rule == "second-price":
+        yield "A reserve can only turn frozen first-price bids away: it moves prices only if bidders respond."
+    if rule == "second-price":
         yield (
             "Under second-price rules a bidder's best bid is its value at any reserve, so bids are taken as "
             "values."
         )
     else:
-        yield (
-            "Responses assume risk-neutral bidders who know how many rivals bid, with independent values "
-            "alike across a segment's auctions."
-        )
-        if kept := np.count_nonzero(~later.values(rule)[1] & (later.sizes > 0)):
-            yield f"Auctions whose bids stay frozen, having one bid or too few like them to fit: {kept:,}."
+        yield ("Responses assume risk-neutral bidders, with independent values alike within a segment.")
+    if left_out:
+        yield f"Auctions that reveal no values, and are left out where bidders respond: {left_out:,}."
     yield (
         "Nobody is assumed to enter, leave or come back later. Values are not observed, so no welfare is "
         "given."

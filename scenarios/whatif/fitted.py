@@ -8,7 +8,7 @@ import numpy as np
 from gavelsim.simulator import Block, Facts, Floats, InputError, Ints, Item, Market, Values
 
 from .history import check_rule
-from .study import load
+from .study import fit_of, load
 
 
 @dataclass
@@ -68,8 +68,8 @@ def fit_market(
 ) -> FittedMarket:
     """Estimate the values behind a log's bids, and return a market of them.
 
-    Second-price bids are taken as values. First-price bids are taken as equilibrium bids, among auctions
-    with the same segment and number of bids; where those are too few, the bid stands for the value.
+    Second-price bids are taken as values, and first-price bids as equilibrium bids. An auction with too
+    few like it to reveal its values is left out.
 
     Args:
         source: A file, a DataFrame, or what `read_bids` returned.
@@ -80,7 +80,11 @@ def fit_market(
     """
     check_rule("mechanism", mechanism)
     log, history = load(source, floor, by, layout)
-    if misfit := history.misfit(mechanism):
+    if log.layout.lowest_wins:
+        raise InputError("a fitted market sells to the highest bid: for procurement, use what_if or replay")
+    fit = fit_of(history, mechanism)
+    if misfit := fit.misfit(history):
         raise InputError(f"no market fits {log.name}: {misfit}")
-    money = history.values(mechanism)[0] * np.repeat(history.scale, history.sizes)
+    history = fit.revealing(history)
+    money = fit.values(history) * np.repeat(history.scale, history.sizes)
     return FittedMarket(money, np.append(0, np.cumsum(history.sizes)), history.floor * history.scale)

@@ -1,21 +1,21 @@
-"""Past single-item auctions in memory, and what they earn under a reserve."""
+"""Past single-item auctions in memory, and what they earn under a reserve.
 
-import math
+In procurement every amount is negated, so that the best offer is the highest and a ceiling is a floor.
+"""
+
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gavelsim.agents import meets
 from gavelsim.markets import BidLog
 from gavelsim.simulator import NO_BID, Floats, InputError, Ints, check_number
 
+from .side import BUYING, SELLING, Side
+
 RULES = ("second-price", "first-price")
-
-FEWEST_BIDS = 30
-"""Values are inferred only from a group of auctions with this many bids."""
-
-POOR_FIT = 0.15
-"""A fitted market is not used if it misses the revenue that the log earned by more than this share."""
 
 
 def check_rule(name: str, rule: str) -> None:
@@ -24,23 +24,30 @@ def check_rule(name: str, rule: str) -> None:
         raise InputError(f"{name} is {rule!r}: it must be {' or '.join(RULES)}")
 
 
+def places_by(labels: Ints) -> list[Ints]:
+    """Return the places of each distinct label, in order."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(labels) else []
+
+
 @dataclass(frozen=True)
 class Sales:
-    """Each auction's highest offer, and its price under the floor alone. Both are divided by `scale`."""
+    """Each auction's highest bid, its price under the floor alone, and what no sale brings, over `scale`."""
 
     top: Floats
     price: Floats
     scale: Floats
     pays_bid: bool = False
+    unsold: float = 0.0
 
     def sold(self, reserves: Floats | float) -> NDArray[np.bool_]:
         """Return which auctions sell under a further reserve."""
-        return (self.top > NO_BID) & (self.top >= reserves)
+        return (self.top > NO_BID) & meets(self.top, reserves)
 
     def revenue(self, reserves: Floats | float) -> Floats:
         """Return each auction's revenue under a further reserve."""
-        price = self.top if self.pays_bid else np.maximum(self.price, reserves)
-        return np.where(self.sold(reserves), price, 0.0) * self.scale
+        price = self.top if self.pays_bid else np.where(meets(self.price, reserves), self.price, reserves)
+        return np.where(self.sold(reserves), price, self.unsold) * self.scale
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,8 @@ class History:
         segment: Each auction's segment, or 0.
         sizes: How many bids each auction has.
         bids: The bids, auction after auction.
+        side: Whether the auctioneer sells or buys.
+        unsold: What an auction brings if no bid wins.
     """
 
     rounds: Ints
@@ -62,108 +71,69 @@ class History:
     segment: Ints
     sizes: Ints
     bids: Floats
+    side: Side
+    unsold: float = 0.0
 
     @classmethod
     def of(cls, log: BidLog, floor: float | None) -> "History":
         """Load a log. With no floor given, nothing is assumed of prices under the lowest bid."""
-        if log.steps or log.layout.lowest_wins:
-            raise InputError("a what-if needs auctions of one item to the highest bid: replay the others")
+        if log.steps:
+            raise InputError("a what-if needs auctions of one item: replay those of step bids")
+        side = BUYING if log.layout.lowest_wins else SELLING
         if floor is not None and "reserve" in log.store:
             raise InputError("floor is given both as a number and as a column: give one")
-        bids, starts = log.store.read("bid"), log.store.read("seat starts")
-        lowest = bids[bids > NO_BID].min() if floor is None else check_number("floor", floor)
-        floors, scale, segment = (
+        bids, starts = _signed(log.store.read("bid"), side), log.store.read("seat starts")
+        scale, segment = (
             np.array(log.store.read(name)) if name in log.store else np.full(log.auctions, default)
-            for name, default in (("reserve", lowest), ("scale", 1.0), ("segment", 0))
+            for name, default in (("scale", 1.0), ("segment", 0))
         )
-        floors = np.maximum(floors, 0.0)
-        counts = bids >= np.repeat(floors, np.diff(starts))
+        lowest = bids[bids > NO_BID].min()
+        if "reserve" in log.store:
+            floors = _signed(log.store.read("reserve"), side)
+        else:
+            floors = np.full(
+                len(scale), lowest if floor is None else side.sign * check_number("floor", floor)
+            )
+        floors = np.maximum(floors, 0.0) if side is SELLING else np.where(floors > NO_BID, floors, lowest)
+        counts = meets(bids, np.repeat(floors, np.diff(starts)))
         if not counts.any():
-            raise InputError(f"in {log.name}, no bid reaches the floor")
+            raise InputError(f"in {log.name}, no bid reaches the {side.floor}")
         sizes = np.add.reduceat(counts, starts[:-1], dtype=np.int64)
-        return cls(
-            np.arange(log.auctions),
-            floors / scale,
-            scale,
-            segment,
-            sizes,
-            bids[counts] / np.repeat(scale, sizes),
-        )
+        bids = bids[counts] / np.repeat(scale, sizes)
+        return cls(np.arange(log.auctions), floors / scale, scale, segment, sizes, bids, side)
 
     def __len__(self) -> int:
         return len(self.rounds)
 
-    def only(self, keep: NDArray[np.bool_]) -> "History":
-        """Return some of the auctions."""
-        kept = {name: getattr(self, name)[keep] for name in ("rounds", "floor", "scale", "segment", "sizes")}
-        return History(**kept, bids=self.bids[np.repeat(keep, self.sizes)])
+    def only(self, places: Ints) -> "History":
+        """Return the auctions in these places."""
+        names = "rounds", "floor", "scale", "segment", "sizes"
+        return replace(
+            self, **{name: getattr(self, name)[places] for name in names}, bids=self.bids[self.seats(places)]
+        )
+
+    def seats(self, places: Ints) -> Ints:
+        """Return where in `bids` those of the auctions in these places are."""
+        sizes = self.sizes[places]
+        return np.repeat(self._ends[places] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
 
     def frozen(self, rule: str) -> Sales:
         """Return the sales if every bid stays as it was."""
-        top, second = self._top_two(self.bids)
-        return Sales(top, np.maximum(second, self.floor), self.scale, pays_bid=rule == "first-price")
+        top, second = self._top_two()
+        return Sales(top, np.maximum(second, self.floor), self.scale, rule == "first-price", self.unsold)
 
-    def responding(self, rule: str) -> Sales:
-        """Return the expected sales if bidders play the equilibrium for whatever reserve they face.
+    @cached_property
+    def _ends(self) -> Ints:
+        return np.cumsum(self.sizes)
 
-        By revenue equivalence those are the sales of a second-price auction among their values. An auction
-        whose values cannot be inferred keeps its price, and sells only if its top bid meets the reserve.
-        """
-        values, inferred = self.values(rule)
-        sales = replace(self, bids=values).frozen("second-price")
-        return replace(sales, price=np.where(inferred, sales.price, sales.top))
-
-    def values(self, rule: str) -> tuple[Floats, NDArray[np.bool_]]:
-        """Return the value behind each bid, or else the bid, and which auctions reveal their values."""
-        if rule == "second-price":
-            return self.bids, np.ones(len(self), bool)
-        kinds, kind = np.unique(self.segment.astype(np.int64) << 32 | self.sizes, return_inverse=True)
-        kind_of_bid = np.repeat(kind, self.sizes)
-        groups = np.split(
-            np.argsort(kind_of_bid), np.cumsum(np.bincount(kind_of_bid, minlength=len(kinds)))[:-1]
-        )
-        values, inferred = self.bids.copy(), np.zeros(len(kinds), bool)
-        for index, (bidders, group) in enumerate(zip(kinds & 0xFFFFFFFF, groups, strict=True)):
-            if bidders > 1 and len(group) >= FEWEST_BIDS:
-                values[group], inferred[index] = first_price_values(self.bids[group], bidders), True
-        return values, inferred[kind]
-
-    def misfit(self, rule: str) -> str | None:
-        """Say why the inferred values cannot be trusted, if they cannot."""
-        if not self.values(rule)[1].any():
-            return "it has too few rival bids to reveal values"
-        recorded, fitted = (
-            sales.revenue(NO_BID).sum() for sales in (self.frozen(rule), self.responding(rule))
-        )
-        if abs(fitted - recorded) > POOR_FIT * recorded:
-            return (
-                f"a market of independent values fitted to it earns {fitted / recorded:.0%} of what it did. "
-                "If its items differ, sort them into segments (by) or give a column of sizes (scale)"
-            )
-        return None
-
-    def _top_two(self, numbers: Floats) -> tuple[Floats, Floats]:
+    def _top_two(self) -> tuple[Floats, Floats]:
         auction = np.repeat(np.arange(len(self)), self.sizes)
         top, second = np.full(len(self), NO_BID), np.full(len(self), NO_BID)
-        np.maximum.at(top, auction, numbers)
-        on_top = numbers == top[auction]
-        np.maximum.at(second, auction[~on_top], numbers[~on_top])
+        np.maximum.at(top, auction, self.bids)
+        on_top = self.bids == top[auction]
+        np.maximum.at(second, auction[~on_top], self.bids[~on_top])
         return top, np.where(np.bincount(auction[on_top], minlength=len(self)) > 1, top, second)
 
 
-def first_price_values(bids: Floats, bidders: int) -> Floats:
-    """Return the values for which these first-price bids are best replies to one another.
-
-    The bid b at quantile q is best for the value b + q·b′(q)/(n − 1) (Guerre, Perrigne and Vuong 2000).
-    The slope b′ is measured between about ∛N quantiles of the N bids, which leave out the extremes, and the
-    values are then made to rise with the bids.
-    """
-    from scipy.optimize import isotonic_regression
-
-    levels, level, counts = np.unique(bids, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - counts / 2) / len(bids)
-    spans = math.ceil(len(bids) ** (1 / 3))
-    edges = np.linspace(0.25 / spans, 1 - 0.25 / spans, spans + 1)
-    slopes = np.diff(np.quantile(bids, edges)) / np.diff(edges)
-    margins = ranks * np.interp(ranks, (edges[1:] + edges[:-1]) / 2, slopes) / (bidders - 1)
-    return np.maximum(isotonic_regression(levels + margins, weights=counts).x, levels)[level]
+def _signed(amounts: Floats, side: Side) -> Floats:
+    return np.where(amounts > NO_BID, side.sign * amounts, NO_BID)

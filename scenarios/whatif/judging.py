@@ -9,6 +9,7 @@ from gavelsim.simulator import NO_BID, Floats
 
 from .answer import Estimate
 from .history import History, Sales
+from .side import SELLING
 
 BLOCKS = 20
 DRIVERS = 3
@@ -31,25 +32,30 @@ def judge(
         return sales, before, sales.revenue(reserves[history.segment]) - before
 
     sales, before, change = outcome(later)
+    sign = later.side.sign
     blocks = min(BLOCKS, len(later))
     block = np.arange(len(later)) * blocks // len(later)
     without = np.array(
-        [_measures(*outcome(later.only(block != each))[1:], len(later)) for each in range(blocks)]
+        [
+            _measures(*outcome(later.only(np.flatnonzero(block != each)))[1:], len(later))
+            for each in range(blocks)
+        ]
     )
     centre = _measures(before, change, len(later))
     reach = stats.t.ppf((1 + confidence) / 2, blocks - 1) * np.sqrt((blocks - 1) * without.var(axis=0))
 
-    pull = np.abs(change - np.nan_to_num(centre[1]) * before)
+    pull = np.abs(change - np.nan_to_num(centre[1]) * sign * before)
     drivers = [each for each in np.argsort(-pull)[:DRIVERS] if pull[each] > 0]
     rest = _measures(np.delete(before, drivers), np.delete(change, drivers), len(later))
     ids = log.labels(later.rounds[drivers])["auction"].to_pylist()
     relative = bool(np.isfinite([centre[1], reach[1], rest[1]]).all())
+    worst = -1.0 if later.side is SELLING else -np.inf
     return Estimate(
-        before=float(before.sum()),
-        after=float(before.sum() + change.sum()),
+        before=float(sign * before.sum()),
+        after=float(sign * (before.sum() + change.sum())),
         change_interval=(float(centre[0] - reach[0]), float(centre[0] + reach[0])),
         gain=float(centre[1]) if relative else None,
-        gain_interval=(float(max(centre[1] - reach[1], -1.0)), float(centre[1] + reach[1]))
+        gain_interval=(float(max(centre[1] - reach[1], worst)), float(centre[1] + reach[1]))
         if relative
         else None,
         sold_before=int(sales.sold(NO_BID).sum()),
@@ -65,5 +71,5 @@ def judge(
 
 
 def _measures(before: Floats, change: Floats, auctions: int) -> Floats:
-    """Return the change over this many auctions, and the change as a share of revenue."""
-    return np.array([change.mean() * auctions, change.sum() / before.sum() if before.any() else np.nan])
+    """Return the change over this many auctions, and the change as a share of revenue or cost."""
+    return np.array([change.mean() * auctions, change.sum() / abs(before.sum()) if before.sum() else np.nan])
