@@ -1,7 +1,5 @@
 """From first-price bids to the values that make them best replies (Guerre, Perrigne and Vuong 2000)."""
 
-import math
-
 import numpy as np
 from numpy.polynomial import Polynomial
 
@@ -20,22 +18,33 @@ def first_price_values(bids: Floats, sizes: Ints) -> Floats:
         return bids
     levels, level, counts = np.unique(bids, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(counts) - counts / 2) / len(bids)
-    # W is qᵐ times a polynomial, for the fewest rivals m. Kept apart, a high power of q cannot underflow.
-    rivals, rest = sizes.min() - 1, Polynomial(np.bincount(sizes - sizes.min(), sizes))
-    elasticity = rivals + ranks * rest.deriv()(ranks) / rest(ranks)
-    values = levels + _slopes(np.repeat(levels, counts), ranks) * ranks / elasticity
-    return np.maximum(isotonic_regression(values, weights=counts).x, levels)[level]
+    # Each gap between neighbouring bids measures b′. The outermost are left out, as a wild bid makes one.
+    outer = int(len(bids) ** (1 / 3) / 4)
+    gaps = np.arange(1 + outer, len(bids) - outer)
+    slopes = np.diff(np.repeat(levels, counts))[gaps - 1] * (len(bids) + 1)
+    quantiles = gaps / len(bids)
+    margins = _smooth(quantiles, slopes * quantiles / _elasticity(quantiles, sizes), ranks)
+    return np.maximum(isotonic_regression(levels + margins, weights=counts).x, levels)[level]
 
 
-def _slopes(rising: Floats, ranks: Floats) -> Floats:
-    """Return b′ at each rank, from the means of about ∛N stretches of the N bids, less the extremes.
+def _elasticity(quantiles: Floats, sizes: Ints) -> Floats:
+    """Return q·W′(q)/W(q). The lowest power of q is kept apart, since with many rivals it would underflow."""
+    rest = Polynomial(np.bincount(sizes - sizes.min(), sizes))
+    return sizes.min() - 1 + quantiles * rest.deriv()(quantiles) / rest(quantiles)
 
-    So many stretches keep the bias under the noise, and means, unlike quantiles, suit a jackknife.
+
+def _smooth(quantiles: Floats, noisy: Floats, ranks: Floats) -> Floats:
+    """Average N noisy numbers around each of 1.5·∛N knots, and interpolate at some ranks.
+
+    So many knots keep the bias under the noise. They crowd towards the ends, where skewed bids bend most.
     """
-    from scipy.interpolate import make_interp_spline
-
-    stretches = math.ceil(len(rising) ** (1 / 3)) + 1
-    edges, width = np.linspace(0.2 / stretches, 1 - 0.2 / stretches, stretches + 1, retstep=True)
-    sums = np.append(0.0, np.cumsum(rising - rising[len(rising) // 2])) / len(rising)
-    slopes = np.diff(np.interp(edges, np.linspace(0, 1, len(sums)), sums), 2) / width**2
-    return np.maximum(make_interp_spline(edges[1:-1], slopes, k=1)(ranks), 0.0)
+    knots = int(1.5 * len(noisy) ** (1 / 3)) + 1
+    places = np.arccos(1 - 2 * quantiles) / np.pi * (knots - 1)
+    share, knot = np.modf(places)
+    both, weights = np.append(knot, knot + 1).astype(int), np.append(1 - share, share)
+    totals = np.bincount(both, weights)
+    centres, means = (
+        np.bincount(both, weights * np.tile(each, 2))[totals > 0] / totals[totals > 0]
+        for each in (quantiles, noisy)
+    )
+    return np.interp(ranks, centres, means)
