@@ -134,14 +134,14 @@ def _floor_levels(segment: History) -> NDArray[np.int64]:
         return np.zeros(len(segment), np.int64)
     floors = np.maximum(segment.floor, segment.bids.min())
     width = _SAME_FLOOR * np.ptp(np.quantile(segment.bids, [0.25, 0.75]))
-    return np.unique(np.round((floors - np.median(floors)) / (width or 1.0)), return_inverse=True)[1]
+    levels = np.round((floors - np.median(floors)) / width) if width else floors
+    return np.unique(levels, return_inverse=True)[1]
 
 
 def _depend_on_their_number(kind: History) -> bool:
     """Test for a trend in an auction's mean rank of bid against its number of bids."""
-    terms = _by_auction(kind, _centred_ranks(kind.bids)) * (
-        kind.sizes - np.sum(kind.sizes**2) / len(kind.bids)
-    )
+    usual = np.average(kind.sizes, weights=kind.sizes)
+    terms = _by_auction(kind, _centred_ranks(kind.bids)) * (kind.sizes - usual)
     return bool(abs(terms.sum()) > _SURE * np.linalg.norm(terms))
 
 

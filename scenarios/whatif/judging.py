@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gavelsim.markets import BidLog
 from gavelsim.simulator import NO_BID, Floats
@@ -17,12 +18,19 @@ _SLIGHT = 0.001
 
 
 def judge(
-    later: History, model: Callable[[History], Sales], reserves: Floats, confidence: float, log: BidLog
+    later: History,
+    model: Callable[[History], Sales],
+    reserves: Floats,
+    confidence: float,
+    log: BidLog,
+    kinked: bool = False,
 ) -> Estimate:
     """Estimate what each segment's reserve changes.
 
     The intervals come from a jackknife that leaves out one block of consecutive auctions at a time and fits
-    the model again, so they allow for the error of the fit and for dependence between nearby auctions.
+    the model again, so they allow for the error of the fit and for dependence between nearby auctions. A
+    `kinked` model can sit still under so small a change, so it is also fitted to halves of the auctions, and
+    the wider interval stands.
     """
     from scipy import stats
 
@@ -33,16 +41,18 @@ def judge(
 
     sales, before, change = outcome(later)
     sign = later.side.sign
+
+    def spread(samples: list[NDArray[np.bool_]]) -> Floats:
+        kept = (later.only(np.flatnonzero(sample)) for sample in samples)
+        return np.var([_measures(*outcome(some)[1:], len(later)) for some in kept], axis=0)
+
     blocks = min(BLOCKS, len(later))
     block = np.arange(len(later)) * blocks // len(later)
-    without = np.array(
-        [
-            _measures(*outcome(later.only(np.flatnonzero(block != each)))[1:], len(later))
-            for each in range(blocks)
-        ]
-    )
+    variance = (blocks - 1) * spread([block != each for each in range(blocks)])
+    if kinked:
+        variance = np.maximum(variance, 10 / 9 * spread(_halves(len(later))))
     centre = _measures(before, change, len(later))
-    reach = stats.t.ppf((1 + confidence) / 2, blocks - 1) * np.sqrt((blocks - 1) * without.var(axis=0))
+    reach = stats.t.ppf((1 + confidence) / 2, blocks - 1) * np.sqrt(variance)
 
     pull = np.abs(change - np.nan_to_num(centre[1]) * sign * before)
     drivers = [each for each in np.argsort(-pull)[:DRIVERS] if pull[each] > 0]
@@ -68,6 +78,12 @@ def judge(
             else abs(rest[0] - centre[0]) > abs(centre[0]) / 2
         ),
     )
+
+
+def _halves(auctions: int) -> list[NDArray[np.bool_]]:
+    """Return Paley's 19 samples of 10 blocks in 19, in which every two blocks meet equally often."""
+    block, squares = np.arange(auctions) * 19 // auctions, np.arange(1, 10) ** 2 % 19
+    return [~np.isin((block - shift) % 19, squares) for shift in range(19)]
 
 
 def _measures(before: Floats, change: Floats, auctions: int) -> Floats:

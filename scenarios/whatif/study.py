@@ -90,8 +90,9 @@ def what_if(
     if "frozen" not in answer.withheld:
         frozen = judge(later, lambda some: some.frozen(mechanism), reserves, confidence, log)
     if "responding" not in answer.withheld:
-        same = frozen if mechanism == "second-price" else None
-        responding = same or judge(fitted, fit.responding, reserves, confidence, log)
+        kinked = mechanism == "first-price"
+        same = None if kinked else frozen
+        responding = same or judge(fitted, fit.responding, reserves, confidence, log, kinked)
     if floor is None and log.layout.reserve is None and responding and responding.verdict == "gains":
         _check_gain_needs_no_floor(responding, later, mechanism, reserves, log)
     notes = [

@@ -98,6 +98,35 @@ def test_a_bidder_who_comes_and_goes_is_present_for_its_stationary_share():
     assert sold.mean() == pytest.approx(0.25, abs=4 * sold.sem())
 
 
+@pytest.mark.parametrize(
+    ("budget", "absences"),
+    [
+        (100, {"leaves": 0.8, "returns": 0.2}),
+        (100, {"leaves": 0.01, "returns": 0.01}),
+        (20, {"leaves": 0.96, "returns": 0.04}),
+        (100, {"enters": 5_000}),
+    ],
+)
+@pytest.mark.parametrize("network", [Link(), Link(stats.expon(0, 3))], ids=["instant", "out of order"])
+def test_a_pacer_spreads_its_whole_budget_over_the_rounds_that_it_is_in(budget, absences, network):
+    bidders = [Entrant(Pacing(budget, 10_000), **absences), Truthful()]
+    run = Scenario(PrivateValues(UNIFORM), SecondPrice(), bidders, network=network).run(10_000, seed=1)
+    paid = run.table("bids").query("bidder == 0").set_index("round").payment.sort_index()
+    assert 0.9 * budget < paid.sum() <= budget
+    halfway = (absences.get("enters", 0) + 10_000) // 2
+    assert paid.loc[:halfway].sum() == pytest.approx(budget / 2, rel=0.25)
+
+
+def test_a_pacer_who_is_always_there_follows_the_published_rule():
+    run = Scenario(PrivateValues(UNIFORM), SecondPrice(), [Pacing(4, 100), Truthful()]).run(250, seed=1)
+    multiplier = spent = 0.0
+    for row in run.table("bids").query("bidder == 0").itertuples():
+        spent = spent if row.round % 100 else 0.0
+        assert row.bid == pytest.approx(min(row.value / (1 + multiplier), 4 - spent))
+        spent += row.payment
+        multiplier = max(multiplier + 0.1 * (row.payment / 0.04 - 1), 0)
+
+
 def test_an_absent_pacer_learns_nothing():
     bidder = Entrant(Pacing(10, 100, initial=2), enters=50)
     sim = Scenario(CorrelatedValues(1), FirstPrice(), [bidder]).start(100, seed=1)

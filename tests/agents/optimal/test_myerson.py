@@ -144,6 +144,13 @@ def test_equilibrium_bids_for_uniform_values(seats, crowd, value, reserve):
     assert equilibrium_bid(UNIFORM, value, seats, reserve, crowd) == pytest.approx(bid, abs=1e-9)
 
 
+def test_equilibrium_bidders_must_share_a_distribution_however_it_is_written():
+    alike = [FirstPriceEquilibrium(each) for each in (UNIFORM, stats.beta(1, 1), stats.Uniform(a=0, b=1))]
+    FirstPriceEquilibrium.check_together(alike)
+    with pytest.raises(InputError, match="unequal distributions"):
+        FirstPriceEquilibrium.check_together([*alike, FirstPriceEquilibrium(stats.uniform(0, 2))])
+
+
 def test_equilibrium_bids_for_exponential_values_and_at_the_edges():
     assert equilibrium_bid(stats.expon(), 2.0, 2) == pytest.approx(1 - 2 / np.expm1(2), abs=1e-6)
     assert equilibrium_bid(stats.uniform(2, 1), 2.5, 2, reserve=1.0) == pytest.approx(2.25)

@@ -11,6 +11,7 @@ from scipy import stats
 
 from gavelsim.agents import BankAccount, ContextualPrior, MonopolyPrice, ShareOfBound
 from gavelsim.agents.priors.law import read_law
+from gavelsim.markets import Fixed
 from gavelsim.simulator import InputError
 
 TWO_HUMPS = stats.Mixture([stats.Uniform(a=0, b=1), stats.Uniform(a=3, b=4)], weights=[0.8, 0.2])
@@ -28,6 +29,13 @@ TWO_HUMPS = stats.Mixture([stats.Uniform(a=0, b=1), stats.Uniform(a=3, b=4)], we
         (stats.geom(0.25), 4, 3, math.inf),
         (stats.Binomial(n=2, p=0.5), 1, 1, 2),
         (stats.rv_discrete(values=([0.5, 2.5], [0.5, 0.5]))(loc=1), 2.5, 3.5, 3.5),
+        (stats.bernoulli(0.5, loc=0.5), 1, 1.5, 1.5),
+        (stats.geom(0.25, 0.1), 4.1, 3.1, math.inf),
+        (stats.truncate(stats.Uniform(a=-1, b=1), lb=0), 0.5, 0.5, 1),
+        (stats.abs(stats.Uniform(a=-1, b=1)), 0.5, 0.5, 1),
+        (stats.exp(stats.Uniform(a=0, b=2)), (math.e**2 - 1) / 2, math.e, math.e**2),
+        (stats.order_statistic(stats.Uniform(a=0, b=1), r=2, n=2), 2 / 3, 3**-0.5, 1),
+        (Fixed(3), 3, 3, 3),
         ([1, 2], 1.5, 1, 2),
         (pd.Series([0.0, 0.0]), 0, 0, 0),
     ],
@@ -36,7 +44,22 @@ def test_mean_monopoly_price_and_top_match_closed_forms(given, mean, monopoly_pr
     law = read_law("prior", given)
     assert law.mean == pytest.approx(mean, rel=1e-9)
     assert law.monopoly_price == pytest.approx(monopoly_price, rel=1e-6)
-    assert law.top == top
+    assert law.top == pytest.approx(top, rel=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("given", "older_form"),
+    [
+        (stats.truncate(stats.Normal(mu=1, sigma=2), lb=0), stats.truncnorm(-0.5, math.inf, 1, 2)),
+        (stats.exp(stats.Normal()), stats.lognorm(1)),
+        (stats.abs(stats.Normal(mu=1, sigma=2)), stats.foldnorm(0.5, scale=2)),
+        (stats.order_statistic(stats.Uniform(a=0, b=1), r=2, n=3), stats.beta(2, 2)),
+    ],
+)
+def test_a_transformed_distribution_is_the_prior_that_its_older_form_is(given, older_form):
+    law, older = read_law("prior", given), read_law("prior", older_form)
+    assert law.mean == pytest.approx(older_form.mean(), rel=1e-7)
+    assert law.monopoly_price == pytest.approx(older.monopoly_price, rel=1e-5)
 
 
 def test_surplus_is_right_far_into_light_and_heavy_tails():

@@ -129,3 +129,15 @@ def test_a_setting_changed_later_reaches_the_solver_as_it_does_a_run():
     market.transitions[:] = [1, 0, 0]
     assert solve_vcg(market).welfare == pytest.approx(0.9)
     assert set(truthful(market, DynamicVCG()).run(50, seed=1).table("rounds").state) == {0}
+
+
+def test_rewards_may_be_sparse():
+    tables = [sparse.csr_array(table) for table in COMMONS.rewards]
+    for rewards in (tables, sparse.coo_array(COMMONS.rewards)):
+        market = dataclasses.replace(COMMONS, rewards=rewards, seller_reward=tables[0])
+        np.testing.assert_array_equal(market.rewards, COMMONS.rewards)
+        np.testing.assert_array_equal(market.seller_reward, COMMONS.rewards[0])
+    with pytest.raises(InputError, match="zeros included, and the limit"):
+        dataclasses.replace(COMMONS, rewards=[sparse.coo_array((10**6, 10**6))])
+    with pytest.raises(InputError, match="list of sparse matrices"):
+        dataclasses.replace(COMMONS, transitions=tables)

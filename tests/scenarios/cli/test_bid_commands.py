@@ -72,3 +72,11 @@ def test_whatif_prints_both_answers(gavelsim, tmp_path):
     answer = json.loads(gavelsim(f"{command} --json"))
     assert (answer["reserve"], answer["frozen"]["gain"], answer["responding"]["verdict"]) == (3, 2, "gains")
     assert "Bids frozen" in gavelsim(command)
+
+
+def test_whatif_finds_a_ceiling_for_a_buyer(gavelsim, tmp_path):
+    (tmp_path / "log.csv").write_text("lot,bid\n" + "".join(f"{lot},1\n{lot},4\n" for lot in range(40)))
+    command = "whatif log.csv --auction lot --bid bid --lowest-wins --ceiling 5 --buyer-value 6"
+    answer = json.loads(gavelsim(f"{command} --json"))
+    assert (answer["reserve"], answer["frozen"]["after"], answer["frozen"]["gain"]) == (1, 20, 0.75)
+    assert "Cost before" in gavelsim(command)

@@ -11,7 +11,7 @@ from gavelsim.agents import SecondPrice, Truthful
 from gavelsim.scenarios.replaying import replay
 from gavelsim.scenarios.whatif import fit_market, what_if
 from gavelsim.scenarios.whatif.choice import best_reserve
-from gavelsim.scenarios.whatif.history import Sales, first_price_values
+from gavelsim.scenarios.whatif.history import Sales
 from gavelsim.simulator import InputError, Scenario
 
 COLUMNS = {"auction": "auction", "bid": "bid"}
@@ -105,6 +105,8 @@ def test_one_wild_bid_chooses_nothing_and_is_pointed_out(row):
     assert next(iter(proposed.frozen.drivers)) == str(row // 2)
     assert proposed.frozen.gain_without_drivers == -1
     assert f"{proposed.frozen.gain:.2%}" not in str(proposed)
+    data = proposed.to_dict()["frozen"]
+    assert data["gain"] is None and "few auctions" in data["withheld"]["gain"]
 
 
 def test_a_log_cut_off_by_a_floor_shows_no_gain_from_that_floor_and_nothing_below_it():
@@ -143,12 +145,19 @@ def test_lone_bidders_with_no_floor_get_a_change_in_money():
     frame = pd.DataFrame({"bid": [1.0, 3.0] * 50})
     answer = what_if(frame, auction=None, bid="bid", lone_bidders=True, floor=0)
     assert (answer.reserve, answer.frozen.after, answer.frozen.gain) == (3, 75, None)
-    json.dumps(answer.to_dict(), allow_nan=False)
+    assert (
+        "no revenue"
+        in json.loads(json.dumps(answer.to_dict(), allow_nan=False))["frozen"]["withheld"]["gain"]
+    )
 
 
-def test_first_price_values_are_recovered_from_equilibrium_bids():
-    values = (np.arange(3_000) + 0.5) / 3_000
-    assert first_price_values(values * 2 / 3, 3) == pytest.approx(values, abs=0.002)
+def test_a_bid_equal_to_the_reserve_up_to_rounding_meets_it():
+    frame = pd.DataFrame({"auction": np.arange(20) // 2, "bid": [3.3, 1.0] * 10, "appraisal": 3})
+    assert 3.3 / 3 < 1.1
+    answer = what_if(frame, **COLUMNS, scale="appraisal", reserve=1.1, floor=0)
+    assert (answer.frozen.after, answer.frozen.verdict) == (pytest.approx(33), "gains")
+    at_floor = what_if(frame, **COLUMNS, scale="appraisal", reserve=1.1, floor=1.1 * 3)
+    assert (at_floor.frozen.before, at_floor.frozen.verdict) == (pytest.approx(33), "no change")
 
 
 def test_first_price_bidders_who_respond_make_a_reserve_pay_where_frozen_bids_lose():
@@ -161,14 +170,19 @@ def test_first_price_bidders_who_respond_make_a_reserve_pay_where_frozen_bids_lo
 def test_frozen_bids_give_no_answer_for_a_change_of_rule():
     answer = what_if(uniform_pairs(200), **COLUMNS, new_mechanism="first-price")
     assert answer.frozen is None and answer.responding is not None
-    assert "nothing reliable" in " ".join(answer.notes)
+    assert "nothing reliable" in answer.withheld["frozen"]
 
 
 def test_a_market_that_does_not_fit_gives_no_answer():
     frame = uniform_pairs(2_000, factor=0.5)
     frame["bid"] *= np.random.default_rng(2).lognormal(0, 1.5, 2_000).repeat(2)
     answer = what_if(frame, **COLUMNS, mechanism="first-price", floor=0)
-    assert answer.responding is None and answer.reserve is None
+    printed, data = str(answer), answer.to_dict()
+    assert printed.startswith("No reserve can be chosen") and "Chosen on" not in printed
+    for part in ("reserve", "frozen", "responding"):
+        assert data[part] is None and "not independent" in data["withheld"][part]
+    proposed = what_if(frame, **COLUMNS, mechanism="first-price", floor=0, reserve=0.1)
+    assert proposed.frozen.verdict == "loses" and list(proposed.withheld) == ["responding"]
     with pytest.raises(InputError, match="no market fits"):
         fit_market(frame, **COLUMNS, mechanism="first-price")
 
@@ -186,7 +200,8 @@ def test_a_market_fitted_to_first_price_bids_earns_five_twelfths_at_the_best_res
     ("terms", "message"),
     [
         ({"mechanism": "gsp"}, "second-price or first-price"),
-        ({"lowest_wins": True}, "one item to the highest bid"),
+        ({"lowest_wins": True}, "buyer's value"),
+        ({"buyer_value": 1}, "for procurement"),
         ({"earlier": 0.99}, "each job needs 10"),
         ({"reserve": {"a": 1}}, 'no segment "a"'),
         ({"floor": 2}, "no bid reaches the floor"),
