@@ -130,7 +130,7 @@ class ContinuousLaw(Law):
 
     def __init__(self, name: str, distribution: Any, low: float, high: float) -> None:
         super().__init__()
-        self._distribution = distribution
+        self._name, self._distribution = name, distribution
         exceeded_by = getattr(distribution, "isf", None) or distribution.iccdf
         support = check_distribution(name, distribution)
         with np.errstate(all="ignore"):
@@ -163,7 +163,14 @@ class ContinuousLaw(Law):
     def _chance_above(self, points: Floats) -> Floats:
         survival = getattr(self._distribution, "sf", None) or self._distribution.ccdf
         with np.errstate(all="ignore"):
-            return np.clip(survival(np.minimum(points, self._cut)), 0.0, 1.0)
+            chances = survival(np.minimum(points, self._cut))
+        if np.isnan(chances).any():
+            # SciPy finds some chances by quadrature, which fails within rounding of an end of the support.
+            for end, chance in zip(self._distribution.support(), (1.0, 0.0), strict=True):
+                chances = np.where(np.isnan(chances) & np.isclose(points, end, 1e-12, 0), chance, chances)
+            if np.isnan(chances).any():
+                raise InputError(f"SciPy gives NaN for a chance under {self._name}: use a sample from it")
+        return np.clip(chances, 0.0, 1.0)
 
 
 def read_law(name: str, given: Any, low: float = 0.0, high: float = math.inf) -> Law:

@@ -38,7 +38,9 @@ def test_a_buyer_who_values_a_contract_at_one_saves_an_eighth_with_a_ceiling_of_
 def test_first_price_offers_under_a_binding_ceiling_reveal_the_saving():
     log = costs(20_000).query("bid <= 0.7")
     log = log.assign(bid=log.bid + ((1 - log.bid) ** 2 - 0.3**2) / (2 * (1 - log.bid)))
-    answer = what_if(log, **TERMS, mechanism="first-price", floor=0.7, reserve=0.5, buyer_value=1)
+    answer = what_if(
+        log, **TERMS, mechanism="first-price", floor=0.7, reserve=0.5, buyer_value=1, confidence=0.999
+    )
     low, high = answer.responding.change_interval
     assert 0 < low <= 20_000 * (true_cost(0.7) - true_cost(0.5)) <= high
 
