@@ -152,7 +152,8 @@ def _centred_ranks(bids: Floats) -> Floats:
 
 
 def _by_auction(history: History, numbers: Floats) -> Floats:
-    return np.bincount(np.repeat(np.arange(len(history)), history.sizes), numbers, len(history))
+    auction = np.repeat(np.arange(len(history)), history.sizes)
+    return np.bincount(auction, numbers, len(history)).astype(float)
 
 
 def _lone_bidders_feared_rivals(kind: History) -> bool:
