@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -148,8 +149,7 @@ def _cell(sheet: Any, value: Any) -> Any:
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-    unstorable = getattr(value, "tzinfo", None) or (isinstance(value, float) and not math.isfinite(value))
-    if not isinstance(value, str | bytes) and not unstorable:
+    if not _needs_text(value):
         return value
     text = ILLEGAL_CHARACTERS_RE.sub(lambda match: printable(match[0]), str(value))
     if len(text) > SHEET_CELL_LIMIT:
@@ -159,6 +159,15 @@ def _cell(sheet: Any, value: Any) -> Any:
     cell = WriteOnlyCell(sheet, text)
     cell.data_type, cell.number_format = "s", "@"
     return cell
+
+
+def _needs_text(value: Any) -> bool:
+    """Whether a sheet would change a value. Its numbers have 15 digits, and its dates no zone."""
+    if isinstance(value, int | Decimal):
+        return abs(value) >= 10**15 or Decimal(f"{float(value):.15g}") != value
+    if isinstance(value, float):
+        return not math.isfinite(value)
+    return isinstance(value, str | bytes) or bool(getattr(value, "tzinfo", None))
 
 
 def _flat(column: "pa.Array") -> "pa.Array":

@@ -127,7 +127,7 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     """Read bids from a file or a pandas DataFrame.
 
     Args:
-        source: A DataFrame, or the path of delimited text, JSON Lines, xlsx or Parquet, perhaps gzipped.
+        source: A DataFrame, or the path of delimited text, JSON, Excel, Parquet or Stata, perhaps packed.
         **layout: `auction` and `bid`, and any other attribute of `Layout`.
 
     Raises:
@@ -142,6 +142,7 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     from .totals import Subtotals
 
     plan, account = Layout.of(layout), Account()
+    watches = [Subtotals(role) for role in ("bid", "quantity") if role in plan.columns and not plan.no_totals]
     # Once it has freed a block this large, glibc reuses each batch's memory for the next: see mallopt(3).
     np.empty(31 * 2**20, np.uint8)
     with open_source(source, plan) as table:
@@ -149,12 +150,13 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
         for rows, starts, ids in in_order(screen):
             if not seating.seats:  # every row has been screened, so every name is known
                 seating.anonymous = screen.names["bidder"].known.index("").as_py()
-                subtotals = Subtotals(screen.names["bidder"].known)
-            subtotals.watch(rows, starts)
+            for subtotals in watches:
+                subtotals.watch(rows, starts)
             seating.add(rows, starts, ids)
     if not account.used:
         raise InputError(screen.why_nothing())
-    subtotals.check(table)
+    for subtotals in watches:
+        subtotals.check(table, screen.names["bidder"].known)
     if seating.unclear_reserves:
         account.notes.append(
             f"Auctions that list more than one reserve: {seating.unclear_reserves:,}. "

@@ -1,21 +1,27 @@
 """Reading cells as text and as numbers."""
 
+import string
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from babel.numbers import list_currencies
 
 from gavelsim.simulator import Floats, InputError
 
-from .source import Source
-from .text import cell_text, option, quoted
+from .source import LABEL_LENGTH, Source
+from .text import LOST_DIGITS, cell_text, option, quoted
 
-_MISSING = pa.array(["NA", "N/A", "n/a", "na", "NULL", "null", "None", r"\N"])
-_CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|KRW|SGD|HKD|TRY|RUB"
-_CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{_CODES}|S?Fr\.?|kr\.?|zł|Kč|Ft|元|円"
+_MISSING = pa.array(
+    ["NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NULL", "null", "None", r"\N", "-", "–", "—", ".", ".."]
+    + [f".{letter}" for letter in string.ascii_lowercase]  # Stata's kinds of missing value
+)
+_CODES = "|".join(sorted(list_currencies() | {"RMB"}))
+CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{_CODES}|S?Fr\.?|kr\.?|zł|Kč|Ft|元|円"
 _AMOUNT = (
-    rf"^(?P<sign>[-+]?)(?P<before>{_CURRENCY})? ?(?P<digits>[-+]?[\d.,][\d.,' ]*?) ?(?P<after>{_CURRENCY})?$"
+    rf"^(?P<sign>[-+]?)(?P<before>{CURRENCY})? ?(?P<digits>[-+]?[\d.,][\d.,' ]*?) ?(?P<after>{CURRENCY})?$"
 )
 _EXPONENT = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)[eE][-+]?\d+$"
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -46,20 +52,49 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_floating(column.type):
-        whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 1e15))
-        if pc.all(whole, min_count=0).as_py():
-            return column.cast(pa.int64()).cast(pa.string())
-    if pa.types.is_floating(column.type) or pa.types.is_nested(column.type) or "binary" in str(column.type):
+        column = _float_text(column)
+    if pa.types.is_nested(column.type) or "binary" in str(column.type):
         column = pa.array([cell_text(cell) for cell in column.to_pylist()], pa.string())
     text = column.cast(pa.string())
     content = np.frombuffer(raw_bytes(text), np.int8)
     lowest = content.min(initial=127)  # the bytes of anything but ASCII are negative
     if lowest < 0:
-        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFC"), r"\p{Zs}", " ")
+        text = pc.replace_substring_regex(_composed(text), r"\p{Zs}", " ")
     if lowest <= ord(" "):
         text = pc.utf8_trim(text, " \t\r\n\0\ufeff")
     empty = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(empty, None, text) if empty.true_count else text
+
+
+def as_label(column: pa.Array) -> pa.Array:
+    """Return the start of each text, without outer spaces and null where empty. Other cells are unchanged."""
+    if pa.types.is_dictionary(column.type):
+        return as_label(column.dictionary).take(column.indices)
+    if "string" not in str(column.type) or pa.types.is_nested(column.type):
+        return column
+    text = column.cast(pa.string())
+    if (pc.max(pc.binary_length(text)).as_py() or 0) > LABEL_LENGTH:
+        text = pc.utf8_slice_codeunits(text, 0, LABEL_LENGTH)
+    return as_text(text)
+
+
+def _float_text(column: pa.Array) -> pa.Array:
+    """Write floats as ids. One too large to have kept every digit gets an exponent, which gives it away."""
+    exact = 2.0**24 if pa.types.is_float32(column.type) else LOST_DIGITS
+    whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), exact))
+    if pc.all(whole, min_count=0).as_py():
+        return column.cast(pa.int64()).cast(pa.string())
+    cells = column.cast(pa.string()).cast(pa.float64()).to_pylist()
+    return pa.array([f"{c:.15e}" if c and abs(c) >= exact else cell_text(c) for c in cells], pa.string())
+
+
+def _composed(text: pa.Array) -> pa.Array:
+    """Return text in Unicode's form NFC. Arrow's own function decomposes it, in versions 21 to 25."""
+    if unicodedata.is_normalized("NFC", raw_bytes(text).decode(errors="replace")):
+        return text
+    coded = text.dictionary_encode()
+    spellings = [unicodedata.normalize("NFC", each) for each in coded.dictionary.to_pylist()]
+    return pa.array(spellings, pa.string()).take(coded.indices)
 
 
 def is_number_type(column: pa.Array) -> bool:

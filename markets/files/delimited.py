@@ -4,7 +4,6 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from typing import TextIO
 
@@ -14,7 +13,18 @@ import pyarrow.csv
 
 from gavelsim.simulator import InputError
 
-from .headers import HEAD_ROWS, Header, Row, filled, find_header, likeliest_header, named_columns, names_found
+from .headers import (
+    HEAD_ROWS,
+    Header,
+    Row,
+    TooWide,
+    check_width,
+    filled,
+    find_header,
+    likeliest_header,
+    named_columns,
+    names_found,
+)
 from .layout import FIELD_LIMIT, Layout
 from .source import Source, gather
 
@@ -22,6 +32,7 @@ LINE_LIMIT = 16 * 2**20
 """The most characters in a line."""
 
 STRETCH = 4 * 2**20
+_HEAD_CHARACTERS = 2**20
 
 # Where two fit, the earlier is meant: in "1;2,5" the comma is a decimal mark.
 _SEPARATORS = "\t;|, "
@@ -29,7 +40,7 @@ _SEPARATORS = "\t;|, "
 
 def open_delimited(text: TextIO, name: str, layout: Layout) -> Source:
     """Find the separator and the header, and start reading."""
-    head = list(islice(whole_lines(text, name), HEAD_ROWS + (layout.header or 0)))
+    head = _head(text, name, layout.header or 0)
     separator = layout.separator or _separator(head, layout, name)
     rows = list(_rows(head, separator, 0, name, strict=False))
     header = find_header(rows, layout, name)
@@ -46,14 +57,29 @@ def whole_lines(text: TextIO, name: str) -> Iterator[str]:
         yield line
 
 
+def _head(text: TextIO, name: str, header: int) -> list[str]:
+    """Return the first lines; fewer, if they are very long."""
+    head, size = [], 0
+    for line in islice(whole_lines(text, name), HEAD_ROWS + header):
+        head.append(line)
+        size += len(line)
+        if size > _HEAD_CHARACTERS and len(head) > header:
+            break
+    return head
+
+
 def _separator(head: list[str], layout: Layout, name: str) -> str:
     """Return the separator that reveals the named columns or, with none named, splits most lines alike."""
-    fits = {}
+    fits, too_wide = {}, None
     for separator in _SEPARATORS:
         rows: list[Row] = []
-        with suppress(InputError):  # the wrong separator can make a cell too long
+        try:
             rows.extend(_rows(head, separator, 0, name, strict=False))
+        except InputError as error:  # the wrong separator can make a cell too long, or a row too wide
+            too_wide = error if isinstance(error, TooWide) else too_wide
         fits[separator] = _fit(rows, layout)
+    if too_wide and max(fits.values())[0] < max(len(named_columns(layout)), 1):
+        raise too_wide
     # A space parts the words of any title, so it is the last resort.
     best = max(_SEPARATORS[:-1], key=fits.__getitem__)
     if not named_columns(layout):
@@ -90,6 +116,7 @@ def _rows(
             ) from None
         if cells is None:
             return
+        check_width(len(cells), name, before + done + 1)
         yield before + done + 1, cells
 
 

@@ -9,14 +9,20 @@ from typing import Any
 
 from gavelsim.simulator import InputError
 
-from .layout import Layout
+from .layout import COLUMN_LIMIT, Layout
 from .text import option, quoted
 
 HEAD_ROWS = 200
 """How far down a header may be."""
 
+_ASIDES = 8
+
 Row = tuple[int, Sequence[Any]]
 """A line's number and its cells."""
+
+
+class TooWide(InputError):
+    """A row has more cells than a table may."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,8 @@ class Header:
 
     Attributes:
         names: Every column's name; where there is no header, its position.
-        positions: Each role's column, from 0. The role "first" is the table's leftmost column.
+        positions: Each role's column, from 0. The role "first" is the table's leftmost column, and
+            "aside 1" and the like are the next few that have no role, where a total may have its label.
         line: The header's line, or 0 for none.
         above: How many lines come before the header or, without one, before the first row.
     """
@@ -40,15 +47,30 @@ class Header:
         """Place the layout's columns among these names."""
         texts = _texts(names)
         positions = {role: _position(texts, column, source) for role, column in layout.columns.items()}
-        for role in ("auction", "bidder", "quantity"):
+        for role in (*layout.auction_roles, "bidder", "quantity"):
             if positions.get(role) == positions["bid"]:
-                raise InputError(f"{role} and bid are both the column {quoted(texts[positions['bid']])}")
+                raise InputError(
+                    f"{role.split()[0]} and bid are both the column {quoted(texts[positions['bid']])}"
+                )
         first = next((position for position, name in enumerate(texts) if name), 0)
-        return cls(texts, positions | {"first": first}, line, above)
+        positions["first"] = first
+        unused = [position for position in range(first, len(texts)) if position not in positions.values()]
+        return cls(texts, positions | {f"aside {each}": each for each in unused[:_ASIDES]}, line, above)
 
     def name(self, role: str) -> str:
         """Return what the file calls a role's column."""
         return self.names[self.positions[role]]
+
+
+def is_aside(role: str) -> bool:
+    """Whether a column is read only to see what kind of row each is."""
+    return role.startswith(("first", "aside"))
+
+
+def check_width(columns: int, source: str, line: int) -> None:
+    """Refuse a table of too many columns."""
+    if columns > COLUMN_LIMIT:
+        raise TooWide(f"{source} has more than {COLUMN_LIMIT:,} columns by line {line}, which is the limit")
 
 
 @lru_cache(4096)

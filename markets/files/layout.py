@@ -1,6 +1,6 @@
 """What a user says about a bid file: which column holds what, and how the cells are written."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -10,6 +10,12 @@ from .text import cell_text
 
 FIELD_LIMIT = 131_072
 """The most characters in a cell."""
+
+COLUMN_LIMIT = 50_000
+"""The most columns in a table of text."""
+
+ID_BYTES, ID_ALLOWANCE = 256, 32 * 2**20
+"""The ids of any stretch of rows may take this many bytes a row, and this many more in all."""
 
 AUCTION_ROW_LIMIT = 1_000_000
 """The most rows in one auction."""
@@ -32,7 +38,9 @@ class Layout:
     counted from 1.
 
     Attributes:
-        auction: The column of auction ids. None makes each row an auction of its own.
+        auction: The column of auction ids, or a list of columns that make an id together. None makes
+            each row an auction of its own.
+        one_auction: Whether the whole table is one auction, which needs no column.
         bid: The column of bids; with `quantity`, of each step's price for one unit.
         bidder: The column of bidder ids. Without it, each row is from a different bidder.
         time: A column of numbers or dates. An auction opens at the earliest time among its rows.
@@ -50,9 +58,11 @@ class Layout:
         encoding: The encoding of text that is not UTF-8.
         sheet: The sheet to read, if several have the columns.
         skip_bad_rows: Leave out the rows that cannot be read, where the default is to stop.
+        no_totals: Declares that no row is a total, whatever its label and whatever it adds up to.
     """
 
-    auction: str | int | None
+    auction: str | int | Sequence[str | int] | None
+    one_auction: bool = False
     bid: str | int
     bidder: str | int | None = None
     time: str | int | None = None
@@ -70,8 +80,15 @@ class Layout:
     encoding: str | None = None
     sheet: str | None = None
     skip_bad_rows: bool = False
+    no_totals: bool = False
 
     def __post_init__(self) -> None:
+        if isinstance(self.auction, Iterable) and not isinstance(self.auction, str):
+            object.__setattr__(self, "auction", list(self.auction))
+            if not self.auction:
+                raise InputError("auction lists no column; auction=None makes each row an auction")
+        if self.one_auction and self.auction is not None:
+            raise InputError("give auction or one_auction, not both")
         if not isinstance(self.where, Mapping):
             raise InputError(f'where is {self.where!r}: it must be a dict, such as {{"item": "watch"}}')
         object.__setattr__(self, "where", {column: _texts(wanted) for column, wanted in self.where.items()})
@@ -92,16 +109,28 @@ class Layout:
         known = [each.name for each in fields(cls)]
         if unknown := [name for name in settings if name not in known]:
             raise InputError(f"{unknown[0]} is not a setting; those for reading bids are {', '.join(known)}")
-        if "auction" not in settings or settings.get("bid") is None:
-            raise InputError("name the columns auction and bid; auction=None makes each row an auction")
-        return cls(**settings)
+        if ("auction" not in settings and not settings.get("one_auction")) or settings.get("bid") is None:
+            raise InputError(
+                "name the columns auction and bid; auction=None makes each row an auction, "
+                "and one_auction=True makes them all one"
+            )
+        return cls(**{"auction": None, **settings})
 
     @property
     def columns(self) -> dict[str, str]:
-        """The column for each role in use. A filter's role is "where 0", "where 1" and so on."""
+        """The column for each role in use. Further roles are "where 0", "auction 1" and the like."""
         named = {role: getattr(self, role) for role in ROLES}
+        if isinstance(self.auction, list):
+            named |= {
+                f"auction {part}" if part else "auction": name for part, name in enumerate(self.auction)
+            }
         named |= {f"where {index}": column for index, column in enumerate(self.where)}
         return {role: str(column) for role, column in named.items() if column is not None}
+
+    @property
+    def auction_roles(self) -> list[str]:
+        """The roles of the columns that make an auction's id."""
+        return [role for role in self.columns if role.startswith("auction")]
 
 
 def _can_separate(separator: str) -> bool:

@@ -1,42 +1,53 @@
 """Choosing a reader by a file's name, and turning its failures into messages."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
 import os
+import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
+from typing import IO, Any
 
+import ijson
 import pyarrow as pa
+import xlrd
 
 from gavelsim.simulator import InputError
 
 from .delimited import open_delimited
 from .layout import Layout
+from .records import open_json
 from .source import Source
-from .structured import open_frame, open_json_lines, open_parquet, open_workbook
-from .text import option
+from .structured import open_frame, open_parquet, open_stata
+from .text import option, quoted
+from .workbooks import open_xls, open_xlsx
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _BINARY_READERS = {
-    ".xlsx": open_workbook,
-    ".xlsm": open_workbook,
+    ".xlsx": open_xlsx,
+    ".xlsm": open_xlsx,
+    ".xls": open_xls,
     ".parquet": open_parquet,
     ".pq": open_parquet,
+    ".dta": open_stata,
 }
-_JSON_LINES = (".jsonl", ".ndjson", ".json")
-_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".zst", ".7z", ".tar")
+_JSON = (".jsonl", ".ndjson", ".json")
+_NOT_A_TABLE = re.compile(r"(?i)(^|/)(\.|__MACOSX|readme|licen[cs]e)|(/|\.(md|pdf|docx?|html?))$")
 
-# XML parsers raise a SyntaxError, and a workbook that lacks a part gives a KeyError.
+# XML parsers raise a SyntaxError, a workbook that lacks a part a KeyError, and a locked zip a RuntimeError.
 _DAMAGE = (
-    OSError, EOFError, KeyError, SyntaxError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid
+    OSError, EOFError, LookupError, SyntaxError, ValueError, RuntimeError, OverflowError, struct.error,
+    zlib.error, lzma.LZMAError, zipfile.BadZipFile, ijson.JSONError, xlrd.XLRDError,
+    xlrd.compdoc.CompDocError,
 )  # fmt: skip
 
 
@@ -47,25 +58,20 @@ def open_source(data: Any, layout: Layout) -> Iterator[Source]:
         yield open_frame(data, layout)
         return
     path = existing_file(data)
-    unpack = _UNPACKERS.get(path.suffix.lower())
-    suffix = (Path(path.stem) if unpack else path).suffix.lower()
-    if suffix in _UNREAD:
-        raise InputError(
-            f"{path.name} is a {suffix} file: save its table as CSV, xlsx, Parquet or JSON Lines"
-        )
-    with _explained(path.name, layout):
-        file = unpack(path) if unpack else path.open("rb")
-    with file:
+    with ExitStack() as stack:
         with _explained(path.name, layout):
-            if suffix in _BINARY_READERS:
-                source = _BINARY_READERS[suffix](file, path.name, layout)
+            file, suffix = _unpacked(path, stack)
+            if suffix == ".xls":  # many programs give this name to xlsx or to text
+                suffix = f".{xlrd.inspect_format(content=file.read() or b' ') or 'txt'}"
+                file.seek(0)
+        is_text = suffix not in _BINARY_READERS
+        with _explained(path.name, layout, is_text):
+            if is_text:
+                source = _open_text(file, suffix, path.name, layout)
             else:
-                text = io.TextIOWrapper(file, layout.encoding or "utf-8-sig")
-                source = (open_json_lines if suffix in _JSON_LINES else open_delimited)(
-                    text, path.name, layout
-                )
-        with ThreadPoolExecutor(1) as thread:
-            yield replace(source, batches=_read_ahead(source, layout, thread))
+                source = _BINARY_READERS[suffix](file, path.name, layout)
+        thread = stack.enter_context(ThreadPoolExecutor(1))
+        yield replace(source, batches=_read_ahead(source, thread, _explained(path.name, layout, is_text)))
 
 
 def existing_file(data: Any) -> Path:
@@ -79,23 +85,61 @@ def existing_file(data: Any) -> Path:
     return path
 
 
-def _read_ahead(source: Source, layout: Layout, thread: ThreadPoolExecutor) -> Iterator[pa.Table]:
+def _unpacked(path: Path, stack: ExitStack) -> tuple[IO[bytes], str]:
+    """Return the table's bytes, and the ending that names their format."""
+    file: IO[bytes] = stack.enter_context(path.open("rb"))
+    name = PurePath(path.name.lower())
+    if name.suffix == ".zip":
+        archive = stack.enter_context(zipfile.ZipFile(file))
+        tables = [member for member in archive.namelist() if not _NOT_A_TABLE.search(member)]
+        if len(tables) != 1:
+            listed = ", ".join(map(quoted, archive.namelist()[:20])) or "nothing"
+            raise InputError(f"{path.name} must hold one table, and holds {listed}: unpack the one you mean")
+        file, name = stack.enter_context(archive.open(tables[0])), PurePath(tables[0].lower())
+    if name.suffix in _UNPACKERS:
+        file, name = stack.enter_context(_UNPACKERS[name.suffix](file)), PurePath(name.stem)
+    return file, name.suffix
+
+
+def _open_text(file: IO[bytes], suffix: str, name: str, layout: Layout) -> Source:
+    start = file.read(4096)
+    file.seek(0)
+    text = io.TextIOWrapper(file, layout.encoding or "utf-8-sig")
+    try:
+        return (open_json if suffix in _JSON else open_delimited)(text, name, layout)
+    except (InputError, UnicodeError):
+        wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or not start[1::2].strip(b"\0")
+        binary = re.search(rb"[\0\2-\6]", start) and not wide and not layout.encoding
+        if binary or re.match(rb"(?i)\W*<(\?xml|!doctype|html|table)", start):
+            raise InputError(
+                f"{name} is {'a binary file' if binary else 'HTML or XML'}, and not a table of text. If it "
+                "is xlsx, xls, Parquet, Stata, zip or gzip, end its name so; otherwise save its table as CSV"
+            ) from None
+        raise
+
+
+def _read_ahead(
+    source: Source, thread: ThreadPoolExecutor, explained: AbstractContextManager[None]
+) -> Iterator[pa.Table]:
     """Parse the next batch while this one is used."""
     coming = thread.submit(next, source.batches, None)
-    with _explained(source.name, layout):
+    with explained:
         while (batch := coming.result()) is not None:
             coming = thread.submit(next, source.batches, None)
             yield batch
 
 
 @contextmanager
-def _explained(name: str, layout: Layout) -> Iterator[None]:
+def _explained(name: str, layout: Layout, is_text: bool = False) -> Iterator[None]:
     try:
         yield
-    except UnicodeError:
-        raise InputError(
-            f"{name} is not {layout.encoding or 'UTF-8'} text: name its encoding. Excel in western Europe "
-            f"and the Americas saves CSV with {option('encoding', 'cp1252')}, and Unicode text with utf-16"
-        ) from None
+    except InputError:
+        raise
     except _DAMAGE as error:
+        if isinstance(error, UnicodeError) and is_text:
+            raise InputError(
+                f"{name} is not {layout.encoding or 'UTF-8'} text: name its encoding. Excel in western "
+                f"Europe and the Americas saves CSV with {option('encoding', 'cp1252')}, and Unicode text "
+                "with utf-16"
+            ) from None
         raise InputError(f"{name} cannot be read, and may be damaged or misnamed: {error}") from None

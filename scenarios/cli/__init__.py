@@ -7,8 +7,10 @@ import traceback
 import typer
 
 from . import audit, compare, export, gallery, replay, report, resume, run, show, whatif
+from .repeats import Commands
 
 app = typer.Typer(
+    cls=Commands,
     help="Simulate repeated and dynamic auctions.",
     add_completion=False,
     no_args_is_help=True,

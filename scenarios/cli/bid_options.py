@@ -12,11 +12,15 @@ def column(text: str, *names: str) -> Any:
 
 
 File = Annotated[
-    Path, typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines, xlsx or Parquet, perhaps gzipped.")
+    Path,
+    typer.Argument(
+        metavar="FILE", help="CSV, TSV, JSON, Excel, Parquet or Stata, perhaps zipped or gzipped."
+    ),
 ]
 Bid = Annotated[str, column("The column of bids. Any column is a name, or a position from 1.")]
-Auction = Annotated[str | None, column("The column of auction ids.")]
+Auction = Annotated[list[str] | None, column("The column of auction ids. Repeat it if an id spans several.")]
 AuctionPerRow = Annotated[bool, typer.Option("--auction-per-row", help="Each row is an auction of its own.")]
+OneAuction = Annotated[bool, typer.Option("--one-auction", help="The whole table is one auction.")]
 Bidder = Annotated[
     str | None, column("The column of bidder ids. A bidder's repeated bids merge to its best.")
 ]
@@ -36,16 +40,26 @@ Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a 
 SkipBadRows = Annotated[
     bool, typer.Option("--skip-bad-rows", help="Leave out rows that cannot be read, and list them.")
 ]
+NoTotals = Annotated[
+    bool, typer.Option("--no-totals", help="No row is a total, whatever its label or its amount.")
+]
 
-_PASSED_ON = ("auction", "bid", "bidder", "time", "header", "decimal", "time_format", "encoding", "sheet")
+_PASSED_ON = ("bid", "bidder", "time", "header", "decimal", "time_format", "encoding", "sheet")
+_FLAGS = ("one_auction", "skip_bad_rows", "no_totals")
 
 
 def layout_of(options: dict[str, Any]) -> dict[str, Any]:
     """Turn a command's options into the keywords of `read_bids`."""
     from gavelsim.simulator import InputError
 
-    if (options["auction"] is None) != options["auction_per_row"]:
-        raise InputError("give either --auction COL, or --auction-per-row if each row is an auction")
+    ways = {
+        "auction": "--auction COL",
+        "auction_per_row": "--auction-per-row",
+        "one_auction": "--one-auction",
+    }
+    if sum(bool(options.get(way)) for way in ways) != 1:
+        offered = ", ".join(text for way, text in ways.items() if way in options)
+        raise InputError(f"say which rows make an auction, with just one of {offered}")
     where: dict[str, list[str]] = {}
     for pair in options["where"] or []:
         name, equals, value = pair.partition("=")
@@ -53,8 +67,8 @@ def layout_of(options: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f'the filter "{pair}" must have the form COL=VALUE')
         where.setdefault(name.strip(), []).append(value)
     separator = "\t" if options["separator"] in ("tab", r"\t") else options["separator"]
-    passed_on = {name: options[name] for name in (*_PASSED_ON, "skip_bad_rows")}
-    return passed_on | {"where": where, "separator": separator}
+    passed_on = {name: options[name] for name in (*_PASSED_ON, *_FLAGS) if name in options}
+    return passed_on | {"auction": options["auction"] or None, "where": where, "separator": separator}
 
 
 def number_or_column(text: str | None) -> float | str | None:

@@ -16,6 +16,7 @@ def replay(
     bid: bids.Bid,
     auction: bids.Auction = None,
     auction_per_row: bids.AuctionPerRow = False,
+    one_auction: bids.OneAuction = False,
     bidder: bids.Bidder = None,
     mechanism: Annotated[
         str | None,
@@ -53,6 +54,7 @@ def replay(
     encoding: bids.Encoding = None,
     sheet: bids.Sheet = None,
     skip_bad_rows: bids.SkipBadRows = False,
+    no_totals: bids.NoTotals = False,
     out: Out = None,
     seed: Seed = 0,
     engine: Engine = "auto",

@@ -60,6 +60,14 @@ def test_a_workbook_holds_text_as_text(run, tmp_path):
     assert [(cell.value, cell.data_type) for cell in cells] == [(name, "s") for name in NAMES]
 
 
+def test_a_workbook_keeps_every_digit_of_a_long_number(run, tmp_path):
+    numbers = "9007199254740993, -9007199254740993::hugeint, 0.12345678901234567, 999999999999999, 1.5, true"
+    export(run, f"select {numbers}", tmp_path / "long.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "long.xlsx").active.values)[1] == (
+        "9007199254740993", "-9007199254740993", "0.12345678901234567", 999999999999999, 1.5, True,
+    )  # fmt: skip
+
+
 @pytest.mark.parametrize(
     ("table", "name", "message"),
     [

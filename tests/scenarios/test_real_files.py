@@ -33,6 +33,16 @@ SWISS = {"auction": "auction", "bidder": "bidder", "bid": "pb", "quantity": "qb"
         ("swiss_quota.csv", SWISS, 9_908_355_000),
         ("swiss_quota.csv", SWISS | {"settings": {"rule": "highest-rejected"}}, 9_908_055_000),
         (
+            "fcc_901.csv",
+            {"auction": "itemname", "bid": "total_bid_amount", "mechanism": "first-price"},
+            299_998_632.25,
+        ),
+        (
+            "tsuchiura.csv",
+            {"auction": "pid", "bid": "bid", "lowest_wins": True, "mechanism": "first-price"},
+            44_974_404_996,
+        ),
+        (
             "eu_ets_2021.xlsx",
             {"auction": None, "bid": "Total Revenue €", "time": "Time", "mechanism": "first-price"},
             31_058_734_780,

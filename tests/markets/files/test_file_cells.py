@@ -85,9 +85,31 @@ def test_an_open_quote_in_an_unused_column_does_not_swallow_bids(read):
         read('1;5;"a', "1;6;b", header="auction;bid;remark")
 
 
-def test_ids_that_a_float_has_rounded_are_refused():
+@pytest.mark.parametrize(("kind", "large"), [("float64", 1e16), ("float32", 20_240_101)])
+def test_ids_that_a_float_has_rounded_are_refused(kind, large):
     with pytest.raises(InputError, match="row 2: .* has lost digits"):
-        read_bids(pd.DataFrame({"a": [1.0, 1e16], "b": [1, 2]}), auction="a", bid="b")
+        read_bids(pd.DataFrame({"a": [1.0, large], "b": [1, 2]}, dtype=kind), auction="a", bid="b")
+
+
+@pytest.mark.parametrize("cell", [".", ".a", "-", "#N/A", "NA"])
+def test_a_sign_for_a_missing_value_is_an_abstention(read, cell):
+    assert read("1;5", f"1;{cell}", "1;3").account.counts["abstained"] == 1
+
+
+def test_an_id_may_span_columns_whatever_they_hold(read):
+    lines = ["s1;1;5", "s2;1;9", "s1;1;3", "a|b;c;1", "a;b|c;2", "s1;Total;8"]
+    bids = read(*lines, header="session;round;bid", auction=["session", "round"]).to_frame()
+    assert bids.auction.tolist() == ["s1|1", "s1|1", "s2|1", r"a\|b|c", r"a|b\|c"]
+    with pytest.raises(InputError, match="line 3: the row names no auction in column round"):
+        read("s1;1;5", "s1;;3", header="session;round;bid", auction=["session", "round"])
+
+
+def test_a_filter_leaves_out_a_misshapen_row_unless_its_cells_may_have_moved(read):
+    layout = {"header": "auction;who;kind;bid", "where": {"kind": "D"}}
+    assert read("1;a;D;5", "C;END OF REPORT;4", **layout).account.counts["left out"] == 1
+    for damaged in ("1;Smith;J;D;6", "1;b"):
+        with pytest.raises(InputError, match="line 3: the row does not have"):
+            read("1;a;D;5", damaged, **layout)
 
 
 @pytest.mark.parametrize(

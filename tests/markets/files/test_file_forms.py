@@ -6,13 +6,15 @@ import datetime
 import gzip
 import io
 import json
+import zipfile
 
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 
 from gavelsim.markets import read_bids
-from gavelsim.markets.files import delimited
+from gavelsim.markets.files import delimited, structured
 from gavelsim.simulator import InputError
 
 HEADER = ["auction", "bidder", "bid"]
@@ -57,6 +59,30 @@ def workbook(folder, **sheets):
     return folder / "bids.xlsx"
 
 
+def zipped(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def old_workbook(folder, rows):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("bids")
+    for line, row in enumerate(rows):
+        for column, cell in enumerate(row):
+            if cell == "#DIV/0!":
+                sheet.row(line).set_cell_error(column, cell)
+            else:
+                dated = isinstance(cell, datetime.date)
+                sheet.write(
+                    line, column, cell, xlwt.easyxf(num_format_str="D-MMM-YY" if dated else "General")
+                )
+    book.save(folder / "old.xls")
+    return folder / "old.xls"
+
+
 FORMS = {
     "commas": text(),
     "tabs": text("\t"),
@@ -76,6 +102,8 @@ FORMS = {
     "dollars": text(number="${:,.2f}".format),
     "euros": text(";", lambda bid: german(bid) + "\u00a0€"),
     "francs": text(";", lambda bid: f"CHF {bid:,.2f}".replace(",", "’")),
+    "pesos": text(number="PHP {:,.2f}".format),
+    "marks": text(";", lambda bid: german(bid) + " DEM"),
     "exponents": text(number="{:e}".format),
     "titles": "Auction bid report, by bidder\n\nsep=,\n" + text(),
     "comments": "# made today, by hand\n" + text() + "# the end\n",
@@ -134,6 +162,44 @@ def test_json_lines_keep_ids_that_a_float_cannot_hold(tmp_path):
     lines = [json.dumps({"auction": int(auction), "bidder": who, "bid": bid}) for auction, who, bid in ROWS]
     lines[-1] = lines[-1].replace('"bid"', '"Bid"')
     assert rows_of(saved(tmp_path, "\n\n".join(lines), "bids.jsonl")) == ROWS
+
+
+def test_a_json_array_keeps_long_ids(tmp_path):
+    records = [{"auction": int(auction), "bidder": who, "bid": bid} for auction, who, bid in ROWS]
+    content = json.dumps(records, indent=2, ensure_ascii=False).encode("utf-8-sig")
+    assert rows_of(saved(tmp_path, content, "bids.json")) == ROWS
+
+
+def test_the_one_table_in_a_zip_is_read(tmp_path):
+    extras = {"data/": "", "README.txt": "Our bids", "__MACOSX/data/._bids.csv": "x"}
+    for table in ({"data/bids.csv": text()}, {"b.xlsx": workbook(tmp_path, b=[HEADER, *ROWS]).read_bytes()}):
+        assert rows_of(saved(tmp_path, zipped(extras | table), "bids.zip")) == ROWS
+
+
+def test_stata_is_read_in_batches_with_its_labels(tmp_path, monkeypatch):
+    monkeypatch.setattr(structured, "BATCH_ROWS", 3)
+    frame = pd.DataFrame(ROWS, columns=HEADER).astype({"bidder": "category", "bid": "float32"})
+    frame.to_stata(tmp_path / "bids.dta", write_index=False, version=118)
+    assert rows_of(tmp_path / "bids.dta") == ROWS
+
+
+def test_a_file_called_xls_is_read_as_what_it_is(tmp_path):
+    newer = workbook(tmp_path, bids=[HEADER, *ROWS]).read_bytes()
+    assert rows_of(old_workbook(tmp_path, [["Report"], HEADER, *ROWS])) == ROWS
+    assert rows_of(saved(tmp_path, text("\t"), "bids.xls")) == ROWS
+    assert rows_of(saved(tmp_path, newer, "bids.xls")) == ROWS
+
+
+def test_an_old_workbook_s_dates_and_errors_are_not_taken_for_numbers(tmp_path):
+    rows = [
+        [*HEADER, "at"],
+        [2, "a", 1.234, datetime.date(2024, 1, 2)],
+        [1, "a", 5, datetime.date(2024, 1, 1)],
+    ]
+    bids = read_bids(old_workbook(tmp_path, rows), **COLUMNS, time="at")
+    assert bids.dated and bids.to_frame()[HEADER].to_numpy().tolist() == [["1", "a", 5], ["2", "a", 1.234]]
+    with pytest.raises(InputError, match='row 2: "#DIV/0!"'):
+        rows_of(old_workbook(tmp_path, [HEADER, [1, "a", "#DIV/0!"]]))
 
 
 def test_parquet_and_dataframes_of_any_type_are_read(tmp_path):
@@ -198,7 +264,15 @@ def test_a_workbook_s_faults_are_named(tmp_path, row, message):
         ("bids.csv.gz", gzip.compress(text().encode())[:-9], "damaged"),
         ("bids.xlsx", text(), "damaged or misnamed"),
         ("bids.parquet", text(), "damaged or misnamed"),
-        ("bids.xls", b"", "save its table as"),
+        ("bids.xls", b"", "is empty"),
+        ("bids.xls", "<html><table><tr><td>1", "is HTML or XML"),
+        ("bids.xls", bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600), "damaged or misnamed"),
+        ("bids.dta", text(), "damaged or misnamed"),
+        ("bids.sav", b"$FL2\0\0\2\xff\xfe" * 9, "is a binary file"),
+        ("bids.csv", gzip.compress(text().encode()), "is a binary file"),
+        ("bids.zip", zipped({"may.csv": text(), "june.csv": text()}), 'holds "may.csv", "june.csv"'),
+        ("bids.json", "[[1, 2, 3]]", "row 1, is not a JSON object"),
+        ("bids.json", '[{"auction": 1, "bidder": 1, "bid": 1}, {"auc', "damaged"),
         ("bids.jsonl", '{"auction": 1, "bidder": 1, "bid": 1}\n{"auc', "line 2, is not a JSON object"),
     ],
 )

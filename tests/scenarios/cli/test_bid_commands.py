@@ -2,8 +2,9 @@ import json
 import sys
 
 import pytest
+import typer
 
-from gavelsim.scenarios.cli import main
+from gavelsim.scenarios.cli import app, main
 
 BIDS = "lot;who;offer;floor;kind\n1;a;5,5;1;x\n1;\x1b[2J;4;1;x\n2;a;3;2;y\n3;a;9;2;z\n"
 REPLAY = "replay bids.csv --auction lot --bid offer --bidder who --engine messages"
@@ -59,11 +60,50 @@ def test_a_replay_can_be_shown_and_exported_without_control_codes(gavelsim, tmp_
         (f"{REPLAY} --where kind", "COL=VALUE"),
         (f"{REPLAY} --clicks 2,x", "clicks[1]"),
         ("replay bids.csv --bid offer", "--auction COL"),
+        (f"{REPLAY} --one-auction", "just one of"),
+        (f"{REPLAY} --set price=1 --set price=2", "--set gives 'price' 2 times"),
         ("whatif bids.csv --auction lot --bid offer", "each job needs 10"),
     ],
 )
 def test_a_mistake_exits_with_one_message(gavelsim, command, message):
     assert message in gavelsim(command, status=2)
+
+
+def test_no_command_drops_a_repeated_option(gavelsim):
+    commands = typer.main.get_command(app).commands
+    single = [
+        (name, option.opts[0] + ("" if option.is_flag else "=1"))
+        for name, command in commands.items()
+        for option in command.params
+        if option.param_type_name == "option" and not option.multiple
+    ]
+    assert ("run", "--seed=1") in single
+    for name, option in single:
+        assert "is given 2 times" in gavelsim(f"{name} x {option} {option}", status=2)
+
+
+LOTS = "--auction lot --bid bid"
+
+
+@pytest.mark.parametrize(
+    ("lines", "flags", "revenue"),
+    [
+        (
+            "item,description,price 1,Fencing,100 2,Paving,250 ,Total,350",
+            "--auction-per-row --bid price --mechanism first-price",
+            350,
+        ),
+        ("s,round,bid s1,1,5 s1,1,3 s2,1,9 s2,1,4", "--auction s --auction round --bid bid", 7),
+        ("lot,bid A,5 A,. A,3", LOTS, 3),
+        ('lot,bid A,"PHP1,200.50" A,PHP900.00', LOTS, 900),
+        ("I,hour,unit,price D,1,u1,10 D,1,u2,20 C,END,4", "--auction hour --bid price --where I=D", 10),
+        ("bidder,total ann,100 bob,250", "--bid total --bidder bidder --lowest-wins --one-auction", 250),
+        ("lot,who,bid A,ann,100 A,bob,250 A,,350", f"{LOTS} --bidder who --no-totals", 250),
+    ],
+)
+def test_tables_as_people_keep_them_give_their_revenue(gavelsim, tmp_path, lines, flags, revenue):
+    (tmp_path / "kept.csv").write_text(lines.replace(" ", "\n"))
+    assert json.loads(gavelsim(f"replay kept.csv {flags} --engine messages --json"))["revenue"] == revenue
 
 
 def test_whatif_prints_both_answers(gavelsim, tmp_path):
