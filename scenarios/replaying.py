@@ -2,11 +2,10 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from gavelsim.agents import Truthful
 from gavelsim.markets import BidLog, RecordedBids
@@ -15,6 +14,7 @@ from gavelsim.markets.files.market import check_terms
 from gavelsim.simulator import InputError, Mechanism, Scenario, StepMechanism
 
 from .catalog import make_mechanism, mechanisms
+from .refitting import EarlierBids, RefittedMyerson
 
 if TYPE_CHECKING:
     from gavelsim.simulator import Run
@@ -23,9 +23,7 @@ if TYPE_CHECKING:
 __all__ = ["replay", "replay_scenario"]
 
 FITTED = "bids"
-"""As a mechanism's `prior`, this stands for the bids in the file."""
-
-_IN_SAMPLE = "The prior was fitted to these same bids, as independent draws from one distribution."
+"""As a mechanism's `prior`, this stands for the bids in each auction's past."""
 
 
 def replay(
@@ -61,10 +59,6 @@ def replay(
     assert isinstance(scenario.market, RecordedBids)
     bids = scenario.market.bids
     origin = {"kind": "bids", "name": bids.name, **bids.account.to_dict()}
-    if isinstance(prior := getattr(scenario.mechanism, "prior", None), np.ndarray) and np.array_equal(
-        prior, bids.prior()
-    ):
-        origin["notes"] = [*bids.account.notes, _IN_SAMPLE]
     engine = "eager" if engine == "auto" else engine
     simulation = begin(scenario, bids.auctions, seed, out, log, engine, True, origin, in_memory=False)
     simulation.attach("unused_rows", bids.account.table())
@@ -88,8 +82,8 @@ def replay_scenario(
         source: A file, a DataFrame, or what `read_bids` returned.
         mechanism: A mechanism, or a built-in one's name. By default "second-price"; for step bids
             "uniform-price", and with `clicks` "gsp". With `lowest_wins`, a name means the reverse auction.
-        settings: The arguments of a named mechanism. One that takes a `prior` gets the file's bids, and
-            "posted-price" with no `price` posts the reserve.
+        settings: The arguments of a named mechanism. One that takes a `prior` gets the bids of earlier
+            auctions, and "posted-price" with no `price` posts the reserve.
         reserve: A number or a column. With `lowest_wins`, it is a ceiling.
         supply: For step bids, a number or a column.
         clicks: For position auctions, each slot's clicks, best first.
@@ -103,21 +97,21 @@ def replay_scenario(
     stepped, lowest_wins = said.get("quantity") is not None, bool(said.get("lowest_wins"))
     check_terms(said.get("quantity"), said.get("supply") or supply, clicks, lowest_wins)
 
-    name, arguments = "", dict(settings or {})
+    name, arguments, fitted = "", dict(settings or {}), False
     if mechanism is None or isinstance(mechanism, str):
         default = "uniform-price" if stepped else "second-price" if clicks is None else "gsp"
         name = _full_name(mechanism or default, lowest_wins)
         arguments = _arguments(name, arguments, said.get("reserve") or reserve)
+        fitted = isinstance(arguments.get("prior"), str) and arguments["prior"] == FITTED
         # Made now, so that a mistake is refused before a large file is read.
-        mechanism = make_mechanism(name, **_with_prior(arguments, None))
+        mechanism = make_mechanism(name, **arguments | ({"prior": [1.0, 2.0]} if fitted else {}))
     elif settings:
         raise InputError("settings are for a mechanism given by name: pass them to the mechanism itself")
     _check_steps(mechanism, stepped)
 
     bids = as_bid_log(source, layout)
-    if name:
-        mechanism = make_mechanism(name, **_with_prior(arguments, bids))
-    return Scenario(RecordedBids(bids, clicks=clicks, truthful=truthful, **numbers), mechanism, [Truthful()])
+    market = RecordedBids(bids, clicks=clicks, truthful=truthful, bounded=not fitted, **numbers)
+    return Scenario(market, _refitted(name, arguments, bids) if fitted else mechanism, [Truthful()])
 
 
 def _full_name(name: str, lowest_wins: bool) -> str:
@@ -135,10 +129,12 @@ def _arguments(name: str, settings: dict[str, Any], reserve: float | str | None)
     return supplied | settings
 
 
-def _with_prior(arguments: dict[str, Any], bids: BidLog | None) -> dict[str, Any]:
-    if not isinstance(prior := arguments.get("prior"), str) or prior != FITTED:
-        return arguments
-    return arguments | {"prior": np.array([1.0, 2.0]) if bids is None else bids.prior()}
+def _refitted(name: str, arguments: dict[str, Any], bids: BidLog) -> Mechanism:
+    if name == "myerson":
+        return RefittedMyerson(bids)
+    mechanism = make_mechanism(name, **arguments | {"prior": EarlierBids(bids)})
+    mechanism.guarantees = replace(mechanism.guarantees, truthful=False)  # a bid moves later prices
+    return mechanism
 
 
 def _check_steps(mechanism: Mechanism, stepped: bool) -> None:

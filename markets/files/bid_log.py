@@ -96,16 +96,17 @@ class BidLog:
         """The segments' names, in order of appearance; None without a segment column."""
         return None if self.layout.segment is None else self.names("segment").to_pylist()
 
-    def prior(self) -> np.ndarray:
-        """Return a sample of the bids for a mechanism's prior, the same each time.
+    def prior(self, auctions: int | None = None) -> np.ndarray:
+        """Return a sample of the bids, or of those in the first `auctions`, that is the same each time.
 
         The highest ten, or 1% if that is fewer, are lowered to the next, so that no wild bid sets a price.
         """
-        bids = self.store.read("bid")
+        seats = None if auctions is None else self.store.read("seat starts")[min(auctions, self.auctions)]
+        bids = self.store.read("bid", 0, seats)
         if len(bids) > _PRIOR_BIDS:
             bids = bids[np.sort(np.random.default_rng(0).choice(len(bids), _PRIOR_BIDS, replace=False))]
         bids = np.sort(bids[bids > NO_BID])
-        return np.minimum(bids, bids[-1 - min(10, len(bids) // 100)])
+        return np.minimum(bids, bids[-1 - min(10, len(bids) // 100)]) if len(bids) else bids
 
     def to_frame(self) -> "pandas.DataFrame":
         """Return `round`, `auction`, `bidder` and `bid` for every seat. A step bid shows its best price."""

@@ -23,6 +23,7 @@ CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{_CODES}|S?Fr\.?|kr\.?|zł|Kč|Ft|元|円"
 _AMOUNT = (
     rf"^(?P<sign>[-+]?)(?P<before>{CURRENCY})? ?(?P<digits>[-+]?[\d.,][\d.,' ]*?) ?(?P<after>{CURRENCY})?$"
 )
+_FULL_WIDTH = {ord(each) + 0xFEE0: each for each in string.digits + ",.+-"}
 _EXPONENT = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)[eE][-+]?\d+$"
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -143,6 +144,8 @@ class Numbers:
         places = lines[np.flatnonzero(flags(text.is_valid()))]
         places = places[np.unique(coded.indices.drop_null().to_numpy(), return_index=True)[1]]
         spelled = coded.dictionary
+        if b"\xef" in raw_bytes(spelled):
+            spelled = pa.array([each.translate(_FULL_WIDTH) for each in spelled.to_pylist()], pa.string())
         for old, new in ((r"^\((.*)\)$", r"-\1"), ("−", "-"), ("’", "'")):
             spelled = pc.replace_substring_regex(spelled, old, new)
         parts = pc.extract_regex(spelled, _AMOUNT)

@@ -8,14 +8,16 @@ import pyarrow.compute as pc
 
 from gavelsim.simulator import InputError
 
-from .cells import CURRENCY, flags
+from .cells import CURRENCY, flags, raw_bytes
 from .headers import is_aside, loosely
 from .rows import Rows
 from .source import TRAILER
 from .text import option, quoted
 from .totals import Mark, close
 
-_SUM = r"(sub[- ]?)?totals?|sum|(zwischen|gesamt)?summe|gesamt|[a-z]*ergebnis|totaa?le?|итого|[合小总總][计計]"
+_SUM = (
+    r"(sub[- ]?)?totals?|sum|(zwischen|gesamt)?summe|gesamt|[a-z]*ergebnis|totaa?le?|итого|[合小总總][计計]"
+)
 _MEAN = "average|mean|avg"
 _WORD = f"{_SUM}|{_MEAN}|median|count|maximum|minimum"
 _OF_WHAT = rf"amounts?|bids?|values?|prices?|costs?|revenue|sum|all|rows|records|lots|in|général|{CURRENCY}"
@@ -24,7 +26,7 @@ _LABEL = (
     rf"(?i)^\W*((grand|overall|net|running|auction|lot|bid|row|record) )?({_WORD})(\W+({_OF_WHAT}))*\W*$"
     r"|^((sub-?|grand )?totals?|sum) (for|of) |^(number|no\.) of (bid|row|record|auction|lot)"
 )
-_LETTERS = "a-zA-ZÀ-ɏЀ-ӿ"  # the class of all letters takes milliseconds to compile, at every use
+_LETTERS = "a-zA-ZÀ-ɏЀ-ӿ"  # the class of all letters is slow to compile, at every use
 _MENTION = rf"(?i)(^|[^{_LETTERS}])({_WORD}|number of|no\. of)([^{_LETTERS}]|$)"
 _SHAPES = (f"[{_LETTERS}]{{3}}", r"\S\s+\S|:")  # a word, and prose
 _SAMPLE = 1_000
@@ -44,6 +46,11 @@ class Dressing:
             rows.leave_out(flags(rows.cells["note"]), "a note")
         if rows.cells["bid"].null_count:
             rows.leave_out(rows.empty("first", "misshapen", *rows.layout.columns), "blank")
+        if rows.cells["bid"].type == pa.string() and b"-" in raw_bytes(rows.cells["bid"]):
+            rule = [
+                rows.empty(role) | rows.matching(role, "^-+$") for role in ("first", *rows.layout.columns)
+            ]
+            rows.leave_out(np.all(rule, axis=0) & rows.empty("misshapen") & ~rows.empty("first"), "blank")
         _remove_headers(rows)
         if not rows.layout.no_totals:
             self._mark(rows)
@@ -100,14 +107,15 @@ class Dressing:
         if not labelled.any():
             return labelled
         totals = rows.matching("bidder", _LABEL) & ~rows.matching("bidder", _BARE)
+        nameless = rows.empty("bidder") | rows.matching("bidder", _BARE)
         for role in rows.layout.auction_roles:
-            totals |= rows.empty(role) & (rows.empty("bidder") | rows.matching("bidder", _BARE))
-            totals |= rows.empty("bidder") & self._labels(rows, role)
-        if not rows.layout.auction_roles:
-            positions, nothing_before = rows.source.header.positions, rows.empty("bidder")
+            totals |= nameless & (rows.empty(role) | self._labels(rows, role))
+        if not rows.layout.auction_roles:  # the label must be the row's first cell
+            positions = rows.source.header.positions
             for role in sorted(positions, key=positions.__getitem__):
-                totals |= nothing_before & self._labels(rows, role)
-                nothing_before &= rows.empty(role)
+                if positions[role] != positions.get("bidder"):
+                    totals |= nameless & self._labels(rows, role)
+                nameless &= rows.empty(role)
         return labelled & totals
 
     def _labels(self, rows: Rows, role: str) -> np.ndarray:

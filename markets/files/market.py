@@ -40,6 +40,7 @@ class RecordedBids(Market):
         supply: The quantity that each auction of step bids sells, if the file has no column of them.
         clicks: Each slot's clicks, best first, which makes these position auctions.
         truthful: Whether the bids are known to be the bidders' values. If not, welfare is unknown.
+        bounded: False withholds `item.bound`, which tells a seller something of later auctions.
     """
 
     bids: BidLog
@@ -47,6 +48,7 @@ class RecordedBids(Market):
     supply: float | None = None
     clicks: Any = None
     truthful: bool = False
+    bounded: bool = True
 
     transient = (
         "bids", "_seat_starts", "_bidders", "_best", "_reserves", "_supplies", "_step_starts", "_prices",
@@ -86,7 +88,7 @@ class RecordedBids(Market):
         facts = self.facts
         self._stepped = bool(facts.steps)
         self._sign = -1.0 if self.bids.layout.lowest_wins else 1.0
-        self._bound = self.bids.highest
+        self._bound = self.bids.highest if self.bounded else np.inf
         return facts
 
     def draw(self, block: Block) -> None:

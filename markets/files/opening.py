@@ -17,7 +17,6 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-import ijson
 import pyarrow as pa
 import xlrd
 
@@ -46,8 +45,7 @@ _NOT_A_TABLE = re.compile(r"(?i)(^|/)(\.|__MACOSX|readme|licen[cs]e)|(/|\.(md|pd
 # XML parsers raise a SyntaxError, a workbook that lacks a part a KeyError, and a locked zip a RuntimeError.
 _DAMAGE = (
     OSError, EOFError, LookupError, SyntaxError, ValueError, RuntimeError, OverflowError, struct.error,
-    zlib.error, lzma.LZMAError, zipfile.BadZipFile, ijson.JSONError, xlrd.XLRDError,
-    xlrd.compdoc.CompDocError,
+    zlib.error, lzma.LZMAError, zipfile.BadZipFile, xlrd.XLRDError, xlrd.compdoc.CompDocError,
 )  # fmt: skip
 
 

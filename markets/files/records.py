@@ -71,11 +71,16 @@ def _elements(text: TextIO, name: str) -> Records:
     import ijson
 
     feed = _Feed(text, name)
-    for row, record in enumerate(ijson.items(feed, "item"), 1):
-        if not isinstance(record, dict):
-            raise InputError(f"{name}, row {row}, is not a JSON object: the array needs one for each bid")
-        feed.pending = 0
-        yield row, record
+    try:
+        for row, record in enumerate(ijson.items(feed, "item"), 1):
+            if not isinstance(record, dict):
+                raise InputError(f"{name}, row {row}, is not a JSON object: the array needs one for each bid")
+            feed.pending = 0
+            yield row, record
+    except ijson.JSONError as error:
+        raise InputError(
+            f"{name} is not valid JSON, which has no NaN, comments or last comma: {error}"
+        ) from None
 
 
 class _Feed:

@@ -1,3 +1,4 @@
+import inspect
 from dataclasses import dataclass
 
 import numpy as np
@@ -130,11 +131,50 @@ def test_every_single_item_mechanism_replays_one_buyer_s_bids(name):
     assert 0 < run.summary.revenue <= frame.bid.sum()
 
 
+WITH_A_PRIOR = [name for name, cls in mechanisms().items() if "prior" in inspect.signature(cls).parameters]
+
+
+def revenues(bids, mechanism, **terms):
+    run = replay(pd.DataFrame({"bid": bids}), auction=None, bid="bid", mechanism=mechanism, **terms)
+    return run.table("rounds").revenue.tolist()
+
+
+@pytest.mark.parametrize("name", ["myerson", "monopoly-price"])
+def test_a_price_comes_from_the_first_one_two_four_or_eight_auctions(name):
+    # The prices are 0 with no past; 4; 10, from 4 and 10; 9, from 4, 10, 9 and 12; and 8, from all eight.
+    bids = [4, 10, 9, 12, 8, 8, 8, 9, 8.5]
+    assert revenues(bids, name, engine="messages") == [0, 4, 0, 10, 0, 0, 0, 9, 8]
+
+
+@pytest.mark.parametrize("name", WITH_A_PRIOR)
+def test_no_auction_s_revenue_depends_on_a_later_bid(name):
+    bids = np.random.default_rng(1).lognormal(size=100)
+    whole = revenues(bids, name, engine="messages")
+    for kept in (1, 16, 41):
+        altered = revenues(np.r_[bids[:kept], 50 * bids[kept:]], name, engine="messages")
+        assert altered[:kept] == whole[:kept] and altered != whole
+
+
+def test_a_refitted_myerson_earns_five_twelfths_from_two_uniform_bidders():
+    frame = pd.DataFrame({"lot": np.arange(100_000) // 2, "bid": np.random.default_rng(1).random(100_000)})
+    run = replay(frame, auction="lot", bid="bid", mechanism="myerson")
+    revenue = run.table("rounds").revenue
+    assert run.summary.engine == "compiled"
+    assert revenue.mean() == pytest.approx(5 / 12, abs=4 * revenue.sem())
+
+
+@pytest.mark.parametrize("name", ["myerson", "rent-account"])
+def test_a_refitted_prior_gives_one_log_on_both_engines_and_across_a_resume(tmp_path, name):
+    many(300).to_csv(tmp_path / "bids.csv", index=False)
+    scenario = replay_scenario(tmp_path / "bids.csv", **COLUMNS, mechanism=name)
+    whole = assert_engines_agree(scenario, 300)
+    scenario.run(100, 1, tmp_path / "run", engine="messages")
+    assert_same_log(resume(tmp_path / "run", 300), whole)
+
+
 def test_one_wild_bid_does_not_set_a_fitted_reserve():
-    frame = pd.DataFrame({"bid": [1.0, 2.0, 3.0] * 100 + [1e9]})
-    run = replay(frame, auction=None, bid="bid", mechanism="myerson", engine="messages")
-    assert run.summary.revenue == 2 * 201
-    assert "fitted to these same bids" in run.manifest["origin"]["notes"][0]
+    bids = [1.0, 2.0, 3.0] * 100
+    assert sum(revenues([1e9, *bids], "myerson", engine="messages")[-150:]) == 2 * 100
 
 
 def test_an_interrupted_replay_resumes_unless_its_file_has_changed(tmp_path):

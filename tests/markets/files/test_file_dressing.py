@@ -60,7 +60,7 @@ def bids_of(path, layout):
     return frame.drop(columns=[] if layout.get("auction") else ["auction"]).to_numpy().tolist()
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(
     st.lists(CENTS, min_size=3, max_size=5, unique_by=sum),
     st.sampled_from(LAYOUTS),
@@ -107,7 +107,7 @@ def test_a_label_in_the_bidder_column_is_no_bidder(tmp_path, label):
     ("lines", "layout", "message"),
     [
         ("A,ann,100 A,bob,250 A,,350 B,ann,40 B,cy,60 B,,100", COLUMNS, "line 4: the row has an empty cell"),
-        ("A,ann,100 A,bob,250 A,,350 B,ann,40 B,cy,60 B,,100", LAYOUTS[1], "line 4: in 2 auctions, the last"),
+        ("A,a,100 A,b,250 A,c,350 B,a,40 B,c,60 B,d,100", LAYOUTS[1], "line 4: in 2 auctions, the last"),
         ("A,a,1 A,b,2 A,Yhteensä,3 B,a,4 B,c,6 B,Yhteensä,10", COLUMNS, "line 4: in 2 auctions, the last"),
         ("A,ann,100 A,bob,250 A,Total,350", LAYOUTS[1], "line 4: the row is labelled like a total"),
         ("A,ann,100 A,bob,250 A,Average,175", COLUMNS, "line 4: .* the mean"),

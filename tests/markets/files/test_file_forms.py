@@ -104,6 +104,8 @@ FORMS = {
     "francs": text(";", lambda bid: f"CHF {bid:,.2f}".replace(",", "’")),
     "pesos": text(number="PHP {:,.2f}".format),
     "marks": text(";", lambda bid: german(bid) + " DEM"),
+    "full-width digits": text(number=lambda bid: "".join(chr(ord(c) + 0xFEE0) for c in str(bid))),
+    "a rule under the header": text().replace("bid\n", "bid\n-,,-\n---,---,---\n"),
     "exponents": text(number="{:e}".format),
     "titles": "Auction bid report, by bidder\n\nsep=,\n" + text(),
     "comments": "# made today, by hand\n" + text() + "# the end\n",
@@ -272,7 +274,7 @@ def test_a_workbook_s_faults_are_named(tmp_path, row, message):
         ("bids.csv", gzip.compress(text().encode()), "is a binary file"),
         ("bids.zip", zipped({"may.csv": text(), "june.csv": text()}), 'holds "may.csv", "june.csv"'),
         ("bids.json", "[[1, 2, 3]]", "row 1, is not a JSON object"),
-        ("bids.json", '[{"auction": 1, "bidder": 1, "bid": 1}, {"auc', "damaged"),
+        ("bids.json", '[{"auction": 1, "bidder": 1, "bid": 1}, {"auc', "not valid JSON"),
         ("bids.jsonl", '{"auction": 1, "bidder": 1, "bid": 1}\n{"auc', "line 2, is not a JSON object"),
     ],
 )
