@@ -164,7 +164,7 @@ def _cell(sheet: Any, value: Any) -> Any:
 def _needs_text(value: Any) -> bool:
     """Whether a sheet would change a value. Its numbers have 15 digits, and its dates no zone."""
     if isinstance(value, int | Decimal):
-        return abs(value) >= 10**15 or Decimal(f"{float(value):.15g}") != value
+        return abs(float(value)) >= 1e15 or Decimal(f"{float(value):.15g}") != value
     if isinstance(value, float):
         return not math.isfinite(value)
     return isinstance(value, str | bytes) or bool(getattr(value, "tzinfo", None))

@@ -90,7 +90,7 @@ class Dressing:
         others = [role for role in rows.cells if is_aside(role) or role.startswith(("auction", "segment"))]
         for role in ["bidder"] if "bidder" in rows.cells else others:
             gaps = rows.empty(role)
-            self._filled_less_empty[role] += np.count_nonzero(bids) - 2 * np.count_nonzero(gaps & bids)
+            self._filled_less_empty[role] += int(bids.sum() - 2 * (gaps & bids).sum())
             if role == "bidder" or self._filled_less_empty[role] >= 0:
                 marks[gaps] = Mark.GAP
         for role in (*others, "bidder"):

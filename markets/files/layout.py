@@ -114,7 +114,7 @@ class Layout:
                 "name the columns auction and bid; auction=None makes each row an auction, "
                 "and one_auction=True makes them all one"
             )
-        return cls(**{"auction": None, **settings})
+        return cls(**dict(settings, auction=settings.get("auction")))
 
     @property
     def columns(self) -> dict[str, str]:

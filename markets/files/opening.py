@@ -39,6 +39,7 @@ _BINARY_READERS = {
     ".pq": open_parquet,
     ".dta": open_stata,
 }
+_SIGNATURES = {xlrd.XLS_SIGNATURE[:4]: ".xls", xlrd.ZIP_SIGNATURE: ".xlsx"}
 _JSON = (".jsonl", ".ndjson", ".json")
 _NOT_A_TABLE = re.compile(r"(?i)(^|/)(\.|__MACOSX|readme|licen[cs]e)|(/|\.(md|pdf|docx?|html?))$")
 
@@ -60,7 +61,7 @@ def open_source(data: Any, layout: Layout) -> Iterator[Source]:
         with _explained(path.name, layout):
             file, suffix = _unpacked(path, stack)
             if suffix == ".xls":  # many programs give this name to xlsx or to text
-                suffix = f".{xlrd.inspect_format(content=file.read() or b' ') or 'txt'}"
+                suffix = _SIGNATURES.get(file.read(4), ".txt")
                 file.seek(0)
         is_text = suffix not in _BINARY_READERS
         with _explained(path.name, layout, is_text):
@@ -96,6 +97,8 @@ def _unpacked(path: Path, stack: ExitStack) -> tuple[IO[bytes], str]:
         file, name = stack.enter_context(archive.open(tables[0])), PurePath(tables[0].lower())
     if name.suffix in _UNPACKERS:
         file, name = stack.enter_context(_UNPACKERS[name.suffix](file)), PurePath(name.stem)
+    if name.suffix == ".tar":  # which would pass for text
+        raise InputError(f"{path.name} is a tar archive: unpack its table")
     return file, name.suffix
 
 

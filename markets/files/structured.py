@@ -22,8 +22,17 @@ def open_parquet(file: IO[bytes], name: str, layout: Layout) -> Source:
     metadata = pyarrow.parquet.read_metadata(file)
     schema = metadata.schema.to_arrow_schema()
     header = Header.of(schema.names, layout, name)
-    wanted = {role: schema.names[position] for role, position in header.positions.items()}
+    wanted = {
+        role: schema.names[position]
+        for role, position in header.positions.items()
+        if not role.startswith("aside") or _holds_text(schema, position)
+    }
     return Source(name, header, _numbered(_row_groups(file, metadata, wanted)), "row")
+
+
+def _holds_text(schema: pa.Schema, position: int) -> bool:
+    field = schema.field(position)
+    return "string" in str(field.type) and not field.type.num_fields and schema.names.count(field.name) == 1
 
 
 def _row_groups(file: IO[bytes], metadata: Any, wanted: dict[str, str]) -> Iterator[dict[str, pa.Array]]:
@@ -57,13 +66,16 @@ def open_stata(file: IO[bytes], name: str, layout: Layout) -> Source:
 
     reader = StataReader(file)
     header = Header.of(list(reader.variable_labels()), layout, name)
+    # The labels of a column that nobody asked for must not stop the reading, as repeated ones would.
+    wanted = {role: header.name(role) for role in ("first", *layout.columns)}
 
-    def frames() -> Iterator[Any]:
+    def batches() -> Iterator[dict[str, pa.Array]]:
         with suppress(StopIteration):
             while True:
-                yield reader.read(BATCH_ROWS // len(header.names) + 1)
+                frame = reader.read(BATCH_ROWS // len(header.names) + 1, columns=sorted({*wanted.values()}))
+                yield {role: _from_pandas(frame[each], role in NUMBER_ROLES) for role, each in wanted.items()}
 
-    return Source(name, header, _numbered(_columns(frame, header) for frame in frames()), "row")
+    return Source(name, header, _numbered(batches()), "row")
 
 
 def open_frame(frame: Any, layout: Layout) -> Source:
@@ -91,7 +103,7 @@ def _from_pandas(column: Any, number: bool) -> pa.Array:
         codes = pa.array(column.cat.codes, mask=column.isna())
         return pa.DictionaryArray.from_arrays(codes, pa.chunked_array([names]).combine_chunks())
     if column.dtype.kind in "biufM" or str(column.dtype).startswith("str"):
-        with suppress(pa.ArrowNotImplementedError, TypeError):  # a sparse column
+        with suppress(TypeError):  # a sparse column
             return pa.array(column)
     cells = column.astype(object).where(column.notna(), None)
     return pa.array([cell_text(cell, number) for cell in cells], pa.string())

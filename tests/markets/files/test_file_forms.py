@@ -181,7 +181,8 @@ def test_the_one_table_in_a_zip_is_read(tmp_path):
 def test_stata_is_read_in_batches_with_its_labels(tmp_path, monkeypatch):
     monkeypatch.setattr(structured, "BATCH_ROWS", 3)
     frame = pd.DataFrame(ROWS, columns=HEADER).astype({"bidder": "category", "bid": "float32"})
-    frame.to_stata(tmp_path / "bids.dta", write_index=False, version=118)
+    unused = {"kind": {1: "other", 2: "other"}}
+    frame.assign(kind=[1, 2, 1, 2]).to_stata(tmp_path / "bids.dta", version=118, value_labels=unused)
     assert rows_of(tmp_path / "bids.dta") == ROWS
 
 
@@ -273,6 +274,7 @@ def test_a_workbook_s_faults_are_named(tmp_path, row, message):
         ("bids.sav", b"$FL2\0\0\2\xff\xfe" * 9, "is a binary file"),
         ("bids.csv", gzip.compress(text().encode()), "is a binary file"),
         ("bids.zip", zipped({"may.csv": text(), "june.csv": text()}), 'holds "may.csv", "june.csv"'),
+        ("bids.tar.gz", gzip.compress(text().encode()), "is a tar archive"),
         ("bids.json", "[[1, 2, 3]]", "row 1, is not a JSON object"),
         ("bids.json", '[{"auction": 1, "bidder": 1, "bid": 1}, {"auc', "not valid JSON"),
         ("bids.jsonl", '{"auction": 1, "bidder": 1, "bid": 1}\n{"auc', "line 2, is not a JSON object"),
