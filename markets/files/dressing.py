@@ -19,15 +19,21 @@ _SUM = (
     r"(sub[- ]?)?totals?|sum|(zwischen|gesamt)?summe|gesamt|[a-z]*ergebnis|totaa?le?|итого|[合小总總][计計]"
 )
 _MEAN = "average|mean|avg"
-_WORD = f"{_SUM}|{_MEAN}|median|count|maximum|minimum"
-_OF_WHAT = rf"amounts?|bids?|values?|prices?|costs?|revenue|sum|all|rows|records|lots|in|général|{CURRENCY}"
-_BARE = f"(?i)^(totals?|totaa?le?|sum|{_MEAN}|median|count|maximum|minimum)$"  # which may be a name
+_STATISTIC = f"{_MEAN}|median|count|maximum|minimum"
+_WORD = f"{_SUM}|{_STATISTIC}"
+_OF_WHAT = rf"amounts?|bids?|values?|prices?|costs?|revenue|sum|rows|records|lots|in|général|(?-i:{CURRENCY})"
 _LABEL = (
     rf"(?i)^\W*((grand|overall|net|running|auction|lot|bid|row|record) )?({_WORD})(\W+({_OF_WHAT}))*\W*$"
     r"|^((sub-?|grand )?totals?|sum) (for|of) |^(number|no\.) of (bid|row|record|auction|lot)"
 )
+"""A cell that says only that its row sums up others."""
+
+_NO_NAME = r"(?i)sub.?total|totals?[ :]| total|gesamt|ergebnis|итого|[计計]"
+"""Those labels that no bidder would be called."""
+
 _LETTERS = "a-zA-ZÀ-ɏЀ-ӿ"  # the class of all letters is slow to compile, at every use
 _MENTION = rf"(?i)(^|[^{_LETTERS}])({_WORD}|number of|no\. of)([^{_LETTERS}]|$)"
+_TITLE = rf"(?i)^(mean|median|count|maximum|minimum) [{_LETTERS}]"  # as of a film
 _SHAPES = (f"[{_LETTERS}]{{3}}", r"\S\s+\S|:")  # a word, and prose
 _SAMPLE = 1_000
 
@@ -63,12 +69,15 @@ class Dressing:
         key = _key(rows)
         if "mark" in rows.cells:
             marks = rows.cells["mark"].to_numpy()
-            # Without a bidder column, a gap elsewhere is too common to go by.
-            least = Mark.GAP if key == "auction" and "bidder" in rows.cells else Mark.MENTION
-            strays = self._unlike_ids(rows, (marks >= least) & rows.empty("bidder") & ~rows.empty("bid"))
+            doubtful = (marks > Mark.NONE) & rows.empty("bidder") & ~rows.empty("bid")
+            if doubtful.any() and (key != "auction" or "bidder" not in rows.cells):  # a gap then says little
+                doubtful &= rows.matching(key, _MENTION) & ~rows.matching(key, _TITLE)
+            strays = self._unlike_ids(rows, doubtful)
+            if (marks >= Mark.LABEL).any():
+                strays |= _may_be_a_kind(rows)
             if strays.any():
-                why = f", and may be a total: if it is a bid, say {option('no_totals')}"
-                rows.reject_cells(strays, key, "is unlike the ids of the other rows", why)
+                why = f": if it is a bid's, say {option('no_totals')}"
+                rows.reject_cells(strays, key, "may be the label of a total", why)
         if rows.cells[key].type == pa.string():
             ids = rows.cells[key][-_SAMPLE:].filter(pa.array(~rows.empty("bid")[-_SAMPLE:]))
             self._earlier_ids = pa.concat_arrays([self._earlier_ids, ids])[-_SAMPLE:]
@@ -95,10 +104,11 @@ class Dressing:
                 marks[gaps] = Mark.GAP
         for role in (*others, "bidder"):
             if _mentions(rows.cells.get(role)):
-                marks[rows.matching(role, _MENTION)] = Mark.BIDDER if role == "bidder" else Mark.MENTION
-                if role != "bidder":
-                    marks[rows.matching(role, _LABEL)] = Mark.LABEL
-                marks[rows.matching(role, rf"(?i)^({_MEAN})\b")] = Mark.MEAN
+                labels = rows.matching(role, _LABEL)
+                mentions = labels | (rows.matching(role, _MENTION) & ~rows.matching(role, _TITLE))
+                marks[mentions] = Mark.BIDDER if role == "bidder" else Mark.MENTION
+                marks[labels & (role != "bidder")] = Mark.LABEL
+                marks[mentions & rows.matching(role, rf"(?i)^({_MEAN})\b")] = Mark.MEAN
         rows.cells["mark"] = pa.array(marks)
 
     def _totals(self, rows: Rows) -> np.ndarray:
@@ -106,8 +116,8 @@ class Dressing:
         labelled = rows.cells["mark"].to_numpy() > Mark.GAP
         if not labelled.any():
             return labelled
-        totals = rows.matching("bidder", _LABEL) & ~rows.matching("bidder", _BARE)
-        nameless = rows.empty("bidder") | rows.matching("bidder", _BARE)
+        in_bidder = rows.matching("bidder", _LABEL)
+        totals, nameless = in_bidder & rows.matching("bidder", _NO_NAME), in_bidder | rows.empty("bidder")
         for role in rows.layout.auction_roles:
             totals |= nameless & (rows.empty(role) | self._labels(rows, role))
         if not rows.layout.auction_roles:  # the label must be the row's first cell
@@ -116,7 +126,7 @@ class Dressing:
                 if positions[role] != positions.get("bidder"):
                     totals |= nameless & self._labels(rows, role)
                 nameless &= rows.empty(role)
-        return labelled & totals
+        return labelled & totals & ~_may_be_a_kind(rows)
 
     def _labels(self, rows: Rows, role: str) -> np.ndarray:
         """Find cells such as "Grand total", and "A total" where A is another row's id."""
@@ -145,7 +155,8 @@ class Dressing:
             return unlike
         repeated = flags(pc.equal(cells[1:], cells[:-1]))  # the rows of one auction
         doubtful = doubtful & ~np.append(repeated, False) & ~np.append(False, repeated)
-        ids = pa.concat_arrays([self._earlier_ids, cells.filter(pa.array(~doubtful & ~rows.empty("bid")))])
+        sure = ~doubtful & ~rows.empty("bid") & ~rows.matching(_key(rows), _LABEL)
+        ids = pa.concat_arrays([self._earlier_ids, cells.filter(pa.array(sure))])
         for shape in _SHAPES:
             found = doubtful & rows.matching(_key(rows), shape)
             if (
@@ -160,6 +171,12 @@ class Dressing:
 def _key(rows: Rows) -> str:
     """Return the column that tells auctions apart."""
     return "auction" if "auction" in rows.cells else "first"
+
+
+def _may_be_a_kind(rows: Rows) -> np.ndarray:
+    """Find full rows that start with a word such as "maximum", which is also a kind of bid."""
+    gaps = np.any([rows.empty(role) for role in rows.source.header.positions], axis=0)
+    return rows.matching(_key(rows), f"(?i)^({_STATISTIC})$") & rows.empty("bidder") & ~gaps
 
 
 def _mentions(column: pa.Array | None) -> bool:

@@ -114,7 +114,8 @@ class Layout:
                 "name the columns auction and bid; auction=None makes each row an auction, "
                 "and one_auction=True makes them all one"
             )
-        return cls(**dict(settings, auction=settings.get("auction")))
+        defaults: dict[str, Any] = {"auction": None}
+        return cls(**{**defaults, **settings})
 
     @property
     def columns(self) -> dict[str, str]:

@@ -68,7 +68,7 @@ class Rows:
         column, cells = self.source.header.name(role), self.cells[role]
         self.reject(
             rows,
-            f"the {role.split()[0]} {fault}",
+            f"the {'first cell' if role == 'first' else role.split()[0]} {fault}",
             lambda row: f"{quoted(cells[row])} in column {column} {fault}{why}",
         )
 

@@ -113,7 +113,8 @@ def test_a_label_in_the_bidder_column_is_no_bidder(tmp_path, label):
         ("A,ann,100 A,bob,250 A,Average,175", COLUMNS, "line 4: .* the mean"),
         ("A,a,33.33 A,b,33.33 A,c,33.33 A,,100", COLUMNS, "line 5: the row has an empty cell"),
         ("1,a,1 1,b,5 2,a,7 2,b,2 3,a,4 9,abab,19", COLUMNS, "line 7: the row has the sum of all"),
-        ("1,a,5 1,b,4 Entries,,2", COLUMNS, 'line 4: "Entries" in column lot is unlike the ids'),
+        ("1,a,5 1,b,4 Entries,,2", COLUMNS, 'line 4: "Entries" in column lot may be the label'),
+        ("maximum,a,5 proxy,b,7 maximum,c,3", LAYOUTS[2], 'line 2: "maximum" in column lot may be the label'),
     ],
 )
 def test_what_may_be_a_total_is_refused_until_the_user_says_it_is_none(tmp_path, lines, layout, message):
@@ -145,6 +146,7 @@ def test_a_total_is_seen_in_a_dataframe_s_index():
         "A,ann,10;A,bob,20;A,cy,30;B,ann,5;B,cy,7;B,bob,9",
         "A,ann,1;A,bob,2;A,,3;B,ann,5;B,,7;B,bob,9;C,,4;C,cy,8",
         "A,Shell,5;A,Total,5",
+        "Up,Sum Top,5;Up,Count All,3;Mean Girls,mean$,9;Lamp,total.,1",
         "A,Shell,5;A,BP,4;A,Total Energies,9;B,Shell,3;B,Total Energies,7;C,Total (UK),2",
         "Vase,ann,5;Vase,bob,7;Total Recall,ann,12;Total Recall,bob,3;Colgate Total,cy,2;Colgate Total,di,4",
     ],
