@@ -95,16 +95,17 @@ class BidLog:
         """The segments' names, in order of appearance; None without a segment column."""
         return None if self.layout.segment is None else self.names("segment").to_pylist()
 
-    def prior(self) -> np.ndarray:
-        """Return a sample of the bids for a mechanism's prior, the same each time.
+    def prior(self, auctions: int | None = None) -> np.ndarray:
+        """Return a sample of the bids, or of those in the first `auctions`, that is the same each time.
 
         The highest ten, or 1% if that is fewer, are lowered to the next, so that no wild bid sets a price.
         """
-        bids = self.store.read("bid")
+        seats = None if auctions is None else self.store.read("seat starts")[min(auctions, self.auctions)]
+        bids = self.store.read("bid", 0, seats)
         if len(bids) > _PRIOR_BIDS:
             bids = bids[np.sort(np.random.default_rng(0).choice(len(bids), _PRIOR_BIDS, replace=False))]
         bids = np.sort(bids[bids > NO_BID])
-        return np.minimum(bids, bids[-1 - min(10, len(bids) // 100)])
+        return np.minimum(bids, bids[-1 - min(10, len(bids) // 100)]) if len(bids) else bids
 
     def to_frame(self) -> "pandas.DataFrame":
         """Return `round`, `auction`, `bidder` and `bid` for every seat. A step bid shows its best price."""
@@ -126,7 +127,7 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     """Read bids from a file or a pandas DataFrame.
 
     Args:
-        source: A DataFrame, or the path of delimited text, JSON Lines, xlsx or Parquet, perhaps gzipped.
+        source: A DataFrame, or the path of delimited text, JSON, Excel, Parquet or Stata, perhaps packed.
         **layout: `auction` and `bid`, and any other attribute of `Layout`.
 
     Raises:
@@ -139,6 +140,7 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     from .totals import Subtotals
 
     plan, account = Layout.of(layout), Account()
+    watches = [Subtotals(role) for role in ("bid", "quantity") if role in plan.columns and not plan.no_totals]
     # Once it has freed a block this large, glibc reuses each batch's memory for the next: see mallopt(3).
     np.empty(31 * 2**20, np.uint8)
     with open_source(source, plan) as table:
@@ -146,12 +148,13 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
         for rows, starts, ids in in_order(screen):
             if not seating.seats:  # every row has been screened, so every name is known
                 seating.anonymous = screen.names["bidder"].known.index("").as_py()
-                subtotals = Subtotals(screen.names["bidder"].known)
-            subtotals.watch(rows, starts)
+            for subtotals in watches:
+                subtotals.watch(rows, starts)
             seating.add(rows, starts, ids)
     if not account.used:
         raise InputError(screen.why_nothing())
-    subtotals.check(table)
+    for subtotals in watches:
+        subtotals.check(table, screen.names["bidder"].known)
     if seating.unclear_reserves:
         account.notes.append(
             f"Auctions that list more than one reserve: {seating.unclear_reserves:,}. "
