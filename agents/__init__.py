@@ -28,7 +28,6 @@ from .optimal import (
     optimal_revenue,
 )
 from .priors import ContextualPrior, PreferenceLearner, Prior, ShareOfBound
-from .rounding import meets
 from .strategic import BestResponse, Lies, Poisoner, measure_lies, misreport_bound
 from .vcg import (
     IHMDPVCG,
@@ -104,7 +103,6 @@ __all__ = [
     "expected_revenue",
     "gain_from_lying",
     "measure_lies",
-    "meets",
     "misreport_bound",
     "optimal_revenue",
     "solve_myopic_vcg",

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from gavelsim.simulator import Bidder, InputError, check_count
+from gavelsim.simulator.model.setup import MAX_BIDDERS
 
 Choice = TypeVar("Choice")
-
-MOST_BIDDERS = 1_000_000
 
 
 def choose(setting: str, name: str, choices: Mapping[str, Choice]) -> Choice:
@@ -19,4 +18,4 @@ def choose(setting: str, name: str, choices: Mapping[str, Choice]) -> Choice:
 
 def alike(setting: str, count: int, bidder: Bidder) -> list[Bidder]:
     """Return `count` bidders with one strategy. Too many are refused before the list is made."""
-    return [bidder] * check_count(setting, count, 1, MOST_BIDDERS)
+    return [bidder] * check_count(setting, count, 1, MAX_BIDDERS)

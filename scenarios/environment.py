@@ -22,6 +22,7 @@ from gavelsim.simulator import (
     Values,
     check_count,
     check_number,
+    meets,
 )
 
 try:
@@ -53,7 +54,9 @@ class Seat(Bidder):
 
     def demand(self, item: Item, values: Schedule) -> float:
         return sum(
-            values.quantities[step] for step in range(values.steps) if self._price(item, step) >= item.price
+            values.quantities[step]
+            for step in range(values.steps)
+            if meets(self._price(item, step), item.price)
         )
 
     def bid_table(self, item: Item, values: Floats) -> Floats:
@@ -65,9 +68,7 @@ class Seat(Bidder):
     def observe(self, item: Item, result: Result) -> None:
         self.prices.pop(item.round, None)
         self.last = result
-        self.reward += result.worth + (
-            result.payment if self.facts.kind == "procurement" else -result.payment
-        )
+        self.reward += result.worth - self.facts.trade.sign * result.payment
 
     def _price(self, item: Item, step: int) -> float:
         return float(self.prices[item.round][step]) if item.round in self.prices else NO_BID
@@ -209,6 +210,10 @@ class AuctionEnv(ParallelEnv):
 def _seated(scenario: Scenario, seats: Sequence[str | int] | None) -> tuple[Scenario, dict[str, int]]:
     """Return the scenario with a `Seat` in each chosen place, and those places by name."""
     bidders, names = scenario.roster()
+    if len(scenario.sellers_by_name()) > 1:
+        raise InputError(
+            "a step of the environment is one seller's round, but the scenario has several sellers"
+        )
     indices = {}
     for seat in names if seats is None else [seats] if isinstance(seats, str | int) else seats:
         if isinstance(seat, str) and seat not in names:

@@ -14,6 +14,7 @@ from .model.messages import Announce, Bid, Call, Deadline, Notice, Result
 from .model.network import Link
 from .model.randomness import Block, Random, check_distribution
 from .model.round import NO_BID, Bids, Floats, Ints, Item, Outcome, Schedule, Tags, Values, highest
+from .model.rounding import meets
 from .model.seller import Seller
 from .scenario import Scenario
 from .version import __version__ as __version__
@@ -32,7 +33,7 @@ __all__ = [
     "Handle", "InputError", "Ints", "Item", "Link", "Market", "MarketHandle", "Mechanism", "Notice",
     "Outcome", "Poisson", "Random", "Result", "Run", "Scenario", "Schedule", "Seller", "SellerHandle",
     "SellerTotals", "Simulation", "StepMechanism", "Summary", "Tags", "Totals", "Trade", "Update", "Values",
-    "check_count", "check_distribution", "check_number", "highest", "open_run", "resume",
+    "check_count", "check_distribution", "check_number", "highest", "meets", "open_run", "resume",
 ]  # fmt: skip
 
 # These need SimPy or PyArrow, which a module that only defines agents should not have to load.

@@ -37,7 +37,7 @@ class GridLearner(Bidder):
 
     def start(self, facts: Facts, index: int) -> None:
         check_market(self, facts, unfit=("markov",))
-        self._sign = -1.0 if facts.kind == "procurement" else 1.0
+        self._sign = facts.trade.sign
         self._choices = Pending()
         self.rounds = 0
 

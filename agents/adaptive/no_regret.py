@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gavelsim.agents.rounding import meets
 from gavelsim.simulator import (
     NO_BID,
     AgentError,
@@ -16,6 +15,7 @@ from gavelsim.simulator import (
     Result,
     Schedule,
     check_number,
+    meets,
 )
 
 from .common import Pending

@@ -5,8 +5,18 @@ import math
 import numpy as np
 
 from gavelsim.agents.priors import PriorMechanism
-from gavelsim.agents.rounding import meets
-from gavelsim.simulator import NO_BID, Bids, Constant, Facts, Guarantees, InputError, Item, Outcome, highest
+from gavelsim.simulator import (
+    NO_BID,
+    Bids,
+    Constant,
+    Facts,
+    Guarantees,
+    InputError,
+    Item,
+    Outcome,
+    highest,
+    meets,
+)
 
 from .phases import DECAYING, Phases
 

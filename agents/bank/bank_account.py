@@ -3,8 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from gavelsim.agents.rounding import meets
-from gavelsim.simulator import Facts, Item
+from gavelsim.simulator import Facts, Item, meets
 
 from .accounts import AccountMechanism
 from .phases import check_exploration

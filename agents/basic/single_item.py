@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from gavelsim.agents.rounding import meets
-from gavelsim.simulator import Bids, Guarantees, Item, Mechanism, Outcome, check_number, highest
+from gavelsim.simulator import Bids, Guarantees, Item, Mechanism, Outcome, check_number, highest, meets
 
 
 @dataclass

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from gavelsim.agents.rounding import meets
-from gavelsim.simulator import NO_BID, Facts, InputError, Outcome, Schedule
+from gavelsim.simulator import NO_BID, Facts, InputError, Outcome, Schedule, meets
 
 DUST = 1e-13
 """A quantity below this share of the supply is rounding error, as when 0.1 + 0.2 is taken from 0.3."""

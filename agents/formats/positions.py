@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gavelsim.agents.rounding import meets
 from gavelsim.markets.units import SlotFacts
 from gavelsim.simulator import (
     NO_BID,
@@ -17,6 +16,7 @@ from gavelsim.simulator import (
     Outcome,
     check_number,
     highest,
+    meets,
 )
 
 

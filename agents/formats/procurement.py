@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gavelsim.agents.rounding import meets
 from gavelsim.markets.values.costs import CostFacts
 from gavelsim.simulator import (
     NO_BID,
@@ -18,6 +17,7 @@ from gavelsim.simulator import (
     Outcome,
     check_number,
     highest,
+    meets,
 )
 
 

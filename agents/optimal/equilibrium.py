@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from gavelsim.agents.priors.law import Law, read_law
-from gavelsim.agents.rounding import meets
-from gavelsim.simulator import NO_BID, Bidder, Facts, Floats, InputError, Item
+from gavelsim.simulator import NO_BID, Bidder, Facts, Floats, InputError, Item, meets
 
 MOST_SHADINGS = 20_000_000
 """The most for the bidders in a round of a crowd, times the points in the distribution's table."""

@@ -4,8 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from gavelsim.agents.priors import PriorMechanism
-from gavelsim.agents.rounding import meets
-from gavelsim.simulator import Bids, Facts, Guarantees, InputError, Item, Outcome
+from gavelsim.simulator import Bids, Facts, Guarantees, InputError, Item, Outcome, meets
 
 
 @dataclass

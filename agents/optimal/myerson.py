@@ -8,8 +8,7 @@ import numpy as np
 
 from gavelsim.agents.priors.best_prices import count_below
 from gavelsim.agents.priors.law import Law, check_law_count, read_laws
-from gavelsim.agents.rounding import meets
-from gavelsim.simulator import Bids, Facts, Floats, Guarantees, Item, Mechanism, Outcome
+from gavelsim.simulator import Bids, Facts, Floats, Guarantees, Item, Mechanism, Outcome, meets
 
 
 @dataclass

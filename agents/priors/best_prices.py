@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gavelsim.agents.rounding import meets
-from gavelsim.simulator import Floats
+from gavelsim.simulator import Floats, meets
 
 TIE = 1e-12
 """Revenues within this share of each other count as equal."""

@@ -11,7 +11,6 @@ from gavelsim.agents.bank.accounts import AccountMechanism
 from gavelsim.agents.flags import check_flag
 from gavelsim.agents.optimal.expected import lone_item, started_alone
 from gavelsim.agents.priors.law import read_law
-from gavelsim.agents.rounding import meets
 from gavelsim.markets.contextual.features import as_numbers
 from gavelsim.simulator import (
     NEVER,
@@ -23,6 +22,7 @@ from gavelsim.simulator import (
     Result,
     check_count,
     check_number,
+    meets,
 )
 
 from .plan import JUST_UNDER, Plan

@@ -3,6 +3,7 @@
 import io
 import sys
 import traceback
+from typing import Annotated
 
 import typer
 
@@ -11,7 +12,6 @@ from .repeats import Commands
 
 app = typer.Typer(
     cls=Commands,
-    help="Simulate repeated and dynamic auctions.",
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -27,6 +27,23 @@ app.command()(compare.compare)
 app.command()(audit.audit)
 app.command()(report.report)
 app.command()(export.export)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from gavelsim.simulator import __version__
+
+        print("gavelsim", __version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Simulate repeated and dynamic auctions."""
 
 
 def main() -> None:

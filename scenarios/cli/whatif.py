@@ -57,6 +57,7 @@ def whatif(
     time_format: bids.TimeFormat = None,
     encoding: bids.Encoding = None,
     sheet: bids.Sheet = None,
+    no_totals: bids.NoTotals = False,
     skip_bad_rows: bids.SkipBadRows = False,
     as_json: AsJson = False,
 ) -> None:

@@ -53,8 +53,8 @@ def scenario(snipes: bool = True, extension: float = 0.0, step: float = 0.1) -> 
     return Scenario(
         sellers=[auction],
         bidders={
-            "expert": Sniper(lead=0.002) if snipes else Truthful(),
+            "expert": Sniper(lead=0.015) if snipes else Truthful(),
             "rival": Incremental(check_number("step", step, 0.01, 1)),
         },
-        network=Link(latency=0.001),
+        network=Link(latency=0.01),
     )

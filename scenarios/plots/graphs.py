@@ -12,7 +12,7 @@ from gavelsim.simulator import InputError, Run
 
 from .canvas import COLOURS, INK, NothingToPlot, canvas, figure_of, literal
 from .markov import SHADES, add_colour_bar
-from .sources import last_plan, one_run
+from .sources import described_market, last_plan, one_run
 
 if TYPE_CHECKING:
     import networkx
@@ -74,7 +74,7 @@ def _stored(run: Run) -> tuple["networkx.Graph", list[float] | None]:
     """Rebuild the graph from the manifest, and find each station's share of rounds."""
     import networkx
 
-    market = run.manifest["scenario"]["market"]
+    market = described_market(run)
     described = market.get("graph")
     if not isinstance(described, dict) or "edges" not in described or not market.get("allocations"):
         raise NothingToPlot("the run has no interference graph: only spectrum markets do")

@@ -23,7 +23,7 @@ from .canvas import (
     rounds_axis,
     spans_decades,
 )
-from .sources import RunOrFolder, Runs, installed, last_plan, named_replicates, one_run
+from .sources import RunOrFolder, Runs, described_market, installed, last_plan, named_replicates, one_run
 
 
 def estimation_error(runs: Runs, *, preferences: Any = None, ax: Axes | None = None) -> Figure:
@@ -91,7 +91,7 @@ def _errors(run: Run, preferences: Any) -> pd.Series:
             'the run installed no update with an "estimate": its seller learns no preferences'
         )
     if preferences is None:
-        preferences = run.manifest["scenario"]["market"].get("preferences")
+        preferences = described_market(run).get("preferences")
         if not isinstance(preferences, list):
             raise NothingToPlot("the run's manifest does not list the true preferences: pass preferences=")
     if any(np.shape(estimate) != np.shape(preferences) for estimate in estimates):

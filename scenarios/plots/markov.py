@@ -49,7 +49,7 @@ def _read(plan: Any) -> dict[str, Any]:
     detail = last_plan(run)
     if all(name in detail for name in needed):
         return detail
-    if run.manifest["kind"] != "markov":
+    if not run.trade.shared:
         raise NothingToPlot("the run has no policy over states: its market is not a Markov market")
     raise NothingToPlot(f"the run's seller has not logged a plan, with the entries {', '.join(needed)}")
 

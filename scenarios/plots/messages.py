@@ -1,5 +1,6 @@
 """The timeline of one round's messages."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -7,33 +8,25 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gavelsim.simulator import Run, check_count
+from gavelsim.simulator import Run, Trade, check_count
 
 from .canvas import COLOURS, INK, MUTED, add_legend, canvas, corner_note, figure_of, literal
 from .sources import RunOrFolder, detailed_rounds, needs_detail, one_run
 
-_MOST_BIDDERS = 10
+_FIRST_BIDDER = 2
+_MOST_BIDDERS, _MOST_OTHERS, _MOST_MESSAGES = 10, 4, 400
 _FIRST_EXCHANGES, _LAST_EXCHANGES = 2, 2
-_MARKET, _SELLER, _FIRST_BIDDER = 0, 1, 2
 
-# Each kind of message: its colour, and the lanes of its sender and receiver. None is the bidder's own.
-_KINDS = {
-    "announce": ("#9AA3AB", _MARKET, _SELLER),
-    "value": (COLOURS[4], _MARKET, None),
-    "call": (COLOURS[5], _SELLER, None),
-    "bid": (COLOURS[0], None, _SELLER),
-    "report": (COLOURS[0], None, _SELLER),
-    "close": (INK, _SELLER, _MARKET),
-    "outcome": (COLOURS[2], _SELLER, None),
-}
-_FAULT = COLOURS[1]
+_STEPS = {"announce": "#9AA3AB", "value": COLOURS[4], "call": COLOURS[5], "close": INK, "outcome": COLOURS[2]}
+_BID, _FAULT = COLOURS[0], COLOURS[1]
+_OTHER_COLOURS = (COLOURS[3], "#7B3294", "#8C6D31", "#637939")
 
 
 def timeline(run: RunOrFolder, round: int | None = None, *, ax: Axes | None = None) -> Figure:
     """Draw one round's messages as arrows between the market, the seller and the bidders.
 
-    Messages that take no time are spread out in their order. Of more than ten bidders, it shows the winners
-    and the best bids. Of a long clock auction, it shows the first and last exchanges.
+    Messages that take little or no time are spread out in their order. Of more than ten bidders, it shows the winners
+    and the best bids. Of a long clock auction, or more than 400 messages, it shows the first and the last.
 
     Args:
         run: A run or its folder.
@@ -46,28 +39,20 @@ def timeline(run: RunOrFolder, round: int | None = None, *, ax: Axes | None = No
     if round not in kept:
         raise needs_detail(run, f"the messages of round {round:,}", range(round, round + 1))
     seats, present = _seats(run, round)
-    messages, skipped = _messages(run, round, seats.name.tolist())
-    ax = canvas(ax, height=max(3.2, 1.9 + 0.36 * len(seats)), grid="y")
-    if messages.time.max() > messages.sent.min():
-        opened = messages.sent.min()
-        messages = messages.assign(sent=messages.sent - opened, time=messages.time - opened)
-        ax.set_xlabel(f"Time since round {round:,} opened")
-    else:
-        step = (messages.kind != messages.kind.shift()).cumsum()
-        messages = messages.assign(sent=step, time=step + 0.8)
-        ax.set_xticks([])
-        ax.set_xlabel(f"Round {round:,}: one instant, in order")
-    _draw_messages(ax, messages, {name: lane for lane, name in enumerate(seats.name, _FIRST_BIDDER)})
-    _label_lanes(ax, seats, run.manifest["kind"])
+    messages, lanes, left_out = _messages(run, round, seats.name.tolist())
+    ax = canvas(ax, height=max(3.2, 1.2 + 0.36 * len(lanes)), grid="y")
+    messages = _placed(ax, messages, round)
+    _draw_messages(ax, messages, lanes, run.trade)
+    _label_lanes(ax, lanes, seats, run.trade)
     notes = [f"{len(seats)} of {present:,} bidders"] * (present > len(seats))
-    corner_note(ax, "; ".join(notes + [f"{skipped:,} exchanges left out"] * (skipped > 0)))
+    corner_note(ax, "; ".join(notes + left_out))
     add_legend(ax)
     return figure_of(ax)
 
 
 def _seats(run: Run, round: int) -> tuple[pd.DataFrame, int]:
     """Return the bidders to show, and how many took part."""
-    best = "asc" if run.manifest["kind"] == "procurement" else "desc"
+    best = "asc" if run.trade.pays_bidders else "desc"
     seats = run.sql(
         "select bidder, bid, allocation, payment, count(*) over () as present from bids where round = ? "
         f"order by allocation desc, bid {best} nulls last, bidder limit {_MOST_BIDDERS}",
@@ -77,26 +62,58 @@ def _seats(run: Run, round: int) -> tuple[pd.DataFrame, int]:
     return seats.assign(name=names), int(seats.present.max()) if len(seats) else 0
 
 
-def _messages(run: Run, round: int, names: list[str]) -> tuple[pd.DataFrame, int]:
-    """Return the messages to draw, and how many of a clock's exchanges are not among them."""
+def _messages(run: Run, round: int, bidders: list[str]) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """Return the messages to draw, the agents to give a lane, and notes of what is left out."""
     messages = run.sql(
-        "select time, sent, kind, status, if(kind in ('bid', 'report'), sender, receiver) as party "
-        "from events where round = ? and list_contains(?, kind) "
-        "and (kind in ('announce', 'close') or list_contains(?::varchar[], party))",
+        "select time, sent, kind, status, sender, receiver from events "
+        "where round = ? and (detail is null or status is not null)",
         round,
-        list(_KINDS),
-        names,
     )
-    exchange = messages.groupby(["kind", "party"]).cumcount()
-    skipped = range(_FIRST_EXCHANGES, exchange.max() + 1 - _LAST_EXCHANGES)
-    return messages[~exchange.between(skipped.start, skipped.stop - 1)], len(skipped)
+    opening = messages[messages.kind == "announce"].iloc[0]
+    lanes = [opening.sender, opening.receiver, *bidders]
+    seated = set(messages.receiver[messages.kind == "value"])
+    others = [
+        name for name in pd.unique(messages[["sender", "receiver"]].values.ravel()) if name not in seated
+    ]
+    lanes += [name for name in others if name not in lanes][:_MOST_OTHERS]
+    messages, notes = messages[messages.sender.isin(lanes) & messages.receiver.isin(lanes)], []
+    if "exchanges" in run.tables:
+        exchange = messages.groupby(["kind", "sender", "receiver"]).cumcount()
+        if skipped := range(_FIRST_EXCHANGES, exchange.max() + 1 - _LAST_EXCHANGES):
+            messages = messages[~exchange.between(skipped.start, skipped.stop - 1)]
+            notes.append(f"{len(skipped):,} exchanges left out")
+    if (more := len(messages) - _MOST_MESSAGES) > 0:
+        messages = pd.concat([messages.head(_MOST_MESSAGES // 2), messages.tail(_MOST_MESSAGES // 2)])
+        notes.append(f"{more:,} messages left out")
+    return messages, lanes, notes
 
 
-def _draw_messages(ax: Axes, messages: pd.DataFrame, lanes: dict[str, int]) -> None:
+def _placed(ax: Axes, messages: pd.DataFrame, round: int) -> pd.DataFrame:
+    """Return where each message starts and ends: at its times, or in order where those would pile up."""
+    sent, arrived = messages.sent - messages.sent.min(), messages.time - messages.sent.min()
+    longest, label = (arrived - sent).max(), f"Time since round {round:,} opened"
+    if longest > arrived.max() / 20:
+        ax.set_xlabel(label)
+        return messages.assign(sent=sent, time=arrived)
+    if longest:
+        times = np.unique(np.r_[sent, arrived].round(12))
+        starts, ends = (np.searchsorted(times, each.round(12)) for each in (sent, arrived))
+        ticks = pd.Series(times)
+    else:
+        starts = ((messages.kind != messages.kind.shift()) | (arrived != arrived.shift())).cumsum().to_numpy()
+        ends, ticks = starts + 0.8, pd.Series(arrived.to_numpy(), starts).drop_duplicates()
+    ticks = ticks.iloc[:: 1 + len(ticks) // 8] if len(ticks) > 1 else ticks.iloc[:0]
+    ax.set_xticks(ticks.index, [f"{time:.4g}" for time in ticks])
+    ax.set_xlabel(f"{label}, not to scale" if len(ticks) else f"Round {round:,}: one instant, in order")
+    return messages.assign(sent=starts, time=ends)
+
+
+def _draw_messages(ax: Axes, messages: pd.DataFrame, lanes: list[str], trade: Trade) -> None:
     span = messages.time.max() - messages.sent.min()
+    usual, spare = _STEPS | {trade.bid: _BID}, itertools.cycle(_OTHER_COLOURS)
+    colours = {kind: usual.get(kind) or next(spare) for kind in messages.kind.unique()}
     for message in messages.itertuples():
-        colour, *ends = _KINDS[message.kind]
-        start, end = (lanes[message.party] if lane is None else lane for lane in ends)
+        colour, start, end = colours[message.kind], lanes.index(message.sender), lanes.index(message.receiver)
         if message.status == "lost":
             vanishes = message.sent + 0.03 * span, start + 0.5 * np.sign(end - start)
             ax.plot(*zip((message.sent, start), vanishes, strict=True), color=colour, linewidth=1.1)
@@ -106,26 +123,25 @@ def _draw_messages(ax: Axes, messages: pd.DataFrame, lanes: dict[str, int]) -> N
         arrow: dict[str, Any] = {"arrowstyle": "-|>", "shrinkA": 0, "shrinkB": 0, "mutation_scale": 9}
         arrow |= {"color": _FAULT if late else colour, "linestyle": "--" if late else "-", "linewidth": 1.1}
         ax.annotate("", (message.time, end), (message.sent, start), arrowprops=arrow)
-    for kind in (kind for kind in _KINDS if kind in set(messages.kind)):
-        ax.plot([], [], color=_KINDS[kind][0], label=kind)
+    for kind, colour in colours.items():
+        ax.plot([], [], color=colour, label=literal(kind, 18))
     for status, style in (("late", "--"), ("lost", "x")):
         if status in set(messages.status):
             ax.plot([], [], style, color=_FAULT, label=status)
     ax.set_xlim(messages.sent.min() - 0.03 * span, messages.time.max() + 0.05 * span)
 
 
-def _label_lanes(ax: Axes, seats: pd.DataFrame, kind: str) -> None:
-    names = ["market", "seller", *(literal(name, 18) for name in seats.name)]
+def _label_lanes(ax: Axes, lanes: list[str], seats: pd.DataFrame, trade: Trade) -> None:
+    names = [literal(name, 18) for name in lanes]
     ax.set_yticks(range(len(names)), names)
     ax.set_ylim(len(names) - 0.6, -0.4)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    says, pays = "reports" if kind == "markov" else "bids", "is paid" if kind == "procurement" else "pays"
     for lane, seat in enumerate(seats.itertuples(), _FIRST_BIDDER):
-        told = "no bid" if pd.isna(seat.bid) else f"{says} {_brief(seat.bid)}"
-        wins = kind != "markov" and seat.allocation > 0
+        told = "no bid" if pd.isna(seat.bid) else f"{trade.bid}s {_brief(seat.bid)}"
+        wins = not trade.shared and seat.allocation > 0
         if wins or seat.payment:
-            told += f"\n{pays} {_brief(seat.payment)}"
+            told += f"\n{trade.pays} {_brief(seat.payment)}"
         place = ax.get_yaxis_transform()
         ax.text(
             1.01, lane, told, transform=place, va="center", fontsize="small", color=INK if wins else MUTED

@@ -12,7 +12,7 @@ from ..comparing import Comparison
 from ..comparing.question import OBJECTIVES
 from .bands import Band
 from .canvas import NothingToPlot
-from .sources import check_window, money_name, named_replicates
+from .sources import check_window, named_replicates
 from .variants import looks, select, split
 
 
@@ -41,8 +41,8 @@ class RunningTotals:
         else:
             groups = named_replicates(source)
             series = [_series(run, name, objective) for name, group in groups.items() for run in group]
-            kind = next(iter(groups.values()))[0].manifest["kind"]
-            name = money_name(kind) if objective == "revenue" else objective
+            trade = next(iter(groups.values()))[0].trade
+            name = trade.revenue if objective == "revenue" else objective
             totals = cls(pd.concat(series, ignore_index=True), objective, name, ["mechanism"])
         table = totals.table
         if table.empty:

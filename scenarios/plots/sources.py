@@ -70,9 +70,18 @@ def named_replicates(source: Runs) -> dict[Any, list[Run]]:
     return {name: replicates(each) for name, each in source.items()}
 
 
-def money_name(kind: str) -> str:
-    """Return what the sum of payments is called in a kind of market."""
-    return "spending" if kind == "procurement" else "revenue"
+def described_sellers(run: Run) -> dict[str, dict[str, Any]]:
+    """Return each seller as the manifest describes it, with its `market` and `mechanism`."""
+    scenario = run.manifest["scenario"]
+    sellers = scenario.get("sellers") or [scenario]
+    return dict(
+        zip(run.manifest["sellers"], sellers.values() if isinstance(sellers, dict) else sellers, strict=True)
+    )
+
+
+def described_market(run: Run) -> dict[str, Any]:
+    """Return the settings of the first seller's market."""
+    return dict(next(iter(described_sellers(run).values()))["market"])
 
 
 def check_window(rounds: range | None) -> None:

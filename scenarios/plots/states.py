@@ -25,7 +25,6 @@ from .sources import (
     RunOrFolder,
     check_window,
     detailed_rounds,
-    money_name,
     needs_detail,
     one_run,
     overlap,
@@ -76,8 +75,7 @@ def prices(run: RunOrFolder, *, rounds: range | None = None, ax: Axes | None = N
         if not fee:
             raise needs_detail(run, "each round's prices", window)
         return _draw(ax, *_read(run, {"fee": None}, window), window, "Entry fee (prices need a full log)")
-    kind = run.manifest["kind"]
-    paid = money_name(kind)
+    paid = run.trade.revenue
     lines, note = _read(run, {"revenue": paid, "price": "price", "reserve": "reserve", **fee}, window)
     # A price or reserve that is never set is logged as 0. Beside a fee, a price of 0 is real.
     terms = {
@@ -89,7 +87,8 @@ def prices(run: RunOrFolder, *, rounds: range | None = None, ax: Axes | None = N
         if lines["price"].equals(lines["reserve"]):
             del terms["reserve"]
         return _draw(ax, terms, note, window, "Amount")
-    if terms and kind in ("item", "procurement"):
+    # A round's payments can be set beside a price only where it sells one unit.
+    if terms and run.sql("from rounds where supply is distinct from 1 limit 1").empty:
         return _draw(ax, {paid: lines[paid], **terms}, note, window, "Amount")
     return _draw(ax, {None: lines[paid]}, note, window, f"{paid.capitalize()} in the round")
 

@@ -4,13 +4,13 @@ import json
 import math
 from typing import Any
 
-from gavelsim.simulator import Run, Totals
+from gavelsim.simulator import Run, Totals, Trade
 from gavelsim.simulator.log.summary import amount
 
 from .. import plots
 from ..plots.canvas import shorten
 from ..plots.learning import learned_numbers
-from ..plots.sources import detailed_rounds, last_plan, money_name
+from ..plots.sources import described_market, described_sellers, detailed_rounds, last_plan
 from .page import Card, Page, Section, Table, counted, number
 from .settings import brief, group, scenario_groups
 
@@ -24,7 +24,7 @@ _IN_HEAT_MAPS = {"states", "allocations", "whole", "policy", "occupancy", "price
 
 def run_page(run: Run) -> Page:
     """Return the page for a run. Its size does not grow with the rounds or the bidders."""
-    summary, scenario = run.summary, run.manifest["scenario"]
+    summary, (seller, *others) = run.summary, described_sellers(run).values()
     facts = [
         counted(summary.rounds, "round"),
         counted(len(summary.names), "bidder"),
@@ -32,8 +32,18 @@ def run_page(run: Run) -> Page:
         "compiled engine" if summary.engine == "compiled" else "message engine",
     ]
     plan = last_plan(run)
-    sections = [_results(run), _learning(run, plan), _bidders(run), _one_round(run), _parameters(run)]
-    title = f"{brief(scenario['mechanism']['type'], 60)} on {brief(scenario['market']['type'], 60)}"
+    sections = [
+        _results(run),
+        _sellers(run),
+        _learning(run, plan),
+        _bidders(run),
+        _one_round(run),
+        _parameters(run),
+    ]
+    rules = seller["mechanism"] if seller["type"] in ("Scenario", "Seller") else seller
+    title = f"{brief(rules['type'], 60)} on {brief(seller['market']['type'], 60)}"
+    if others:
+        title = f"{len(others) + 1:,} sellers"
     return Page("Run", title, facts, _alerts(run), _cards(run), sections)
 
 
@@ -44,6 +54,8 @@ def _alerts(run: Run) -> list[str]:
             f"This run is unfinished: the figures cover {summary.rounds:,} of its {summary.planned:,} rounds."
         )
         alerts.append(told + (f" It stopped with: {shorten(summary.error, 600)}" if summary.error else ""))
+    if summary.stopped:
+        alerts.append(f"This run ended after {summary.rounds:,} rounds: {shorten(summary.stopped, 600)}.")
     if summary.welfare is None:
         alerts.append("Bids are as recorded. Under other rules, bidders would have bid otherwise.")
     if origin.get("kind") == "bids":
@@ -55,19 +67,19 @@ def _alerts(run: Run) -> list[str]:
     return alerts
 
 
-def _headline(totals: Totals, kind: str) -> dict[str, float]:
-    figures = {money_name(kind).capitalize(): totals.revenue}
+def _headline(totals: Totals, trade: Trade) -> dict[str, float]:
+    figures = {trade.revenue.capitalize(): totals.revenue}
     if totals.welfare is not None and totals.utilities is not None:
         figures |= {"Welfare": totals.welfare, "Bidders’ utility": math.fsum(totals.utilities)}
     return figures
 
 
 def _cards(run: Run) -> list[Card]:
-    summary, kind, cards = run.summary, run.manifest["kind"], []
-    for label, total in _headline(summary, kind).items():
+    summary, cards = run.summary, []
+    for label, total in _headline(summary, run.trade).items():
         details = [f"{number(total / summary.rounds)} a round"] if summary.rounds else []
         if summary.discounted:
-            details.append(f"{number(_headline(summary.discounted, kind)[label])} discounted")
+            details.append(f"{number(_headline(summary.discounted, run.trade)[label])} discounted")
         cards.append(Card(label, number(total), details))
     if summary.utilities is None:
         cards.append(Card("Welfare and utility", "Unknown", ["The log holds bids, not values."]))
@@ -82,13 +94,13 @@ def _results(run: Run) -> Section:
     section, manifest = Section("Results"), run.manifest
     if not manifest["rounds"]:
         return section
-    money, mean = money_name(manifest["kind"]).capitalize(), "The mean of all rounds so far."
+    money, mean = run.trade.revenue.capitalize(), "The mean of all rounds so far."
     section.plot(money, mean, plots.revenue, run)
     if manifest["welfare"] is not None:
         section.plot("Welfare", mean, plots.welfare, run)
     if "balance" in manifest["logged"]:
         section.plot("Balance", "What a buyer has gained that later fees may draw on.", plots.balances, run)
-    if manifest["kind"] != "markov":
+    if not run.trade.shared:
         section.plot("Pricing", "The terms of each round.", plots.prices, run)
     series = run.table("series")
     moving = [name for name in manifest["logged"] if name not in _NOT_PLOTTED and series[name].nunique() > 1]
@@ -102,12 +114,12 @@ def _results(run: Run) -> Section:
 
 
 def _learning(run: Run, plan: dict[str, Any]) -> Section:
-    section, market = Section("Plans and learning"), run.manifest["scenario"]["market"]
+    section, market = Section("Plans and learning"), described_market(run)
     if "policy" in plan and "occupancy" in plan:
         shares = "Rounds up to the last snapshot." if "episode" in plan else "The plan’s long-run shares."
         section.plot("Policy", "What the last plan does in each state.", plots.policy, run)
         section.plot("Occupancy", shares, plots.occupancy, run)
-    if "graph" in market and run.manifest["kind"] == "markov":
+    if "graph" in market and run.trade.shared:
         section.plot("Interference", "Linked stations cannot share the channel.", plots.interference, run)
     if "estimate" in plan and "preferences" in market:
         caption = "The distance from the preferences with which the market began."
@@ -163,11 +175,31 @@ def _entry(value: Any) -> str:
     return "" if value is None else brief(value, 120)
 
 
+def _sellers(run: Run) -> Section:
+    sellers, money = run.summary.sellers, run.trade.revenue.capitalize()
+    if len(sellers) == 1:
+        return Section("Sellers")
+    rows = [
+        [
+            shorten(name, 80),
+            f"{each.rounds:,}",
+            number(each.revenue),
+            "" if each.welfare is None else number(each.welfare),
+        ]
+        for name, each in list(sellers.items())[:_MOST_BIDDERS]
+    ]
+    note = "Totals over the run." + f" These are the first of {len(sellers):,}." * (len(sellers) > len(rows))
+    return Section(
+        "Sellers",
+        tables=[Table(["Seller", "Rounds", money, "Welfare"], rows, {"Rounds", money, "Welfare"}, note)],
+    )
+
+
 def _bidders(run: Run) -> Section:
     everyone, valued = len(run.summary.names), run.summary.utilities is not None
     order = "bidder" if everyone <= _MOST_BIDDERS else "abs(payment) desc, bidder"
     bidders = run.sql(f"from bidders order by {order} limit {_MOST_BIDDERS}")
-    figures = {"payment": "Was paid" if run.manifest["kind"] == "procurement" else "Paid"}
+    figures = {"payment": "Was paid" if run.trade.pays_bidders else "Paid"}
     figures |= {"utility": "Utility"} if valued else {}
     # Nobody knows the strategy behind a recorded bid.
     words = {"name": "Bidder", "strategy": "Strategy"} if valued else {"name": "Bidder"}

@@ -31,21 +31,21 @@ def group(title: str, settings: dict[str, Any]) -> Group:
 
 def scenario_groups(scenario: dict[str, Any]) -> list[Group]:
     """Return the settings of the mechanism, the market, the bidders and the rest of a scenario."""
-    rest = {
-        name: value
-        for name, value in scenario.items()
-        if name not in ("type", "mechanism", "market", "bidders")
-    }
-    return [
-        group("Mechanism", scenario["mechanism"]),
-        group("Market", scenario["market"]),
-        group("Bidders", strategies(scenario["bidders"])),
-        group("Timing", rest),
-    ]
+    apart: tuple[str, ...] = ("type", "mechanism", "market", "bidders", "sellers")
+    if sellers := scenario.get("sellers"):
+        named = sellers if isinstance(sellers, dict) else {str(at): each for at, each in enumerate(sellers)}
+        groups = [group(f"Seller {shorten(name, 40)}", named[name]) for name in list(named)[:_MOST_ENTRIES]]
+        apart += ("arrivals", "deadline")
+    else:
+        groups = [group("Mechanism", scenario["mechanism"]), group("Market", scenario["market"])]
+    rest = {name: value for name, value in scenario.items() if name not in apart}
+    return [*groups, group("Bidders", strategies(scenario["bidders"])), group("Timing", rest)]
 
 
 def strategies(bidders: list[Any] | dict[str, Any]) -> dict[str, Any]:
     """Return each distinct strategy, under the name of its first bidder and a count of the others."""
+    if isinstance(bidders, dict) and bidders.get("type") == "list":
+        return {name: f"{count:,} bidders" for name, count in bidders["counts"].items()}
     named = (
         bidders if isinstance(bidders, dict) else {f"bidder {at}": each for at, each in enumerate(bidders)}
     )

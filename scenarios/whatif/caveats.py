@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gavelsim.agents import meets
 from gavelsim.markets import BidLog
 from gavelsim.markets.files.text import option, quoted
-from gavelsim.simulator import NO_BID, Floats
+from gavelsim.simulator import NO_BID, Floats, meets
 
 from .answer import Estimate
 from .choice import FEWEST_AUCTIONS, best_reserve

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gavelsim.agents.rounding import ROUNDING, meets
 from gavelsim.simulator import NO_BID, Floats, Ints
+from gavelsim.simulator.model.rounding import ROUNDING, meets
 
 from .history import Sales, places_by
 

@@ -9,9 +9,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gavelsim.agents import meets
 from gavelsim.markets import BidLog
-from gavelsim.simulator import NO_BID, Floats, InputError, Ints, check_number
+from gavelsim.simulator import NO_BID, Floats, InputError, Ints, check_number, meets
 
 from .side import BUYING, SELLING, Side
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gavelsim.agents import meets
 from gavelsim.markets import BidLog
 from gavelsim.markets.files.bid_log import as_bid_log
 from gavelsim.markets.files.text import option, quoted
-from gavelsim.simulator import NO_BID, Floats, InputError, check_number
+from gavelsim.simulator import NO_BID, Floats, InputError, check_number, meets
 
 from . import caveats
 from .answer import Estimate, WhatIf

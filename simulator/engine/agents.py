@@ -63,6 +63,9 @@ class Agents:
         for index, bidder in enumerate(bidders):
             _seed(bidder, seed, "bidder", index)
             bidder.start(self.facts[0], index)
+        for cls in dict.fromkeys(map(type, bidders)):
+            if cls.check_together.__func__ is not Bidder.check_together.__func__:  # type: ignore[attr-defined]
+                cls.check_together([each for each in bidders if isinstance(each, cls)])
         self._check_names()
         self.learners, self.talkers = self.overriding("learn"), self.overriding("process")
         self.plans = {

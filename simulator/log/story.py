@@ -134,7 +134,11 @@ class _Narrator:
         return f"{event['receiver']} is told that it {gets}{money}"
 
     def _other(self, event: dict[str, Any]) -> str:
-        detail = json.dumps(json.loads(event["detail"]), ensure_ascii=False)[1:-1]
+        fields = json.loads(event["detail"], parse_float=lambda text: float(f"{float(text):.6g}"))
+        detail = json.dumps(
+            {key: each for key, each in fields.items() if (key, each) != ("round", event["round"])},
+            ensure_ascii=False,
+        )[1:-1]
         if len(detail) > _LONGEST_DETAIL:
             detail = detail[:_LONGEST_DETAIL] + "…"
         return f"{event['kind']} from {event['sender']} to {event['receiver']}" + (

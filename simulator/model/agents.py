@@ -14,6 +14,7 @@ These methods are compiled. All others run as ordinary Python. An agent's `proce
 """
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -25,6 +26,7 @@ from .markers import compiled_as
 from .messages import Call, Result
 from .randomness import Block, Random
 from .round import Bids, Floats, Item, Outcome, Schedule, Values
+from .rounding import meets
 
 if TYPE_CHECKING:
     import pyarrow
@@ -244,6 +246,10 @@ class Bidder(Agent):
     def start(self, facts: Facts, index: int) -> None:
         """Get ready to be bidder number `index` in a market."""
 
+    @classmethod
+    def check_together(cls, bidders: Sequence[Any]) -> None:
+        """Raise `InputError` if a run's bidders of this class, once started, do not fit each other."""
+
     def bid(self, item: Item, value: float) -> float:
         """Return a bid for a unit of this value, or `NO_BID`."""
         raise NotImplementedError
@@ -257,7 +263,7 @@ class Bidder(Agent):
         """Return the quantity wanted at a clock's `item.price`."""
         quantity = 0.0
         for step in range(values.steps):
-            if self.bid(item, values.prices[step]) >= item.price:
+            if meets(self.bid(item, values.prices[step]), item.price):
                 quantity += values.quantities[step]
         return quantity
 

@@ -46,7 +46,7 @@ class Checkpoints:
         ]
 
     def _outline(self) -> list[str]:
-        return [type(each).__qualname__ for each in self._inventory.objects]
+        return [type(each).__name__ for each in self._inventory.objects]
 
     def save(self, store: FolderStore) -> str | None:
         """Write the state, once the log is flushed. Return its file's name, or None if there is none."""

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gavelsim import agents
-from gavelsim.agents import FirstPrice, Hedge, Shading, Truthful, meets
+from gavelsim.agents import FirstPrice, Hedge, Shading, Truthful
 from gavelsim.markets import Fixed, PermitMarket, PositionValues, PrivateCosts, PrivateValues, UnitValues
-from gavelsim.simulator import NO_BID, Bidder, Scenario
+from gavelsim.simulator import NO_BID, Bidder, Scenario, meets
 
 ITEM, SLOT, UNIT = PrivateValues(Fixed(3)), PositionValues(3, clicks=[1]), UnitValues(3, 1, quantities=[1])
 
@@ -35,6 +35,7 @@ def test_rounding_meets_a_price_and_a_cent_less_does_not(cents, scale):
         (ITEM, agents.MonopolyPrice([2.1])),
         (ITEM, agents.Myerson([2.1])),
         (ITEM, agents.RentAccount([2.1])),
+        (ITEM, agents.AscendingClock(0.1, reserve=2.1)),
         (SLOT, agents.GSP(2.1)),
         (SLOT, agents.PositionVCG(2.1)),
         (UNIT, agents.PayAsBid(2.1)),

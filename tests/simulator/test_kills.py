@@ -20,7 +20,7 @@ def scenario(name):
     if name == "two-exchanges":
         return load_scenario(name, {"latency": 0.2})
     if name == "sniping":
-        return load_scenario(name, {"extension": 0.01})
+        return load_scenario(name, {"extension": 0.05})
     slow = Link(stats.lognorm(1.5, scale=0.1), loss=0.01)
     return replace(load_scenario(name, {"delay": 700.5}), network=slow, deadline=0.9)
 """

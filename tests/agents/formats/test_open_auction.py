@@ -16,7 +16,7 @@ def gains(**settings):
 
 
 def test_sniping_pays_under_a_hard_close_and_not_under_one_that_bids_extend():
-    early, hard, soft = gains(snipes=False), gains(), gains(extension=0.01)
+    early, hard, soft = gains(snipes=False), gains(), gains(extension=0.05)
     assert early.mean() == pytest.approx(1 / 6, abs=4 * early.sem())
     # The rival's bid stays at r = min(its value, 0.1), and the sniper gains E(1 − r)²/2.
     assert hard.mean() == pytest.approx((1 - 0.9**3) / 6 + 0.9 * 0.9**2 / 2, abs=4 * hard.sem())

@@ -146,9 +146,11 @@ def test_equilibrium_bids_for_uniform_values(seats, crowd, value, reserve):
 
 def test_equilibrium_bidders_must_share_a_distribution_however_it_is_written():
     alike = [FirstPriceEquilibrium(each) for each in (UNIFORM, stats.beta(1, 1), stats.Uniform(a=0, b=1))]
-    FirstPriceEquilibrium.check_together(alike)
+    assert Scenario(PrivateValues(UNIFORM), FirstPrice(), alike).run(9, seed=1).summary.revenue > 0
     with pytest.raises(InputError, match="unequal distributions"):
-        FirstPriceEquilibrium.check_together([*alike, FirstPriceEquilibrium(stats.uniform(0, 2))])
+        Scenario(
+            PrivateValues(UNIFORM), FirstPrice(), [*alike, FirstPriceEquilibrium(stats.uniform(0, 2))]
+        ).run(9, 1)
 
 
 def test_equilibrium_bids_for_exponential_values_and_at_the_edges():

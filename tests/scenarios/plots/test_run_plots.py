@@ -154,3 +154,12 @@ def test_a_crowded_timeline_keeps_the_winner_and_says_what_it_leaves_out():
 def test_a_plot_says_what_the_log_lacks(draw, message):
     with pytest.raises(plots.NothingToPlot, match=message):
         draw(AUCTION.start(20, 1).finish())
+
+
+def test_a_timeline_draws_every_message_that_agents_send():
+    run = load_scenario("cartel").run(3, seed=1)
+    figure = plots.timeline(run, 1)
+    assert len([each for each in figure.axes[0].texts if not each.get_text()]) == len(
+        run.sql("from events where round = 1")
+    )
+    assert "whisper" in [text.get_text() for text in figure.legends[0].texts]
