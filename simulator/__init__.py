@@ -1,4 +1,4 @@
-"""The clock, processes and messages, random streams, both engines and the log. It knows no particular auction."""
+"""The clock, processes, random streams, both engines and the log. It knows no particular auction."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

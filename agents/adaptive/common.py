@@ -41,8 +41,8 @@ def check_bidder(bidder: object) -> None:
     has_process, learns = type(bidder).process is not Bidder.process, bidder.next_update != NEVER
     if has_process or learns or bidder.logged or bidder.tagged:
         raise InputError(
-            f"{type(bidder).__name__} has a process, updates, tags or logged attributes, which no bidder that "
-            "wraps it would pass on: put the budget or the entry in its own class"
+            f"{type(bidder).__name__} has a process, updates, tags or logged attributes, which no "
+            "bidder that wraps it would pass on: put the budget or the entry in its own class"
         )
 
 

@@ -34,7 +34,7 @@ class OpenAuction(Seller):
 
     A bid is the most that its bidder will pay. It stays secret, and can be raised but not lowered. The
     standing price is the second-highest bid, or the reserve. Whoever loses the lead, or bids and fails to
-    take it, is told that it is `Outbid`. Bidders who tie for the lead share it, and a lot decides at the close.
+    take it, is told that it is `Outbid`. Bidders who tie share the lead, and a lot decides at the close.
 
     Args:
         market: What is sold.
@@ -56,7 +56,8 @@ class OpenAuction(Seller):
             )
         if not isinstance(self.mechanism, SecondPrice):
             raise InputError(
-                f"proxy bids make a second-price auction, so the mechanism cannot be {type(self.mechanism).__name__}"
+                "proxy bids make a second-price auction, so the mechanism cannot be "
+                + type(self.mechanism).__name__
             )
 
     def take(self, me: "SellerHandle", bid: Bid) -> None:

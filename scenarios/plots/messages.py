@@ -25,8 +25,9 @@ _OTHER_COLOURS = (COLOURS[3], "#7B3294", "#8C6D31", "#637939")
 def timeline(run: RunOrFolder, round: int | None = None, *, ax: Axes | None = None) -> Figure:
     """Draw one round's messages as arrows between the market, the seller and the bidders.
 
-    Messages that take little or no time are spread out in their order. Of more than ten bidders, it shows the winners
-    and the best bids. Of a long clock auction, or more than 400 messages, it shows the first and the last.
+    Messages that take little or no time are spread out in their order. Of more than ten bidders, it shows
+    the winners and the best bids. Of a long clock auction, or more than 400 messages, it shows the first and
+    the last.
 
     Args:
         run: A run or its folder.

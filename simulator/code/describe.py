@@ -42,7 +42,7 @@ def plain(value: Any) -> Any:
 
 
 def describe(value: Any, depth: int = 0) -> Any:
-    """Return a setting as JSON data. An object gives its type and settings; a large array or list, a digest."""
+    """Return a setting as JSON data. An object gives its type and settings; a long list, a digest."""
     if isinstance(value, ModuleType):
         return value.__name__
     if isinstance(value, np.ndarray) and value.size > _LISTED_NUMBERS and value.dtype.kind != "O":

@@ -22,6 +22,9 @@ class _CalleeLibrary(JITCodeLibrary):
     length, which is slow for five bidders and cannot be undone once the length is known.
     """
 
+    _final_module: Any
+    _shared_module: Any
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
         passes, builder = binding.create_new_module_pass_manager(), self._codegen._pass_builder()

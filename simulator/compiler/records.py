@@ -93,9 +93,8 @@ class Group:
             for part in parts
             for name, field in survey.parts[id(part)][1].fields.items()
         ]
-        self._owners, self._names, self._types, self._words = (
-            [each[at] for each in fields] for at in range(4)
-        )
+        self._owners, self._names = [each[0] for each in fields], [each[1] for each in fields]
+        self._types, self._words = [each[2] for each in fields], [each[3] for each in fields]
         # The values last written, which also keeps every array that a record points to alive.
         self._values = list(map(getattr, self._owners, self._names))
         self._lists = [

@@ -63,7 +63,7 @@ class Agents:
         for index, bidder in enumerate(bidders):
             _seed(bidder, seed, "bidder", index)
             bidder.start(self.facts[0], index)
-        for cls in dict.fromkeys(map(type, bidders)):
+        for cls in {type(each): None for each in bidders}:
             if cls.check_together.__func__ is not Bidder.check_together.__func__:  # type: ignore[attr-defined]
                 cls.check_together([each for each in bidders if isinstance(each, cls)])
         self._check_names()
@@ -135,8 +135,8 @@ class Agents:
             raise InputError(f"{market} needs a scenario with {facts.bidders} bidders{alike}, not {bidders}")
         if facts.bidders > MAX_BIDDERS or (not facts.crowd and facts.bidders > MAX_SEATS):
             raise InputError(
-                f"{market} has {facts.bidders:,} bidders. The limit is {MAX_SEATS:,} if all take part in every "
-                f"round, and {MAX_BIDDERS:,} if only some do, as in PrivateValues(…, participants=20)"
+                f"{market} has {facts.bidders:,} bidders. The limit is {MAX_SEATS:,} if all take part "
+                f"in every round, and {MAX_BIDDERS:,} if only some do, as with participants=20"
             )
         return facts
 

@@ -89,7 +89,7 @@ class Clock(simpy.Environment):
                 # `Handle` starts a default process itself, at once.
                 return
         elif type(event) is Life and not event.ok:
-            raise event.value
+            raise event._value
         if not delay >= 0:
             raise InputError(f"{self.culprit()} waits for {delay}: a delay must be a number, at least 0")
         self.count()
@@ -106,8 +106,8 @@ class Clock(simpy.Environment):
         self._at_this_instant += 1
         if self._at_this_instant > self._most_at_once:
             raise AgentError(
-                f"{self.culprit()} is in an endless exchange: there have been {self._most_at_once:,} messages "
-                f"and waits at time {self._now:g}. Give the network a latency, or wait between them"
+                f"{self.culprit()} is in an endless exchange: there have been {self._most_at_once:,} "
+                f"messages and waits at time {self._now:g}. Give the network a latency, or wait between them"
             )
 
     def move_to(self, time: float) -> None:

@@ -33,10 +33,11 @@ class Copier:
 
     def bidder(self, bidder: Any) -> Any:
         """Return a copy of a bidder."""
-        cls = type(bidder)
+        cls: type = type(bidder)
         if _is_bare(cls) and SCALARS.issuperset(map(type, vars(bidder).values())):
             # Ten times quicker, which a million bidders notice.
-            vars(twin := object.__new__(cls)).update(vars(bidder))
+            twin: Any = object.__new__(cls)
+            vars(twin).update(vars(bidder))
             return self._shared.setdefault(id(bidder), twin) if self._is_new(bidder) else twin
         return self._once(bidder, self._sellers) if is_users(cls.__module__) else self._copy(bidder, {})
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..model.agents import Agent, overrides
-from ..model.markers import Constant, compiled_as, on_stack
+from ..model.markers import Constant, compiled_as, on_stack, view
 from ..model.round import Floats
 from ..model.sale import Sale
 from .agents import Agents, is_memoryless
@@ -42,8 +42,8 @@ class Wire:
     def __init__(self, venue: Venue, agents: Agents) -> None:
         self.legs, self.seats, deadline = venue.legs, venue.auction.seats, venue.seller.deadline
         self.has_deadline, self.deadline = Constant(deadline is not None), float(deadline or 0)
-        self.remembers = np.array([not is_memoryless(bidder) for bidder in agents.bidders]).data
-        self.called, self.received, self.notified = (row.data for row in np.zeros((3, venue.facts.seats)))
+        self.remembers = view(np.array([not is_memoryless(bidder) for bidder in agents.bidders]))
+        self.called, self.received, self.notified = map(view, np.zeros((3, venue.facts.seats)))
         self.closed = 0.0
 
     def fits(self, row: int, time: float, following: float, until: float) -> bool:

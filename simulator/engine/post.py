@@ -57,7 +57,7 @@ class Post:
         message = copy.copy(message) if is_flat else copy.deepcopy(message)
         time = self._env._now + self.network.delay(sender._node, node)
         round = fields.get("round")
-        if not isinstance(round, Integral) or not 0 <= round < 2**62:
+        if not isinstance(round, Integral) or not 0 <= int(round) < 2**62:
             round = max(self._processes.opened - 1, 0)
         if round in self._kept:
             self._log(

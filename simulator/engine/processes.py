@@ -121,7 +121,7 @@ class Processes:
         if awaited and pending.deadline == inf:
             names = [repr(self.bidders[sale.bidders[seat]]) for seat in sorted(awaited)[:5]]
             return (
-                f"round {sale.round} still waits for {' and '.join(names)}: a process must answer every call, "
-                "if only with Bid(round, NO_BID), unless its seller has a deadline"
+                f"round {sale.round} still waits for {' and '.join(names)}: a process must answer every "
+                "call, if only with Bid(round, NO_BID), unless its seller has a deadline"
             )
         return f"round {sale.round} is still open: {self.sellers[pending.seller]!r} has not closed it"

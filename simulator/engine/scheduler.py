@@ -152,7 +152,7 @@ class Scheduler:
                 return venue if self.round < min(target, self.horizon) else None
             elif self.round < self.horizon:
                 raise AgentError(
-                    f"no market announces round {self.round:,}: each one's process has ended, or waits for ever"
+                    f"no market announces round {self.round:,}: its process has ended, or waits for ever"
                 )
 
     def _without_an_opening(self, target: int) -> float:

@@ -74,7 +74,7 @@ class SellerHandle(Handle):
                 )
 
     def accept(self, bid: Bid) -> bool:
-        """Make a bid that was received count, in place of its bidder's last. Return False if it is too late."""
+        """Make a bid count, in place of its bidder's last. Return False if it is too late."""
         pending, exchange, seat, serial, _ = bid._ticket
         if not exchange.is_open or serial < exchange.standing[seat]:
             return False

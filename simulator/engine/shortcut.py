@@ -40,7 +40,8 @@ def _need_for_messages(agents: Agents, venues: list[Venue]) -> str | None:
         return f"{type(agents.bidders[bidder]).__name__} has a process of its own"
     for venue in venues:
         if venue.seller_talks or venue.market_talks:
-            return f"{type(venue.seller if venue.seller_talks else venue.market).__name__} has a process of its own"
+            talker = venue.seller if venue.seller_talks else venue.market
+            return f"{type(talker).__name__} has a process of its own"
         if venue.legs.is_instant:
             continue
         if len(venues) > 1:

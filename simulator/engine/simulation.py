@@ -56,7 +56,7 @@ class Simulation:
     def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_"):
             raise InputError(
-                f"a simulation's {name} cannot be set: change an attribute of its market, its mechanism or a bidder"
+                f"a simulation's {name} cannot be set: change its market, its mechanism or a bidder"
             )
         super().__setattr__(name, value)
 

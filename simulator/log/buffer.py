@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..model.formats import Format, bid_status
-from ..model.markers import Constant, unsigned
+from ..model.markers import Constant, unsigned, view
 from ..model.sale import Sale
 from .tables import BIDS, ROUNDS, Columns, Layout
 
@@ -27,8 +27,8 @@ class Rows:
     def _allocate(self) -> None:
         # Columns that start alike would all compete for the same few cache lines.
         for place, (name, kind) in enumerate(self._columns.items()):
-            setattr(self, name, np.empty(self.room + 24 * place, kind)[24 * place :].data)
-        self.more: Any = np.empty((self._more, self.room + 8)).data
+            setattr(self, name, view(np.empty(self.room + 24 * place, kind)[24 * place :]))
+        self.more = view(np.empty((self._more, self.room + 8)))
 
     def make_room(self, rows: int) -> None:
         """Grow until more rows fit. Compiled code cannot."""

@@ -81,8 +81,10 @@ def events_query(
     else:
         answers = _select(
             f"{asked} where called is not null", f"{_BID} + 2 * exchange", place, kind=_text(answer),
-            sender="name", receiver="seller", price="price", bid="bid", **_arrival("called", "received", "status"),
+            sender="name", receiver="seller", price="price", bid="bid",
+            **_arrival("called", "received", "status"),
         )  # fmt: skip
+    back = {"sender": seller, "receiver": market}
     closed = "closed" if delayed else "time"
     selects = [
         _select("updates", _UPDATE, "event", **said),
@@ -93,7 +95,7 @@ def events_query(
             **_arrival("sent", "called"),
         ),
         answers,
-        _select("rounds", _CLOSE, time=closed, kind="'close'", sender=seller, receiver=market, payment="revenue"),
+        _select("rounds", _CLOSE, time=closed, kind="'close'", payment="revenue", **back),
         _select(
             seats, _OUTCOME, place, kind="'outcome'", allocation="allocation", payment="payment", **told,
             **_arrival("closed", "notified"),

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from ..model.markers import Constant, unsigned
+from ..model.markers import Constant, unsigned, view
 from ..model.round import Floats, Ints
 from ..model.sale import Sale
 
@@ -46,18 +46,16 @@ class Ledger:
 
     def __init__(self, sellers: int, bidders: int, crowd: bool, discount: float, logged: int) -> None:
         self.discount, self.discounts = float(discount), Constant(discount < 1)
-        self.several, self.sold = Constant(sellers > 1), np.zeros(sellers, np.int64).data
+        self.several, self.sold = Constant(sellers > 1), view(np.zeros(sellers, np.int64))
         self.first_bidder = Constant(2 + 2 * sellers * self.several)
         self.width = self.first_bidder + 2 * bidders
-        self.recent, self.total, self.error = (
-            row.data for row in np.zeros((3, self.width << self.discounts))
-        )
+        self.recent, self.total, self.error = map(view, np.zeros((3, self.width << self.discounts)))
         # Folding every member of a crowd would cost more than the rounds do, and each has few terms.
         self.folded = int(self.first_bidder) if crowd else len(self.recent)
         self.sampled = self.width if bidders <= SERIES_BIDDERS and not crowd else int(self.first_bidder)
-        self.latest = np.r_[0.0, np.full(logged, np.nan)].data
-        self.series = np.zeros((_SERIES_ROWS, 2 + self.sampled + logged)).data
-        self.points = series_points().data
+        self.latest = view(np.r_[0.0, np.full(logged, np.nan)])
+        self.series = view(np.zeros((_SERIES_ROWS, 2 + self.sampled + logged)))
+        self.points = view(series_points())
         self.rounds = self.series_rows = self.point = 0
         self.next_pause = 1
         self.weight = 1.0

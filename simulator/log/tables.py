@@ -27,9 +27,9 @@ TABLES = (
 )
 
 ROUNDS: dict[str, Any] = {
-    "round": np.int64, "seller": np.int32, "seats": np.int32, "time": float, "closed": float, "revenue": float,
-    "welfare": float, "state": np.int64, "bound": float, "supply": float, "reserve": float, "price": float,
-    "allocation": np.int64, "seller_reward": float,
+    "round": np.int64, "seller": np.int32, "seats": np.int32, "time": float, "closed": float,
+    "revenue": float, "welfare": float, "state": np.int64, "bound": float, "supply": float, "reserve": float,
+    "price": float, "allocation": np.int64, "seller_reward": float,
 }  # fmt: skip
 BIDS: dict[str, Any] = {
     "bidder": np.int32, "value": float, "bid": float, "allocation": float, "payment": float, "worth": float,

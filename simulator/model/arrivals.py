@@ -52,7 +52,7 @@ class Poisson:
         if callable(self.rate):
             return self._thinned(self.rate, time, rounds, generator)
         if isinstance(self.rate, Real):
-            return np.cumsum(np.r_[time, generator.exponential(1 / self.rate, rounds)])[1:]
+            return np.cumsum(np.r_[time, generator.exponential(1 / float(self.rate), rounds)])[1:]
         # Rounds come at rate 1 on the scale of their expected count.
         rates = np.array(self.rate)
         counts, cycle = np.r_[0, np.cumsum(rates * self.every)], len(rates) * self.every

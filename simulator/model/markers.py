@@ -74,5 +74,10 @@ def numbers(array: Any) -> Any:
     return array.tolist() if type(array) is np.ndarray else array
 
 
+def view(array: Any) -> Any:
+    """Return an array's memory, whose entries Python reads and writes in half the time."""
+    return array.data
+
+
 unsigned = compiled_as(np.uint64)(functools.partial(operator.index))
 """Marks an index as not negative, which spares compiled code a test."""

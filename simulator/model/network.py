@@ -77,7 +77,8 @@ class Network:
         seed: int,
         population: int = 0,
     ) -> None:
-        self._seed, self._graph = seed, None
+        self._seed = seed
+        self._graph: Any = None
         self._routes: dict[int, dict[Hashable, tuple[int, ...]]] = {}
         # For each link and purpose: how many batches it has drawn, and what is left of the last.
         self._drawn: dict[tuple[int, str], tuple[int, list[float]]] = {}

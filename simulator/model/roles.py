@@ -40,7 +40,7 @@ def _fault(cls: type, base: type) -> str | None:
                 return fault
     if issubclass(cls, Mechanism) and _yields(getattr(cls, "process", None)):
         return "whose process would never run: a mechanism is a policy, so put it in a subclass of Seller"
-    if issubclass(cls, Bidder) and getattr(cls, "logged_by_bidder", ()):
+    if issubclass(cls, Bidder) and hasattr(cls, "logged_by_bidder"):
         return "which has logged_by_bidder: a bidder lists its own numbers in logged"
     if issubclass(cls, Market) and is_users(cls.settle.__module__):
         functions = [member for member in users_members(cls).values() if isinstance(member, FunctionType)]

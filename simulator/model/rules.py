@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .facts import Facts
+from .markers import view
 from .round import Item
 from .sale import Sale
 
@@ -53,7 +54,7 @@ class Rules:
     def __post_init__(self) -> None:
         self.allocations, self.population = self.facts.allocations, self.facts.bidders
         self.anonymous = self.facts.anonymous
-        self.last_seated = np.full(self.population if self.facts.crowd else 1, -1).data
+        self.last_seated = view(np.full(self.population if self.facts.crowd else 1, -1))
 
     def violate(self, rule: int, bidder: int, amount: float, limit: float) -> None:
         self.broken, self.bidder, self.amount, self.limit = rule, bidder, amount, limit

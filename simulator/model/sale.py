@@ -91,7 +91,7 @@ class Sale(Scratch):
         self.revenue = self.welfare = 0.0
         return self
 
-    def seat(self, seats: int, varies: bool) -> None:
+    def seat(self, seats: int, varies: int) -> None:
         """In compiled code, empty the sale for the item that has just been announced."""
         item, values, outcome, answers = self.item, self.values, self.outcome, self.answers
         if varies:
@@ -162,7 +162,7 @@ class Sale(Scratch):
         return own
 
 
-def reset(item: Item, round: int, time: float, row: int, seats: int, varies: bool) -> None:
+def reset(item: Item, round: int, time: float, row: int, seats: int, varies: int) -> None:
     """In compiled code, make an item's numbers and bidders those of a new one."""
     item.round, item.time, item.row, item.seats = round, time, row, seats
     item.state, item.bound, item.supply, item.reserve = 0, math.inf, 1.0, NO_BID

@@ -26,7 +26,7 @@ def default_names(bidders: int) -> list[str]:
 
 @dataclass
 class Setup:
-    """Who trades what, how often and over which network. `Scenario` describes these settings, and runs them."""
+    """A scenario's settings. `Scenario` describes them, and runs them."""
 
     market: Market = None  # type: ignore[assignment]
     mechanism: Mechanism = None  # type: ignore[assignment]
@@ -63,7 +63,7 @@ class Setup:
             raise InputError("processes must be a list of generator functions, each taking the simulation")
         if self.until is not None and not _takes_one(self.until):
             raise InputError(
-                "until must be a function that takes the simulation, and returns True to end the run"
+                "until must be a function of the simulation, which is true once the run should end"
             )
 
     def roster(self) -> tuple[list[Bidder], list[str]]:
@@ -81,9 +81,7 @@ class Setup:
             return {"seller": Seller(self.market, self.mechanism, self.arrivals, self.deadline)}
         for name, unset in (("market", None), ("mechanism", None), ("deadline", None), ("arrivals", 1.0)):
             if type(getattr(self, name)) is not type(unset) or getattr(self, name) != unset:
-                raise InputError(
-                    f"the scenario has sellers, and each has its own {name}: give it to the Seller"
-                )
+                raise InputError(f"of several sellers, each has its own {name}: give it to the Seller")
         _check_group("sellers", self.sellers, MAX_SELLERS, ("market", "learner"))
         if isinstance(self.sellers, Mapping):
             return dict(self.sellers)

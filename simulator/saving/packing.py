@@ -1,4 +1,4 @@
-"""Pickle users' classes and functions whole, for a process that may lack their file or have another version."""
+"""Pickle users' classes and functions whole, for a process that may lack their file."""
 
 import contextlib
 import io

@@ -33,7 +33,8 @@ def stored_scenario(folder: Path, python: str) -> Any:
             return decode((folder / AS_DATA).read_bytes())
         if not (folder / WITH_CODE).is_file():
             raise InputError(
-                f"the scenario of {folder} holds something that could not be stored, such as an open file: {advice}"
+                f"the scenario of {folder} holds something that could not be stored, such as an open "
+                f"file: {advice}"
             )
         if tuple(python.split(".")[:2]) != platform.python_version_tuple()[:2]:
             raise InputError(

@@ -101,7 +101,8 @@ def test_sellers_may_take_bids_in_different_ways_over_their_own_routes():
     )
     run = exchanges(west=Seller(VALUES, AscendingClock(0.1)), network=network).run(40, seed=1)
     calls = run.sql(
-        "select sender, max(time - sent) as took, count(*) from events where kind = 'call' group by 1 order by 1"
+        "select sender, max(time - sent) as took, count(*) from events "
+        "where kind = 'call' group by 1 order by 1"
     )
     assert calls.took.tolist() == pytest.approx([0.25, 0.001])
     assert calls.iloc[:, 2].tolist() == [40, len(run.table("exchanges"))]

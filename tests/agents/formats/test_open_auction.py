@@ -30,7 +30,8 @@ def test_proxy_bids_earn_what_a_sealed_second_price_auction_does():
     revenue = Scenario(market, SecondPrice(0.3), bidders).run(200, seed=1).table("rounds").revenue
     assert (run.table("rounds").revenue == revenue).all()
     prices = run.sql(
-        "select max((detail->>'price')::double) as price from events where kind = 'standing-price' group by round order by round"
+        "select max((detail->>'price')::double) as price from events "
+        "where kind = 'standing-price' group by round order by round"
     )
     assert np.array_equal(prices.price, revenue[revenue > 0])
 
