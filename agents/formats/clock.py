@@ -1,13 +1,10 @@
-"""The ascending clock auction, as rounds of messages."""
+"""The ascending clock auction."""
 
-import math
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
 
 from gavelsim.simulator import (
-    AgentError,
     Bids,
     ClockMechanism,
     Facts,
@@ -33,7 +30,6 @@ class AscendingClock(ClockMechanism):
     dropped it: pro rata for units, and by lot for a single item.
 
     For one item this is the English auction, whose price is within a tick of the second-highest value.
-    Every price and answer is a message, so it runs on the message engine.
 
     Args:
         increment: How much each tick adds to the price.
@@ -57,47 +53,55 @@ class AscendingClock(ClockMechanism):
         self.most_ticks = check_count("most_ticks", self.most_ticks, low=1)
 
     def start(self, facts: Facts) -> None:
-        self._divisible = facts.kind == "units"
-        # By round, because auctions can overlap: the price, increment and demands at the last tick.
-        self._last: dict[int, tuple[float, float, Floats]] = {}
+        self._divisible, self.most_exchanges = facts.kind == "units", self.most_ticks + 1
 
     def open(self, item: Item) -> None:
         item.price = item.reserve = max(item.reserve, self.reserve)
-        self._last[item.round] = item.price, self.increment, np.full(item.seats, item.supply)
 
     def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
-        last_price, increment, before = self._last.pop(item.round)
-        wanted = np.clip(bids[: item.seats], 0.0, before)
-        if not self._divisible:
-            wanted = np.floor(wanted)
-        left = item.supply - math.fsum(wanted)
+        if not item.seats:
+            return
+        # Auctions can overlap, so each keeps the last tick's demands and its increment in its outcome.
+        before, wanted = outcome.allocation, outcome.payment
+        if not item.exchange:
+            before[:] = item.supply
+            outcome.feedback[0] = self.increment
+        increment, left, dropped = outcome.feedback[0], item.supply, 0.0
+        for seat in range(item.seats):
+            quantity = min(max(bids[seat], 0.0), before[seat])
+            wanted[seat] = quantity if self._divisible else np.floor(quantity)
+            left -= wanted[seat]
+            dropped += before[seat] - wanted[seat]
         if left < -dust_of(item.supply):
-            self._last[item.round] = item.price, increment, wanted
-            self._tick(item, increment)
-            outcome.again = True
+            for seat in range(item.seats):
+                before[seat] = wanted[seat]
+            item.price, outcome.again = _reading(item.reserve, increment, item.exchange + 1), True
             return
         price = item.price
         if item.exchange and left > dust_of(item.supply):
-            price = last_price
-            wanted += self._share(left, before - wanted)
-        outcome.allocation[: item.seats] = wanted
-        outcome.payment[: item.seats] = price * wanted
+            price = _reading(item.reserve, increment, item.exchange - 1)
+            self._share(left, dropped, before, wanted)
+        for seat in range(item.seats):
+            outcome.allocation[seat], outcome.payment[seat] = wanted[seat], price * wanted[seat]
         publish(price, item, outcome)
 
-    def _tick(self, item: Item, increment: float) -> None:
-        if item.exchange >= self.most_ticks:
-            raise AgentError(
-                f"round {item.round} still has excess demand at {item.price:g}, after {self.most_ticks:,} "
-                "ticks: raise the clock's increment, reserve or most_ticks"
-            )
-        # In decimal, so that three ticks of 0.1 make 0.3 and a bidder who values that stays in.
-        item.price = float(Decimal(str(item.reserve)) + (item.exchange + 1) * Decimal(str(increment)))
-
-    def _share(self, left: float, dropped: Floats) -> Floats:
+    def _share(self, left: float, dropped: float, before: Floats, wanted: Floats) -> None:
+        """Give what is left to those who have just dropped it."""
         if self._divisible:
-            return dropped * left / dropped.sum()
-        shares = np.zeros(len(dropped))
+            for seat in range(len(wanted)):
+                wanted[seat] += (before[seat] - wanted[seat]) * left / dropped
+            return
         for _ in range(int(left)):
-            seats = np.flatnonzero(dropped - shares)
-            shares[seats[self.random.integer(len(seats))]] += 1.0
-        return shares
+            lots = chosen = 0
+            for seat in range(len(wanted)):
+                if before[seat] > wanted[seat]:
+                    lots += 1
+                    chosen = seat if self.random.integer(lots) == 0 else chosen
+            wanted[chosen] += 1.0
+
+
+def _reading(reserve: float, increment: float, ticks: int) -> float:
+    """Return the price after some ticks. Three of 0.1 make 0.3, and not 0.30000000000000004."""
+    price = reserve + ticks * increment
+    decimal = float(np.rint(price * 1e9)) / 1e9
+    return decimal if ticks and abs(decimal - price) <= 1e-15 * abs(price) else price

@@ -87,6 +87,11 @@ def globals_read(function: FunctionType) -> dict[str, Any]:
     }
 
 
+def globals_written(function: FunctionType) -> tuple[str, ...]:
+    """Return the names of the globals that a function assigns."""
+    return _names(function.__code__, "STORE_GLOBAL")
+
+
 def members_read(module: ModuleType, function: FunctionType) -> dict[str, Any]:
     """Return the members of a module that a function may read, by name."""
     return {name: vars(module)[name] for name in attributes_used(function) if name in vars(module)}

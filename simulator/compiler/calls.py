@@ -9,6 +9,7 @@ from numba.core import cgutils, typing
 from numba.core.errors import NumbaError
 from numba.extending import lower_builtin, models, register_model
 
+from ..model.agents import Agent
 from ..model.markers import CannotCompile
 from .fidelity import TooNarrow
 from .functions import jit
@@ -52,10 +53,15 @@ class MethodType(types.Callable):
 
     def compiled(self, arguments: tuple[Any, ...]) -> list[Any]:
         """Compile the method of each class that the pointer may lead to."""
-        return [
-            compile_call(method_of(variant.cls, self.method), (variant, *arguments))
-            for variant in variants_of(self.owner)
-        ]
+        results = []
+        for variant in variants_of(self.owner):
+            try:
+                results.append(compile_call(method_of(variant.cls, self.method), (variant, *arguments)))
+            except CannotCompile as reason:
+                # The outermost agent takes the blame, since it can be run as Python with all that it holds.
+                reason.agent = variant.cls.__name__ if issubclass(variant.cls, Agent) else reason.agent
+                raise
+        return results
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         first = variants_of(self.owner)[0]

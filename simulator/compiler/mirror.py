@@ -1,5 +1,6 @@
 """Keep a graph of Python objects and its flat records in step, and run one compiled method on them."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from .records import Group, Records
 from .survey import WIDENED, Survey
 
 # Finding out that code cannot be compiled is slow, so it is not tried again.
-_failures: dict[Any, str] = {}
+_failures: dict[Any, CannotCompile] = {}
 
 
 class Mirror:
@@ -69,7 +70,7 @@ class Mirror:
         while True:
             self._survey = survey = Survey(self._root, self._method, self._residents)
             if survey.root_type in _failures:
-                raise CannotCompile(_failures[survey.root_type])
+                raise copy.copy(_failures[survey.root_type])
             try:
                 method = method_of(type(self._root), self._method)
                 self._entry = compile_call(method, (survey.root_type,), entry=True).entry_point
@@ -77,7 +78,7 @@ class Mirror:
             except TooNarrow as narrow:
                 WIDENED[narrow.cls, narrow.attribute] = narrow.needed
             except CannotCompile as reason:
-                _failures[survey.root_type] = str(reason)
+                _failures[survey.root_type] = copy.copy(reason)
                 raise
         self._code, self._records, self._fetched = survey.code(), Records(survey), {}
         self._parts = [part for part, _ in survey.parts.values()]

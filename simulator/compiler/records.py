@@ -110,7 +110,7 @@ class Group:
         self._outputs = [
             (index, part, name, readers[held], word)
             for index, (part, name, held, word) in enumerate(fields)
-            if name in survey.written and held in readers and not survey.parts[id(part)][1].scratch
+            if name in survey.written and held in readers
         ]
 
     def push(self) -> bool:

@@ -1,5 +1,6 @@
 """The steps of a round, written once. Engines only decide when each is taken."""
 
+from dataclasses import replace
 from math import inf, nan
 from typing import Any
 
@@ -36,7 +37,7 @@ class Alarm:
             self.soonest = int(round)
 
 
-def _locked(array: np.ndarray) -> np.ndarray:
+def locked(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.flags.writeable = False
     return view
@@ -72,7 +73,7 @@ class Auction:
         self.bidders, self.shared = agents.bidders, Constant(agents.share_a_strategy)
         self.buffer, self.rows = buffer, buffer.tables[format.table]
         self.logs = Constant(buffer.rounds.room > 0)
-        self.probe, self.readers = probes.of_seller(seller), probes.readers
+        self.probe, self.readers = probes.of_seller(seller, self.market, self.mechanism), probes.readers
         self.first_logged, self.stop_logged = map(Constant, probes.logged_by(seller))
         self.reads_bidders, self.bidders_learn = (
             Constant(probes.reads_bidders),
@@ -91,21 +92,21 @@ class Auction:
         )
         self._facts, self._probes, self._name = facts, probes, agents.seller_names[seller]
         self._numbers, self._notes = len(probes.by_round), len(probes.by_seat)
-        self._everyone, self._no_features = _locked(np.arange(facts.seats)), np.zeros(0)
+        self._everyone, self._no_features = locked(np.arange(facts.seats)), np.zeros(0)
         self._listed, self._terms = (
             self._everyone.tolist(),
             self._new_terms(self._everyone, self._no_features),
         )
         self.spare: Any = None
 
-    def prepare_spare(self) -> None:
-        """Make the one sale that compiled code reuses."""
+    def new_spare(self) -> Sale:
+        """Return a sale for compiled code to reuse."""
         item = self._new_item(self.spare, 0, 0.0, 0)
         item.bidders = item.bidders.copy()
-        self.spare = sale = self._new_sale(self.spare, item)
+        sale = self._new_sale(self.spare, item)
         sale.result = Result(sender=self._name)
-        sale.terms.tags = sale.tags[0]
-        sale.as_spare()
+        sale.terms, sale.book = replace(sale.terms, tags=sale.tags[0]), self.format.spare_book(item.seats)
+        return sale.as_spare()
 
     def open(self, spare: Sale, round: int, time: float, row: int) -> Sale:
         """Have the market announce an item, the mechanism fix the terms, and the market reveal the values.
@@ -130,11 +131,11 @@ class Auction:
         sale.outcome.seller_reward = sale.values.seller_reward
         return sale
 
-    def ask(self, sale: Sale, seat: int) -> Any:
+    def ask(self, sale: Sale, seat: int, item: Item) -> Any:
         """Return a seat's bid. Each bidder is shown its own copy of the item."""
         bidder = self.bidders[0 if self.shared else sale.bidders[seat]]
         values = self.format.values(sale, seat) if self.scheduled else None
-        return self.format.ask(bidder, sale.shown(sale.item, sale.tags[seat]), sale.value[seat], values)
+        return self.format.ask(bidder, sale.shown(item, sale.tags[seat]), sale.value[seat], values)
 
     def receive(self, sale: Sale, answers: Answers, seat: int, bid: Any, counts: bool) -> None:
         """Take a seat's bid. One that is late or lost is logged, and counts for nothing."""
@@ -255,7 +256,7 @@ class Auction:
         return sale
 
     def _new_terms(self, bidders: np.ndarray, features: np.ndarray) -> Item:
-        return Item(0, 0.0, 0, 0, _locked(bidders), _locked(np.asarray(features, float)))
+        return Item(0, 0.0, 0, 0, locked(bidders), locked(np.asarray(features, float)))
 
     def _spare_result(self, sale: Sale) -> Result:
         return sale.result

@@ -89,7 +89,7 @@ class Learning:
         for pupil, policy in waiting:
             if pupil.role == "bidder":
                 self._shortcut.fetch([pupil.number])
-            elif pupil.number != seller and self._venues[pupil.number].open_auctions:
+            elif pupil.number != seller and self._venues[pupil.number].timetable.open_auctions:
                 self.ready.append((pupil, policy))
                 continue
             self._shortcut.notice_python()

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..model.agents import Agent, overrides
-from ..model.markers import Constant, compiled_as, on_stack, view
-from ..model.round import Floats
+from ..model.markers import Constant, on_stack, view
 from ..model.sale import Sale
 from .agents import Agents, is_memoryless
 from .clock import snap
@@ -20,20 +19,22 @@ from .venue import Venue
 
 @dataclass
 class Stretch:
-    """The rounds to run: from `first` to before `stop`, as long as they end before the time `until`."""
+    """The rounds to run: from `first` to before `stop`, as long as they end before the time `until`.
+
+    Attributes:
+        opened: With the rest, how far a loop of overlapping rounds has come: the next round to open.
+        round: The round whose agents are acting.
+        unrecorded_revenue: That of the rounds that have closed and are not yet recorded.
+        is_blocked: Whether it stopped for want of room.
+    """
 
     first: int = 0
     stop: int = 0
     until: float = inf
-
-
-def _view(latencies: Floats, leg: int, row: int) -> Any:
-    return latencies[leg, :, row]
-
-
-@compiled_as(_view)
-def _leg(latencies: Floats, leg: int, row: int) -> Any:
-    return latencies[leg, :, row].tolist()
+    opened: int = 0
+    round: int = 0
+    unrecorded_revenue: float = 0.0
+    is_blocked: bool = False
 
 
 class Wire:
@@ -52,8 +53,7 @@ class Wire:
         It must be over before the next event, and a bidder with a memory must get its call, its result
         and the next call in that order.
         """
-        latencies = self.legs.latencies
-        calls, bids, results = _leg(latencies, 0, row), _leg(latencies, 1, row), _leg(latencies, 2, row)
+        calls, bids, results = self.legs.take(row, self.seats)
         closed = snap(time + self.deadline, following) if self.has_deadline else time
         for seat in range(self.seats):
             self.called[seat] = called = time + calls[seat]
@@ -155,7 +155,7 @@ class Loop:
         for seat in range(len(sale.bidders)):
             if not self.delayed or answers.called[seat] < inf:
                 in_time = answers.received[seat] <= answers.closed if self.delayed else True
-                auction.receive(sale, answers, seat, auction.ask(sale, seat), in_time)
+                auction.receive(sale, answers, seat, auction.ask(sale, seat, sale.item), in_time)
 
 
 class Turns:

@@ -14,7 +14,9 @@ import numpy as np
 
 from ..log.tables import TAKEN_NAMES
 from ..model.errors import InputError
+from ..model.markers import view
 from .agents import Agents
+from .stand_ins import StandIn
 
 
 @functools.cache
@@ -32,8 +34,9 @@ def _made(cls: type, **parts: object) -> Any:
     return probe
 
 
-def _declared(agent: object, attribute: str) -> tuple[str, ...]:
-    names = getattr(agent, attribute)
+def declared(agent: object, attribute: str) -> tuple[str, ...]:
+    """Return the names that an agent lists in an attribute, such as `logged`."""
+    names = getattr(agent, attribute, ())
     return (names,) if isinstance(names, str) else tuple(names)
 
 
@@ -47,14 +50,14 @@ def _read(owner: str, agent: object, path: str) -> Any:
 
 
 def _logged(owner: str, agent: object) -> tuple[str, ...]:
-    for path in (paths := _declared(agent, "logged")):
+    for path in (paths := declared(agent, "logged")):
         if not isinstance(_read(owner, agent, path), Real | np.bool_):
             raise InputError(f"{owner}.{path} is logged, so it must be a number")
     return paths
 
 
 def _tags(agents: Sequence[object]) -> list[str]:
-    names = list(dict.fromkeys(name for agent in agents for name in _declared(agent, "tagged")))
+    names = list(dict.fromkeys(name for agent in agents for name in declared(agent, "tagged")))
     for name in names:
         if not isinstance(name, str) or not name.isidentifier():
             raise InputError(f"tagged has {name!r}: a tag's name must be one that an attribute could have")
@@ -85,8 +88,8 @@ class Probes:
         self._agents, self._keeps_rounds = agents, keeps_rounds
         self.logged: list[str] = []
         self.by_seat: list[str] = []
-        self._state: list[dict[int, str]] = []
-        self._by_bidder: list[dict[int, str]] = []
+        self._state: list[dict[int, tuple[str, int, str]]] = []
+        self._by_bidder: list[dict[int, tuple[str, int, str]]] = []
         for name, seller in zip(agents.seller_names, agents.sellers, strict=True):
             self._add_seller(seller, re.sub(r"\W", "_", name) + "_" if len(agents.sellers) > 1 else "")
         self.by_round = list(self.logged)
@@ -94,27 +97,25 @@ class Probes:
         self._tag_places = [_add_column(self.by_round, "tag", name) for name in self.tags]
         self.seat_tags = _tags([bidder for bidder in agents.bidders if bidder.tagged])
         self._seat_tag_places = [_add_column(self.by_seat, "tag", name) for name in self.seat_tags]
-        paths = [_logged(type(each).__name__, each) if each.logged else () for each in agents.bidders]
-        ends = dict.fromkeys(path.rpartition(".")[2] for each in dict.fromkeys(paths) for path in each)
-        places = {name: _add_column(self.by_seat, "bidder", name) for name in ends}
-        self.reads_bidders = keeps_rounds and bool(places)
-        classes = {each: self._reader_class(each, places) for each in set(paths)}
-        pairs = zip(paths, agents.bidders, strict=True) if self.reads_bidders else ()
-        self.readers = tuple(_made(classes[each], bidder=bidder) for each, bidder in pairs)
+        self._paths = [_logged(type(each).__name__, each) if each.logged else () for each in agents.bidders]
+        ends = dict.fromkeys(path.rpartition(".")[2] for each in dict.fromkeys(self._paths) for path in each)
+        self._places = {name: _add_column(self.by_seat, "bidder", name) for name in ends}
+        self.reads_bidders = keeps_rounds and bool(ends)
+        self.readers = self.readers_of(agents.bidders)
 
     def _add_seller(self, seller: Any, prefix: str) -> None:
         self._state.append({})
         self._by_bidder.append({})
         for owner in ("market", "mechanism"):
             agent = getattr(seller, owner)
-            for path in _logged(owner, agent):
-                self._state[-1][_add_column(self.logged, owner, path, prefix)] = f"{owner}.{path}"
-            for path in _declared(agent, "logged_by_bidder"):
+            for at, path in enumerate(_logged(owner, agent)):
+                self._state[-1][_add_column(self.logged, owner, path, prefix)] = owner, at, path
+            for at, path in enumerate(declared(agent, "logged_by_bidder")):
                 if np.shape(_read(owner, agent, path)) != (self._agents.population,):
                     raise InputError(
                         f"{owner}.{path} is logged by bidder, so it must be an array with an entry for each"
                     )
-                self._by_bidder[-1][_add_column(self.by_seat, owner, path, prefix)] = f"{owner}.{path}"
+                self._by_bidder[-1][_add_column(self.by_seat, owner, path, prefix)] = owner, at, path
 
     def _note(self, place: int) -> str:
         return f"sale.notes[seat * {len(self.by_seat)} + {place}]"
@@ -123,20 +124,50 @@ class Probes:
         lines = [f" {self._note(place)} = 1.0 * {read}" for place, read in reads.items()]
         return ["for seat in range(len(sale.bidders)):", *lines] if lines and self._keeps_rounds else []
 
-    def _reader_class(self, paths: tuple[str, ...], places: dict[str, int]) -> type:
-        reads = {path.rpartition(".")[2]: f"1.0 * self.bidder.{path}" for path in paths}
-        lines = (f"{self._note(place)} = {reads.get(name, 'nan')}" for name, place in places.items())
+    def readers_of(self, bidders: Sequence[object]) -> tuple[Any, ...]:
+        """Return what reads each of the bidders, or their stand-ins."""
+        reader_class = functools.cache(self._reader_class)
+        pairs = zip(self._paths, bidders, strict=True) if self.reads_bidders else ()
+        return tuple(
+            _made(reader_class(paths, isinstance(each, StandIn)), bidder=each) for paths, each in pairs
+        )
+
+    def _reader_class(self, paths: tuple[str, ...], copied: bool) -> type:
+        reads = {
+            path.rpartition(".")[2]: f"1.0 * self.bidder.{f'copied[{at}]' if copied else path}"
+            for at, path in enumerate(paths)
+        }
+        lines = (f"{self._note(place)} = {reads.get(name, 'nan')}" for name, place in self._places.items())
         return _class_of(("read(self, sale, seat)", tuple(lines)))
+
+    def tag_carrier(self) -> Any:
+        """Return what copies tags to an array of its own and back, if there are any."""
+        methods = []
+        for whose, names in (("", self.tags), ("_seats", self.seat_tags)):
+            pairs = [(f"self.carried[{at}]", f"tags.{name}") for at, name in enumerate(names)]
+            methods.append((f"put{whose}(self, tags)", tuple(f"{place} = {tag}" for place, tag in pairs)))
+            methods.append((f"get{whose}(self, tags)", tuple(f"{tag} = {place}" for place, tag in pairs)))
+        most = max(len(self.tags), len(self.seat_tags))
+        return _made(_class_of(*methods), carried=view(np.zeros(most))) if most else None
 
     def logged_by(self, seller: int) -> tuple[int, int]:
         """Return where one seller's columns start and stop in `logged`."""
         return min(self._state[seller], default=0), max(self._state[seller], default=-1) + 1
 
-    def of_seller(self, seller: int) -> Any:
-        """Return what reads one seller's market and mechanism, and the tags of its rounds."""
-        state = [f"sale.state[{place}] = 1.0 * self.{path}" for place, path in self._state[seller].items()]
+    def of_seller(self, seller: int, market: object, mechanism: object) -> Any:
+        """Return what reads one seller's market and mechanism, or their stand-ins, and its rounds' tags."""
+        owners = {"market": market, "mechanism": mechanism}
+
+        def read(owner: str, at: int, path: str, copied: str) -> str:
+            return f"self.{owner}.{f'{copied}[{at}]' if isinstance(owners[owner], StandIn) else path}"
+
+        state = [
+            f"sale.state[{place}] = 1.0 * {read(*each, 'copied')}"
+            for place, each in self._state[seller].items()
+        ]
         by_bidder = {
-            place: f"self.{path}[sale.bidders[seat]]" for place, path in self._by_bidder[seller].items()
+            place: f"{read(*each, 'copied_by_bidder')}[sale.bidders[seat]]"
+            for place, each in self._by_bidder[seller].items()
         }
         tags = [
             f"sale.state[{at}] = sale.item.tags.{name}"
@@ -152,5 +183,4 @@ class Probes:
             ("clear_tags(self, tags)", tuple(f"tags.{name} = nan" for name in self.tags)),
             ("clear_seat_tags(self, tags)", tuple(f"tags.{name} = nan" for name in self.seat_tags)),
         )
-        own = self._agents.sellers[seller]
-        return _made(cls, market=own.market, mechanism=own.mechanism)
+        return _made(cls, **owners)

@@ -82,7 +82,7 @@ class Processes:
         exchange = Exchange(sale.answers, *venue.legs.of(sale.bidders, row))
         silent = self.talkers.intersection(sale.bidders)
         self.pending[round] = pending = Pending(sale, venue.number, timetable.time(row + 1), exchange, silent)
-        venue.open_auctions += 1
+        venue.timetable.open_auctions += 1
         timetable.opened += 1
         self.opened += 1
         self.markets[venue.number]._opened(round)
@@ -105,7 +105,7 @@ class Processes:
             self.unrecorded_revenue = self.unrecorded_revenue - sale.revenue if self.pending else 0.0
 
     def _check_waiting(self, venue: Venue) -> None:
-        if venue.open_auctions and venue.is_sequential:
+        if venue.timetable.open_auctions and venue.is_sequential:
             rounds = (each for each in self.pending.values() if each.seller == venue.number)
             waiting = next(each for each in rounds if each.exchange.is_open)
             raise InputError(f"{venue.needs_sequence()}, but at round {self.opened} {self.why_open(waiting)}")

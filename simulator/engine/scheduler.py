@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -70,8 +71,9 @@ class Scheduler:
         start = min(0.0, *(venue.timetable.time(0) for venue in venues))
         periods = sorted({venue.timetable.period for venue in venues} - {0.0})
         self.env = Clock(start, periods, len(venues) + agents.population)
-        self.log = self._make_log(setup.discount, detail)
-        self.shortcut = Shortcut(engine, agents, venues, self.log, rounds, setup.until is not None)
+        probes = Probes(agents, keeps_rounds=bool(range(detail.start, min(detail.stop, rounds))))
+        self.log = self._make_log(probes, setup.discount, detail)
+        self.shortcut = Shortcut(engine, agents, venues, probes, self.log, rounds, setup.until is not None)
         self.processes = Processes(agents, venues, self.env, self.network, self.log, self.stop)
         self.learning = Learning(self.processes, self.shortcut)
         self.interventions = Interventions(agents, venues, self.shortcut, self.learning)
@@ -83,9 +85,8 @@ class Scheduler:
                 start, 0, "plan", "learner" if len(venues) == 1 else f"{name}'s learner", name, plan
             )
 
-    def _make_log(self, discount: float, detail: range) -> Log:
+    def _make_log(self, probes: Probes, discount: float, detail: range) -> Log:
         agents, venues = self.agents, self.venues
-        probes = Probes(agents, keeps_rounds=bool(range(detail.start, min(detail.stop, self.horizon))))
         talks = bool(agents.talkers) or any(venue.seller_talks or venue.market_talks for venue in venues)
         layout = Layout(
             agents.facts[0],
@@ -144,8 +145,10 @@ class Scheduler:
             if time == math.inf:
                 time = self._without_an_opening(target)
             if (event := env.deliver(time)) is not None:
+                self.shortcut.catch_up(env.peek())
                 self._process(event)
             elif time < math.inf:
+                self.shortcut.catch_up(math.nextafter(time, math.inf))
                 env.move_to(time)
                 if self.until and self.round < min(target, self.horizon) and self.until():
                     self.stop("its condition was met")
@@ -176,7 +179,7 @@ class Scheduler:
         return self.interventions.end()
 
     def _prepare(self, venue: Venue) -> None:
-        self.processes.round = self.round
+        self.processes.round = self.shortcut.stretch.round = self.round
         if venue.timetable.opened == venue.timetable.stop:
             venue.draw(venue.timetable.opened, self.shortcut.fill_uniform)
             if is_users(type(venue.market).__module__):
@@ -188,7 +191,7 @@ class Scheduler:
         processes, first = self.processes, self.round
         if self.shortcut.is_open and not processes.pending:
             processes.opened = self.shortcut.run(
-                first + 1 if self.until else min(target, self.horizon), self.env.peek()
+                first, first + 1 if self.until else min(target, self.horizon), self.env.peek()
             )
         if processes.opened == first:
             self._open_on_messages(venue)
@@ -205,6 +208,7 @@ class Scheduler:
         env, processes = self.env, self.processes
         env.keep_only(lambda entry: entry[1] != INSTALL)
         with self._explaining():
+            self.shortcut.catch_up(math.inf)
             while unfinished := [each for each in processes.pending.values() if each.in_flight]:
                 for pending in unfinished:
                     self._finish(pending)
@@ -231,11 +235,14 @@ class Scheduler:
             yield
         except Exception as error:
             round = max(self.processes.round, self.log.ledger.rounds)
+            round = self.shortcut.stretch.round if self.shortcut.overlap else round
             if isinstance(error, Violation):
                 raise self._verdict(round) from None
             if not isinstance(error, GavelsimError | OSError):
                 place = f", in {self.env.culprit()}" if self.env.active_process else ""
-                compiled = self.shortcut.is_compiled and not place and not self.processes.pending
+                compiled = (
+                    self.shortcut.is_compiled and traceback.extract_tb(error.__traceback__)[-1].name == "call"
+                )
                 advice = "; the message engine would show the line" if compiled else ""
                 error.add_note(f"This stopped the run at round {round}{place}{advice}.")
             raise

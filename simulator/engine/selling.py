@@ -95,7 +95,7 @@ class SellerHandle(Handle):
         if not self._auction.close(sale):
             pending.exchange = Exchange(sale.answers, *self._venue.legs.of(sale.bidders, None))
             return False
-        self._venue.open_auctions -= 1
+        self._venue.timetable.open_auctions -= 1
         processes.unrecorded_revenue += sale.revenue
         sale.notified = notified = [now + latency for latency in exchange.results]
         if self._notes:

@@ -1,14 +1,19 @@
 """When a run can take the loop in place of messages, and whether that loop is compiled."""
 
+import contextlib
+import logging
 import time
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
 
 from ..log.writer import Log
 from ..model.errors import InputError
 from ..model.markers import CannotCompile
 from .agents import Agents
 from .loop import Loop, Stretch, Turns
+from .overlap import Overlap
+from .probe import Probes
+from .slow_agents import SlowAgents, with_their_kin
 from .venue import Venue
 
 if TYPE_CHECKING:
@@ -19,8 +24,9 @@ ENGINES = ("auto", "eager", "compiled", "messages")
 WORTH_COMPILING = 300_000
 """Compiling pays once a run's `work_of` reaches this, and `_WORK_A_BIDDER` more for each bidder."""
 
-_WORK_A_BIDDER = 5
+_WORK_A_BIDDER, _EXCHANGES = 5, 10
 _FEW_BIDDERS = 256
+_LONG = 10 * WORTH_COMPILING
 
 
 def work_of(rounds: int, bidders: int) -> int:
@@ -42,18 +48,20 @@ def _need_for_messages(agents: Agents, venues: list[Venue]) -> str | None:
         if venue.seller_talks or venue.market_talks:
             talker = venue.seller if venue.seller_talks else venue.market
             return f"{type(talker).__name__} has a process of its own"
-        if venue.legs.is_instant:
-            continue
-        if len(venues) > 1:
-            return "there are several sellers, whose auctions take time"
-        if venue.format.repeats:
-            return f"{type(venue.seller.mechanism).__name__}'s exchanges of messages take time"
-        if venue.facts.crowd:
-            return "the bidders change from round to round, and their messages take time"
-        if agents.share_state:
-            return "agents share an object, which their messages may reach in any order"
-        return venue.overlap()
+        if not venue.legs.can_take:
+            return "the bidders change from round to round, and their routes differ"
+        if venue.format.repeats and not all(each.legs.is_instant for each in venues):
+            return (
+                f"{type(venue.seller.mechanism).__name__} exchanges many messages in a round, which take time"
+            )
     return None
+
+
+def _may_interleave(agents: Agents, venues: list[Venue]) -> bool:
+    """Return whether the order of different rounds' or bidders' messages can matter as a rule."""
+    if all(venue.legs.is_instant for venue in venues):
+        return False
+    return len(venues) > 1 or bool(venues[0].facts.crowd or venues[0].overlap() or agents.share_state)
 
 
 class Shortcut:
@@ -64,15 +72,31 @@ class Shortcut:
         reason: Why the run is compiled, or is not.
         rounds: How many rounds have run compiled.
         seconds: The wall time spent compiling.
+        overlap: The loop, if it is one that keeps rounds under way between its stretches.
+        is_worth_saving: False where a longer run, which would compile, could not use the state of this one.
         fill_uniform: In a compiled run, the quickest source of uniform numbers.
     """
 
     def __init__(
-        self, engine: str, agents: Agents, venues: list[Venue], log: Log, horizon: int, until: bool
+        self,
+        engine: str,
+        agents: Agents,
+        venues: list[Venue],
+        probes: Probes,
+        log: Log,
+        horizon: int,
+        until: bool,
     ) -> None:
         check_engine(engine)
         self._insists, self._agents, self._venues, self._log = engine == "compiled", agents, venues, log
         self._mirror: Mirror | None = None
+        self.stretch, self.is_worth_saving = Stretch(), True
+        self.overlap: Overlap | None = None
+        self._probes, self._slow_classes, self._causes = probes, set[type](), list[str]()
+        self._slow: SlowAgents | None = None
+        work = work_of(horizon, min(log.layout.seats, 20) if log.layout.crowd else log.layout.seats)
+        work *= _EXCHANGES if any(venue.format.repeats for venue in venues) else 1
+        self._is_long = engine != "messages" and work >= _LONG
         self.fill_uniform: Callable[..., None] | None = None
         self.rounds, self.seconds, self._wanted, self._code_ran = 0, 0.0, False, False
         self.reason = "every agent compiles" if engine in ("auto", "eager") else "it was asked for"
@@ -82,17 +106,16 @@ class Shortcut:
             self._give_up(obstacle)
         if not self.is_open:
             return
-        self._stretch = Stretch()
-        loops = [Loop(venue, agents, self._stretch) for venue in venues]
-        self._loop = loops[0] if len(loops) == 1 else Turns(loops, self._stretch)
-        work = work_of(horizon, min(log.layout.seats, 20) if log.layout.crowd else log.layout.seats)
-        for venue in [venue for venue in venues if venue.format.repeats][:1]:
-            name = type(venue.seller.mechanism).__name__
-            return self._give_up(f"{name} exchanges several messages with each bidder in a round")
+        self._loop: Loop | Turns | Overlap
+        if _may_interleave(agents, venues):
+            self._loop = self.overlap = Overlap(venues, agents, self.stretch)
+        else:
+            loops = [Loop(venue, agents, self.stretch) for venue in venues]
+            self._loop = loops[0] if len(loops) == 1 else Turns(loops, self.stretch)
         if until:
             self._give_up("until is asked before every round; a process that calls stop() would compile")
         elif engine == "auto" and work < WORTH_COMPILING + _WORK_A_BIDDER * len(agents.bidders):
-            self.reason = "the run is too short to repay compiling"
+            self.reason, self.is_worth_saving = "the run is too short to repay compiling", not self.overlap
         else:
             self._wanted = True
 
@@ -100,6 +123,26 @@ class Shortcut:
     def is_compiled(self) -> bool:
         """Whether the loop is compiled."""
         return self._mirror is not None
+
+    @property
+    def state(self) -> tuple[Any, ...]:
+        """What a checkpoint must keep."""
+        if not self.overlap:
+            return (self.rounds,)
+        lanes = [(lane.flights, lane.recorded) for lane in self.overlap.lanes]
+        return self.rounds, self.is_compiled, self.reason, vars(self.stretch), vars(self.overlap.heap), lanes
+
+    @state.setter
+    def state(self, state: tuple[Any, ...]) -> None:
+        self.rounds, *rest = state
+        if self.overlap:
+            # Python and compiled code keep rounds under way in different forms.
+            self._wanted, self.reason, stretch, heap, lanes = rest
+            vars(self.stretch).update(stretch)
+            vars(self.overlap.heap).update(heap)
+            for lane, saved in zip(self.overlap.lanes, lanes, strict=True):
+                lane.flights, lane.recorded = saved
+            self.is_worth_saving = True
 
     def account(self, rounds: int) -> tuple[str, str]:
         """Return the engine that ran the first `rounds` rounds, and why."""
@@ -116,53 +159,112 @@ class Shortcut:
 
     def prepare(self) -> None:
         """Compile, if this run should."""
-        if not self._wanted:
-            return
-        started, agents = time.perf_counter(), self._agents
+        if self._wanted:
+            if self.overlap:
+                self.overlap.make_room(compiled=True)
+            for venue in () if self.overlap else self._venues:
+                venue.auction.spare = venue.auction.new_spare()
+            self._compile()
+        if self._is_long and (self._slow or not self.is_compiled):
+            which = "Part of this run" if self.is_compiled else "This run"
+            logging.getLogger("gavelsim").warning(
+                "%s is ordinary Python, which is slow: %s", which, self.reason
+            )
+
+    def _compile(self, failure: CannotCompile | None = None) -> None:
+        """Compile the loop, leaving to Python each class of agent that turns out not to compile."""
+        started, agents, self._mirror = time.perf_counter(), self._agents, None
+        from ..compiler import callbacks as callbacks
         from ..compiler.mirror import Mirror
 
-        for venue in self._venues:
-            venue.auction.prepare_spare()
-        # Copying a large population in and out would cost more than its rounds do.
-        many = len(agents.bidders) > _FEW_BIDDERS and not agents.share_state
-        residents = (*agents.bidders, *self._venues[0].auction.readers) if many else ()
-        try:
-            self._mirror = Mirror(self._loop, "run", residents)
-            from ..compiler.uniforms import fill_uniform
+        while not self._mirror and (not failure or self._leave_to_python(failure)):
+            # Copying a large population in and out would cost more than its rounds do.
+            many, auction = (
+                len(agents.bidders) > _FEW_BIDDERS and not agents.share_state,
+                self._venues[0].auction,
+            )
+            try:
+                with self._standing_in():
+                    self._mirror = Mirror(
+                        self._loop, "run", (*auction.bidders, *auction.readers) if many else ()
+                    )
+                from ..compiler.uniforms import fill_uniform
 
-            self.fill_uniform = fill_uniform
-        except CannotCompile as reason:
-            self._give_up(str(reason))
+                self.fill_uniform = fill_uniform
+            except CannotCompile as reason:
+                failure = reason
         self.seconds += time.perf_counter() - started
+
+    def _leave_to_python(self, failure: CannotCompile) -> bool:
+        """Give the agents at fault stand-ins, and return True; or else give up compiling."""
+        agents, under_way = self._agents, bool(self.overlap and self.stretch.opened)
+        everyone = [
+            *(each for seller in agents.sellers for each in (seller.market, seller.mechanism)),
+            *agents.bidders,
+        ]
+        blamed = {
+            cls for cls in set(map(type, everyone)) if cls.__name__ == failure.agent
+        } - self._slow_classes
+        if blamed and not self._insists:
+            self._slow_classes = with_their_kin(self._slow_classes | blamed, everyone)
+            slow = SlowAgents(self._slow_classes, agents, self._venues, self._probes)
+            # A call across costs about as much as two bids in Python.
+            if slow.calls_a_round <= 3 + agents.facts[0].seats / 2 or under_way:
+                self._slow, self._causes = slow, [*self._causes, str(failure)]
+                names = " and ".join(sorted(cls.__name__ for cls in self._slow_classes))
+                self.reason = f"all but {names}, which the loop calls as Python: {'; '.join(self._causes)}"
+                return True
+        self._insists |= under_way
+        self._give_up("; ".join([*self._causes, str(failure)]))
+        return False
 
     def _give_up(self, reason: str) -> None:
         if self._insists:
             raise InputError(f"the scenario cannot run on the compiled engine: {reason}")
         self._mirror, self.reason = None, reason
 
-    def fetch(self, bidders: Iterable[int] | None = None) -> None:
+    def fetch(self, bidders: Collection[int] | None = None) -> None:
         """Bring some bidders, or all, up to date for Python to read and change."""
         if self._mirror:
             self._mirror.fetch(bidders)
+        if self._slow and bidders:
+            self._slow.touch(bidders)
 
     def notice_python(self) -> None:
         """Say that users' code has run as Python, and may have changed a global that compiled code reads."""
         self._code_ran = True
 
-    def run(self, stop: int, until: float) -> int:
-        """Run rounds that end before the time `until`, and return the next round to run."""
-        log, stretch, ledger = self._log, self._stretch, self._log.ledger
-        stretch.first, stretch.stop, stretch.until = ledger.rounds, stop, until
-        if not all(venue.auction.has_room(ledger.rounds) for venue in self._venues):
-            log.flush_rounds()
-        log.collect_series()
-        if self._mirror:
+    def run(self, first: int, stop: int, until: float) -> int:
+        """Run rounds up to the time `until`, and return the next round to open."""
+        log, stretch, ledger = self._log, self.stretch, self._log.ledger
+        stretch.first, stretch.stop, stretch.until = first, stop, until
+        while True:
+            if not all(venue.auction.has_room(ledger.rounds) for venue in self._venues):
+                log.flush_rounds()
+            log.collect_series()
+            stretch.is_blocked = False
+            self._call()
+            if not (self.overlap and stretch.is_blocked):
+                break
+            self.overlap.make_room(self.is_compiled)
+        opened = stretch.opened if self.overlap else ledger.rounds
+        self.rounds += (opened - first) * self.is_compiled
+        return opened
+
+    def catch_up(self, until: float) -> None:
+        """Take the steps of rounds under way that fall before a time."""
+        if self.overlap and self.overlap.heap.first() < until:
+            self.run(self.stretch.opened, self.stretch.opened, until)
+
+    def _standing_in(self) -> contextlib.AbstractContextManager[None]:
+        return self._slow.standing_in() if self._slow else contextlib.nullcontext()
+
+    def _call(self) -> None:
+        while self._mirror:
+            ran, self._code_ran = self._code_ran, False
             try:
-                ran, self._code_ran = self._code_ran, False
-                self._mirror.call(check_code=ran)
-                self.rounds += ledger.rounds - stretch.first
-                return ledger.rounds
-            except CannotCompile as reason:
-                self._give_up(f"from round {stretch.first:,} on, {reason}")
-        self._loop.run()
-        return ledger.rounds
+                with self._standing_in():
+                    return self._mirror.call(check_code=ran)
+            except CannotCompile as failure:
+                self._compile(failure)
+        return self._loop.run()

@@ -83,7 +83,9 @@ class Simulation:
     @property
     def revenue(self) -> float:
         """The sum of payments in the rounds that have closed."""
-        return self._scheduler.log.ledger.sum(0) + self._scheduler.processes.unrecorded_revenue
+        scheduler = self._scheduler
+        unrecorded = scheduler.processes.unrecorded_revenue + scheduler.shortcut.stretch.unrecorded_revenue
+        return scheduler.log.ledger.sum(0) + unrecorded
 
     @property
     def engine(self) -> str:
@@ -162,7 +164,7 @@ class Simulation:
 
     def open_round(self) -> tuple[Item, Values]:
         """Open the next round on the message engine, and stop before any bidder is called."""
-        if self.engine == "compiled":
+        if self.engine == "compiled" or self._scheduler.shortcut.overlap:
             raise InputError('open_round needs engine="messages"')
         sale = self._scheduler.open_round().sale
         return sale.item, sale.values

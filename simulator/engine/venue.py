@@ -20,7 +20,6 @@ class Venue:
     Attributes:
         asked_at: When its market's process asked for the next round to open; never, if it has not.
         keeps_time: Whether that round also waits for its time of arrival.
-        open_auctions: How many of its rounds have opened and not closed.
     """
 
     auction: Auction
@@ -28,14 +27,14 @@ class Venue:
     def __init__(self, agents: Agents, number: int, network: Network) -> None:
         self.number, self.name, self.seller = number, agents.seller_names[number], agents.sellers[number]
         self.market, self.facts, self._seed = self.seller.market, agents.facts[number], agents.seeds[number]
-        self.format = self.seller.mechanism.bid_format(self.facts, Rules(self.facts))
+        self.format = self.seller.mechanism.bid_format(self.facts, Rules(self.facts), self.seller.mechanism)
         self.seller_talks = any(overrides(self.seller, Seller, method) for method in ("process", "take"))
         self.market_talks = overrides(self.market, Market, "process")
-        self.asked_at, self.keeps_time, self.open_auctions = math.inf, True, 0
+        self.asked_at, self.keeps_time = math.inf, True
         self.market.draw(block := Block.holding(0, self._seed))
         self.timetable = Timetable(self.seller.arrivals, self.market, self.facts.rounds, block)
         bidders = range(len(agents.sellers), len(agents.sellers) + agents.population)
-        self.legs = Legs(network, number, bidders, self.facts.crowd > 0, self.seller.deadline)
+        self.legs = Legs(network, number, bidders, self.facts.crowd, self.seller.deadline)
         self.is_sequential = self.facts.sequential or self.seller.mechanism.sequential
         if self.is_sequential and not self.market_talks and (why := self.overlap()):
             raise InputError(f"{self.needs_sequence()}, but {why}")

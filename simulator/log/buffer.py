@@ -30,14 +30,6 @@ class Rows:
             setattr(self, name, view(np.empty(self.room + 24 * place, kind)[24 * place :]))
         self.more = view(np.empty((self._more, self.room + 8)))
 
-    def make_room(self, rows: int) -> None:
-        """Grow until more rows fit. Compiled code cannot."""
-        if (filled := self.filled) + rows > self.room:
-            self.room = 2 * (filled + rows)
-            for name, column in self.take().items():
-                np.asarray(getattr(self, name))[..., :filled] = column
-            self.filled = filled
-
     def take(self) -> Columns:
         """Hand over the rows so far, and start on fresh arrays."""
         taken = {
@@ -63,8 +55,9 @@ class LogBuffer:
         bids = min(rounds * self.seats, max(PART_ROWS, self.seats))
         most = 8 * PART_ROWS // (len(ROUNDS) + more) + 1, bids // (1 if layout.crowd else self.seats)
         self.rounds, self.bids = Rows(ROUNDS, min(rounds, *most), more), Rows(BIDS, bids, self.notes)
-        self.spare = max(each.rows_a_round for each in formats)
-        room = min(rounds * self.spare, PART_ROWS) + self.spare
+        # Only the rows that are written take memory.
+        a_round = max(each.rows_a_round for each in formats)
+        room = min(rounds * a_round, PART_ROWS + a_round)
         self.tables = {each.table: Rows(each.columns, room) for each in formats}
 
     def is_full(self, own: Rows) -> bool:

@@ -20,13 +20,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
+from .clock_format import Quantities
 from .facts import Facts
-from .formats import Format, Prices, Quantities, Steps
+from .formats import Format, Prices, Steps
 from .markers import compiled_as
 from .messages import Call, Result
 from .randomness import Block, Random
 from .round import Bids, Floats, Item, Outcome, Schedule, Values
 from .rounding import meets
+from .rules import MAX_EXCHANGES
 
 if TYPE_CHECKING:
     import pyarrow
@@ -226,6 +228,9 @@ class ClockMechanism(Mechanism):
     """
 
     bid_format = Quantities
+
+    most_exchanges: int = MAX_EXCHANGES
+    """The run stops with an error if a round needs more than this."""
 
 
 class Bidder(Agent):

@@ -114,6 +114,7 @@ class Timetable:
         period: The time between rounds, or 0 if that varies.
         available: How many rounds the market and the arrivals can supply.
         opened: How many have opened.
+        open_auctions: How many of those have not closed.
         first: The first of the block.
         stop: The first of the next block.
     """
@@ -130,7 +131,7 @@ class Timetable:
         self._arrivals = arrivals
         self.period = float(arrivals) if isinstance(arrivals, Real) else 0.0
         self._periodic = Constant(self.period > 0)
-        self.opened, self.first, self.stop = 0, -1, 0
+        self.opened, self.open_auctions, self.first, self.stop = 0, 0, -1, 0
         self._times, self._first_time = np.zeros(1), 0.0
         self.draw(first, market)
 

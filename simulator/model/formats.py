@@ -1,4 +1,4 @@
-"""What a bid is: one price, a schedule of steps, or a quantity at a clock's price."""
+"""What a bid is: one price, or a schedule of steps."""
 
 from math import inf, nan
 from numbers import Real
@@ -9,7 +9,7 @@ import numpy as np
 from .facts import Facts
 from .markers import Constant, compiled_as
 from .round import NO_BID, Floats, Item, Schedule, new_schedules
-from .rules import BAD_BID, BAD_QUANTITY, BAD_WORTH, ENDLESS, MAX_EXCHANGES, MECHANISM_RETURNED, Rules
+from .rules import BAD_BID, BAD_QUANTITY, BAD_WORTH, MECHANISM_RETURNED, Rules
 from .sale import Answers, Sale
 
 if TYPE_CHECKING:
@@ -37,12 +37,16 @@ class Format:
     repeats: ClassVar[bool] = False
     """Whether a round can take several exchanges."""
 
-    def __init__(self, facts: Facts, rules: Rules) -> None:
+    def __init__(self, facts: Facts, rules: Rules, mechanism: Any) -> None:
         self.rules = rules
         self.rows_a_round = 0
 
     def new_book(self, seats: int) -> Any:
         """Return a place for a round's bids, if they are more than a number for each seat."""
+
+    def spare_book(self, seats: int) -> Any:
+        """Return one that compiled code can use again and again."""
+        return self.new_book(seats)
 
     def values(self, sale: Sale, seat: int) -> Any:
         """Return a copy of what a seat knows besides its value."""
@@ -98,7 +102,7 @@ class Prices(Format):
     def check(self, sale: Sale, seat: int, bid: float) -> float:
         if bid is None or not bid < inf:
             rule = BAD_BID if sale.value[seat] < inf else BAD_WORTH
-            self.rules.violate(rule, sale.bidders[seat], nan if bid is None else float(bid), 0.0)
+            self.rules.violate(rule, sale.bidders[seat], nan if bid is None else 0.0 + bid, 0.0)
         return bid
 
 
@@ -115,13 +119,13 @@ def _copy(spare: Schedule, schedule: Schedule) -> Schedule:
     return Schedule(schedule.prices.copy(), schedule.quantities.copy(), schedule.steps)
 
 
-class _Scheduled(Format):
+class Scheduled(Format):
     """A bidder answers from its marginal values."""
 
     scheduled = True
 
-    def __init__(self, facts: Facts, rules: Rules) -> None:
-        super().__init__(facts, rules)
+    def __init__(self, facts: Facts, rules: Rules, mechanism: Any) -> None:
+        super().__init__(facts, rules, mechanism)
         self._steps, self._single = facts.steps, Constant(facts.steps == 0)
         self._empty, self._values, self._bid = new_schedules(3, facts.steps)
 
@@ -136,14 +140,14 @@ class _Scheduled(Format):
             self.rules.violate(BAD_QUANTITY, bidder, quantity, 0.0)
 
 
-class Steps(_Scheduled):
+class Steps(Scheduled):
     """A bid is a schedule. The number that stands for it is its highest price."""
 
     table, bid_type = "steps", Schedule
     columns = {"round": np.int64, "bidder": np.int32, "price": float, "quantity": float}
 
-    def __init__(self, facts: Facts, rules: Rules) -> None:
-        super().__init__(facts, rules)
+    def __init__(self, facts: Facts, rules: Rules, mechanism: Any) -> None:
+        super().__init__(facts, rules, mechanism)
         self.rows_a_round = facts.seats * (facts.steps or 1)
         self._heard = new_schedules(facts.seats, facts.steps)
 
@@ -197,61 +201,6 @@ class Steps(_Scheduled):
                 row = rows.filled
                 rows.round[row], rows.bidder[row] = sale.round, sale.bidders[seat]
                 rows.price[row], rows.quantity[row] = bid.prices[step], bid.quantities[step]
-                rows.filled = row + 1
-
-
-class Quantities(_Scheduled):
-    """A bid is a quantity at each price of a clock. The log shows the highest at which any was wanted."""
-
-    table = "exchanges"
-    columns = {"round": np.int64, "exchange": np.int64, "bidder": np.int32} | dict.fromkeys(
-        ("price", "quantity", "sent", "called", "received", "closed"), float
-    ) | {"status": np.int8}  # fmt: skip
-    repeats = True
-
-    def new_book(self, seats: int) -> list[tuple[float, Answers]]:
-        return []
-
-    def ask(self, bidder: "Bidder", item: Item, value: float, values: Schedule) -> float:
-        return bidder.demand(item, values)
-
-    def check(self, sale: Sale, seat: int, bid: float) -> float:
-        quantity = nan if bid is None else float(bid)
-        self.check_quantity(sale.bidders[seat], quantity)
-        return quantity
-
-    def clear(self, mechanism: Any, sale: Sale) -> bool:
-        item, outcome, answers = sale.item, sale.outcome, sale.answers
-        sale.book.append((item.price, answers))
-        if mechanism.clear(item, np.maximum(answers.heard, 0.0), outcome) is not None:
-            self.rules.violate(MECHANISM_RETURNED, 0, 0.0, 0.0)
-        if not outcome.again:
-            return True
-        outcome.again, sale.answers = False, Answers(item.seats, answers.closed)
-        item.exchange += 1
-        if item.exchange == MAX_EXCHANGES:
-            self.rules.violate(ENDLESS, 0, 0.0, MAX_EXCHANGES)
-        return False
-
-    def logged(self, sale: Sale) -> list[float]:
-        return [self._highest(sale, seat) for seat in range(len(sale.bidders))]
-
-    def heard(self, sale: Sale, seat: int) -> float:
-        return self._highest(sale, seat) if sale.answers.heard[seat] > NO_BID else NO_BID
-
-    def _highest(self, sale: Sale, seat: int) -> float:
-        return max((price for price, answers in sale.book if answers.sent[seat] > 0), default=NO_BID)
-
-    def record(self, sale: Sale, rows: Any) -> None:
-        rows.make_room(len(sale.book) * len(sale.bidders))
-        for exchange, (price, answers) in enumerate(sale.book):
-            for seat, bidder in enumerate(sale.bidders):
-                row = rows.filled
-                rows.round[row], rows.exchange[row], rows.bidder[row] = sale.round, exchange, bidder
-                rows.price[row], rows.quantity[row] = price, answers.sent[seat]
-                rows.sent[row], rows.closed[row] = answers.opened, answers.closed
-                rows.called[row], rows.received[row] = answers.called[seat], answers.received[seat]
-                rows.status[row] = bid_status(answers, seat, answers.sent[seat])
                 rows.filled = row + 1
 
 

@@ -14,7 +14,13 @@ SUBSTITUTES: dict[Any, Any] = {}
 
 
 class CannotCompile(Exception):
-    """The reason that a scenario has to run as Python."""
+    """The reason that a scenario has to run as Python.
+
+    Attributes:
+        agent: The name of the class of agent whose code it is, if it is an agent's.
+    """
+
+    agent: str | None = None
 
 
 class Constant(int):
@@ -62,6 +68,11 @@ def set_seats(part: Scratch, seats: int) -> None:
 def overwrite(target: T, source: T) -> T:
     """Make every attribute of an object on the stack that of another, and return it."""
     raise NotImplementedError("overwrite exists only in compiled code")
+
+
+def call_address(address: Any, argument: int) -> int:
+    """Call a C function that takes and returns one machine word."""
+    raise NotImplementedError("call_address exists only in compiled code")
 
 
 def _itself(array: T) -> T:

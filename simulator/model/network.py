@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from .errors import InputError, check_number
+from .markers import Constant, compiled_as
 from .randomness import Block, Distribution, check_distribution
 from .round import Floats
 
@@ -61,7 +62,26 @@ class Link:
 Topology: TypeAlias = "Link | networkx.Graph"
 """One link between any two agents, or a graph whose edges have `latency` and `loss`."""
 
-_BATCH = 256
+_BATCH, _STREAM_BATCH, _PLENTY = 256, 8192, 2**17
+
+
+class Stream:
+    """Latencies along one route, for a seller whose bidders vary. They are used in the order drawn."""
+
+    def __init__(self, seed: int, seller: int) -> None:
+        self._seed, self._seller, self._batches = seed, seller, 0
+        self.latencies, self.used = np.zeros(0), 0
+
+    def refill(self, route: tuple[Link, ...], wanted: int) -> None:
+        """Have at least this many left."""
+        left = self.latencies[self.used :]
+        if (batches := math.ceil((wanted - len(left)) / _STREAM_BATCH)) > 0:
+            drawn = np.zeros((len(route), batches, _STREAM_BATCH))
+            for hop, batch in np.ndindex(len(route), batches):
+                block = Block(self._seed, self._batches + batch, _STREAM_BATCH)
+                route[hop].fill(drawn[hop, batch], block, "rounds of", self._seller, hop)
+            self.latencies, self.used = np.r_[left, drawn.sum(axis=0).ravel()], 0
+            self._batches += batches
 
 
 class Network:
@@ -82,6 +102,7 @@ class Network:
         self._routes: dict[int, dict[Hashable, tuple[int, ...]]] = {}
         # For each link and purpose: how many batches it has drawn, and what is left of the last.
         self._drawn: dict[tuple[int, str], tuple[int, list[float]]] = {}
+        self.streams = [Stream(seed, seller) for seller in range(len(sellers))]
         if isinstance(topology, Link):
             self._links = [topology]
         else:
@@ -159,6 +180,7 @@ class Legs:
 
     Attributes:
         is_instant: Whether a round takes no time.
+        can_take: Whether `take` serves, as it does unless bidders who vary have different routes.
         longest_auction: The longest that a round can stay open.
         latencies: By leg, seat and row of the block, where the same bidders sit in every round.
     """
@@ -166,7 +188,7 @@ class Legs:
     transient = ("latencies", "_routes")
 
     def __init__(
-        self, network: Network, seller: int, bidders: range, crowd: bool, deadline: float | None
+        self, network: Network, seller: int, bidders: range, crowd: int, deadline: float | None
     ) -> None:
         self._network, self._seller, self._first_bidder = network, seller, bidders.start
         distinct = [network.route(seller, each) for each in (bidders[:1] if network.is_uniform else bidders)]
@@ -181,6 +203,11 @@ class Legs:
         self.is_instant = not self._takes_time and not deadline
         self._is_random = lossy or any(link.is_random for link in links.values())
         self._routes = [] if crowd or self.is_instant else distinct * (len(bidders) // len(distinct))
+        self.streams, self.stream = Constant(not self._routes), network.streams[seller]
+        self.can_take = (
+            not crowd or self.is_instant or len({tuple(map(id, route)) for route in distinct}) == 1
+        )
+        self._route, self.most = distinct[0], len(LEGS) * (crowd or len(bidders))
         self.latencies = np.empty((len(LEGS), len(self._routes), 0))
 
     def draw(self, block: Block) -> None:
@@ -197,11 +224,41 @@ class Legs:
                 if hop:
                     total += step
 
-    def of(self, bidders: Sequence[int], row: int | None) -> list[list[float]]:
-        """Return the latencies by leg and seat: of a round's first exchange, or with no `row` a later one."""
+    def has_enough(self) -> bool:
+        """Return whether `take` can be called without a `refill`."""
+        if self.streams:
+            return self.stream.used + self.most <= len(self.stream.latencies)
+        return True
+
+    def refill(self, plenty: bool = False) -> None:
+        """Draw for the next round, or for many."""
+        if not self.has_enough():
+            self.stream.refill(self._route, self.most + _PLENTY * plenty)
+
+    def take(self, row: int, seats: int) -> tuple[Any, Any, Any]:
+        """Return how long each seat's call, bid and result take in a round's first exchange."""
+        if self.streams:
+            latencies, first = self.stream.latencies, self.stream.used
+            second, third = first + seats, first + 2 * seats
+            self.stream.used = stop = third + seats
+            return _listed(latencies[first:second], latencies[second:third], latencies[third:stop])
+        return _listed(self.latencies[0, :, row], self.latencies[1, :, row], self.latencies[2, :, row])
+
+    def of(self, bidders: Sequence[int], row: int | None) -> Sequence[list[float]]:
+        """Return the same in Python, for any bidders. With no `row`, the exchange is a later one."""
         if not self._takes_time:
             return [[0.0] * len(bidders) for _ in LEGS]
-        if self._routes and row is not None:
-            return self.latencies[:, :, row].tolist()
-        purpose, first = f"{'exchange' if row is None else 'round'} of {self._seller}", self._first_bidder
+        if self.can_take and row is not None:
+            self.refill()
+            return self.take(row, len(bidders))
+        purpose, first = f"exchanges of {self._seller}", self._first_bidder
         return [[self._network.delay(self._seller, first + each, purpose) for each in bidders] for _ in LEGS]
+
+
+def _as_they_are(calls: Floats, bids: Floats, results: Floats) -> tuple[Any, Any, Any]:
+    return calls, bids, results
+
+
+@compiled_as(_as_they_are)
+def _listed(calls: Floats, bids: Floats, results: Floats) -> tuple[Any, Any, Any]:
+    return calls.tolist(), bids.tolist(), results.tolist()

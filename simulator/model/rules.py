@@ -33,7 +33,7 @@ _CHARGES = {
     BAD_SEATS: "{market} seated {amount:.0f} bidders in round {round}, which its Facts.crowd does not allow",
     STRANGER: "{market} seated bidder {amount:.0f} in round {round}, but there are {limit:.0f}, from 0",
     SEATED_TWICE: "{market} seated {name} twice in round {round}",
-    ENDLESS: "{mechanism} has not cleared round {round} after {limit:,.0f} exchanges",
+    ENDLESS: "{mechanism} has not cleared round {round} in {limit:,.0f} exchanges: raise its increment",
 }
 
 

@@ -95,11 +95,7 @@ class Sale(Scratch):
         """In compiled code, empty the sale for the item that has just been announced."""
         item, values, outcome, answers = self.item, self.values, self.outcome, self.answers
         if varies:
-            set_seats(self, seats)
-            set_seats(item, seats)
-            set_seats(values, seats)
-            set_seats(outcome, seats)
-            set_seats(answers, seats)
+            self.resize(seats)
         self.round, self.supply, values.seller_reward = item.round, item.supply, 0.0
         answers.opened = answers.closed = item.time
         for seat in range(len(self.bidders)):
@@ -107,6 +103,15 @@ class Sale(Scratch):
             values.value[seat] = values.worth[seat] = 0.0
             outcome.allocation[seat] = outcome.payment[seat] = outcome.feedback[seat] = 0.0
             answers.sent[seat] = answers.heard[seat] = NO_BID
+
+    def resize(self, seats: int) -> None:
+        """In compiled code, cut every array by seat to a length."""
+        set_seats(self, seats)
+        set_seats(self.item, seats)
+        set_seats(self.values, seats)
+        set_seats(self.outcome, seats)
+        set_seats(self.answers, seats)
+        self._borrow()
 
     def _borrow(self) -> None:
         values, outcome = self.values, self.outcome

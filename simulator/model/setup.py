@@ -58,7 +58,7 @@ class Setup:
         check_number("discount", self.discount, 0, 1)
         network = Network(self.network, list(sellers), names, seed=0)
         for at, seller in enumerate(sellers.values()):
-            Legs(network, at, range(len(sellers), len(sellers) + len(names)), True, seller.deadline)
+            Legs(network, at, range(len(sellers), len(sellers) + len(names)), 1, seller.deadline)
         if not isinstance(self.processes, Sequence) or not all(map(_takes_one, self.processes)):
             raise InputError("processes must be a list of generator functions, each taking the simulation")
         if self.until is not None and not _takes_one(self.until):
@@ -98,9 +98,7 @@ def _check_group(name: str, group: Any, most: int, taken: tuple[str, ...]) -> No
         raise InputError(f"the scenario has {len(group):,} {name}: it needs 1 to {most:,}")
     for key in group if isinstance(group, Mapping) else ():
         if not isinstance(key, str) or key in taken or key.endswith(("'s market", "'s learner")):
-            raise InputError(
-                f"a {name[:-1]} is named {key!r}: a name is text, and not {', '.join(taken[:-1])} or {taken[-1]}"
-            )
+            raise InputError(f"a {name[:-1]} is named {key!r}: a name is text, and not {' or '.join(taken)}")
 
 
 def _takes_one(function: Any) -> bool:

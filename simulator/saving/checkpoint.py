@@ -37,8 +37,7 @@ class Checkpoints:
         scheduler = self._scheduler
         return [
             *((scheduler.processes, name) for name in ("opened", "pending", "unrecorded_revenue")),
-            *((venue, "open_auctions") for venue in scheduler.venues),
-            (scheduler.shortcut, "rounds"),
+            (scheduler.shortcut, "state"),
             (scheduler.learning, "ready"),
             (scheduler.log, "updates"),
             (scheduler.env, "_now"),
@@ -53,7 +52,7 @@ class Checkpoints:
         scheduler = self._scheduler
         if self._unsaved is None or scheduler.round == 0 or scheduler.env.has_unlisted_process:
             return None
-        if self._inventory.unsaved_digest() != self._unsaved:
+        if not scheduler.shortcut.is_worth_saving or self._inventory.unsaved_digest() != self._unsaved:
             return None
         scheduler.shortcut.fetch()
         state = {

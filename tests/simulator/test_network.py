@@ -3,13 +3,14 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 import pytest
-from helpers import assert_engines_agree, uniform_auction
+from helpers import assert_engines_agree, assert_same_log, uniform_auction
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from gavelsim.agents import LearnedReserve, SecondPrice, Truthful
-from gavelsim.simulator import NO_BID, Bidder, InputError, Link, Poisson
+from gavelsim.agents import AscendingClock, LearnedReserve, SecondPrice, Truthful
+from gavelsim.markets import PrivateValues
+from gavelsim.simulator import NO_BID, Bidder, InputError, Link, Poisson, Scenario
 
 
 @dataclass
@@ -93,11 +94,50 @@ def test_latency_inside_the_round_stays_compiled_whatever_the_stragglers():
     assert assert_engines_agree(scenario).summary.reason == "it was asked for"
 
 
-def test_overlapping_auctions_run_on_messages_and_say_why():
-    scenario = uniform_auction(deadline=2.5)
-    assert "overlap" in scenario.start(10**6, seed=1).reason
-    with pytest.raises(InputError, match="deadline can be longer than the period"):
-        scenario.run(10, seed=1, engine="compiled")
+@given(
+    latency=st.sampled_from([0.0, 0.125, stats.expon(scale=0.3), stats.lognorm(2, scale=0.1)]),
+    loss=st.sampled_from([0, 0.2]),
+    deadline=st.sampled_from([None, 0, 0.25, 3]),
+    arrivals=st.sampled_from([0.125, Poisson(5)]),
+    participants=st.sampled_from([None, stats.randint(0, 4)]),
+)
+def test_overlapping_auctions_give_the_same_log_with_and_without_messages(
+    latency, loss, deadline, arrivals, participants
+):
+    def nudge(simulation):
+        while True:
+            yield simulation.env.timeout(1.125)
+            simulation.bidders[1].mood = simulation.revenue % 1
+
+    scenario = Scenario(
+        PrivateValues(stats.uniform(), participants=participants),
+        LearnedReserve(every=40, delay=0.375),
+        [Truthful(), Moody(), Moody()],
+        arrivals,
+        Link(latency, 0 if deadline is None else loss),
+        deadline,
+        processes=[nudge],
+    )
+    looped, sent = (scenario.start(150, 1, log="full", engine=each).finish() for each in ("auto", "messages"))
+    assert_same_log(looped, sent, views=False)
+
+
+@pytest.mark.parametrize("participants", [None, stats.randint(0, 4)])
+def test_overlapping_auctions_compile_and_resume(participants, tmp_path):
+    market, link = (
+        PrivateValues(stats.uniform(), participants=participants),
+        Link(stats.lognorm(1.5, scale=0.3), 0.1),
+    )
+    bidders = [Truthful(), Moody(), Moody()]
+    scenario = Scenario(market, LearnedReserve(every=400, delay=3), bidders, Poisson(5), link, deadline=1.5)
+    unbroken = assert_engines_agree(scenario)
+    assert scenario.run(700, 1, tmp_path, engine="compiled").manifest["checkpoint"]["state"]
+    assert_same_log(scenario.resume(tmp_path, 2_000), unbroken)
+
+
+def test_a_clock_over_slow_links_runs_on_messages_and_says_why():
+    with pytest.raises(InputError, match="many messages in a round, which take time"):
+        uniform_auction(AscendingClock(0.1), network=Link(0.01)).run(10, seed=1, engine="compiled")
 
 
 def test_a_sequential_mechanism_refuses_overlap():

@@ -69,7 +69,7 @@ def busy_auction():
 
 
 def test_a_resumed_run_equals_an_unbroken_one_with_messages_and_updates_in_flight(tmp_path):
-    break_off(busy_auction(), tmp_path, 700, at=300)
+    break_off(busy_auction(), tmp_path, 700, at=300, engine="messages")
     broken = open_run(tmp_path).summary
     assert not broken.finished and 250 < broken.rounds < 300 and saved_state(tmp_path)
     unbroken = busy_auction().run(700, seed=1)

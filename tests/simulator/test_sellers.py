@@ -114,7 +114,8 @@ def test_a_seller_whose_rounds_run_out_leaves_the_rest_to_the_others():
 
 
 @pytest.mark.parametrize("network", [Link(), Link(stats.expon(), loss=0.1)])
-def test_several_sellers_resume_from_saved_state(tmp_path, network):
+@pytest.mark.parametrize("engine", ["messages", "compiled"])
+def test_several_sellers_resume_from_saved_state(tmp_path, network, engine):
     deadline = 2 if network.loss else None
     east = Seller(
         PrivateValues(stats.uniform(), participants=2),
@@ -125,7 +126,7 @@ def test_several_sellers_resume_from_saved_state(tmp_path, network):
     scenario = exchanges(
         east, Seller(VALUES, SecondPrice(), 0.7, deadline), [Budgeted(Truthful(), 40)] * 3, network=network
     )
-    assert scenario.run(500, 1, tmp_path).manifest["checkpoint"]["state"]
+    assert scenario.run(500, 1, tmp_path, engine=engine).manifest["checkpoint"]["state"]
     assert_same_log(resume(tmp_path, 900), scenario.run(900, seed=1))
 
 

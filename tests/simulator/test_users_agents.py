@@ -81,7 +81,7 @@ def test_bidders_share_what_they_were_given_to_share_but_a_repeated_bidder_is_tw
     assert uniform_auction(bidders=[Spends(wallet)] * 2).run(50, seed=1).table("bids").bid.count() == 20
     assert wallet.bids_left == 10
     racing = uniform_auction(bidders=sharing.bidders, network=Link(stats.uniform(0, 0.1)))
-    assert "share an object" in racing.run(5, seed=1, engine="eager").summary.reason
+    assert assert_engines_agree(racing, rounds=50).table("bids").bid.count() == 10
 
 
 def test_an_array_in_a_class_body_does_not_carry_over_between_runs():

@@ -8,6 +8,7 @@ from scipy import stats
 from gavelsim.agents import (
     GSP,
     AscendingClock,
+    Budgeted,
     PayAsBid,
     PositionVCG,
     ReverseFirstPrice,
@@ -15,6 +16,7 @@ from gavelsim.agents import (
     ReverseSecondPrice,
     ReverseUniformPrice,
     SecondPrice,
+    Shading,
     Truthful,
     UniformPrice,
 )
@@ -116,3 +118,20 @@ def test_a_bidder_that_left_the_clock_cannot_come_back():
 def test_a_clock_that_would_run_too_long_says_so():
     with pytest.raises(AgentError, match="increment"):
         Scenario(CorrelatedValues(1e6), AscendingClock(1, most_ticks=50), [Truthful()] * 2).run(1, seed=1)
+
+
+@pytest.mark.parametrize(
+    "market",
+    [
+        PrivateValues(stats.uniform(), participants=stats.randint(0, 4)),
+        UnitValues(stats.uniform(), 3, [1, 2]),
+    ],
+)
+def test_a_clock_gives_the_same_log_compiled(market):
+    bidders = [Truthful(), Shading(0.8), Budgeted(Truthful(), 30)]
+    assert (
+        len(
+            assert_engines_agree(Scenario(market, AscendingClock(0.1, 0.05), bidders), 300).table("exchanges")
+        )
+        > 1_000
+    )
