@@ -7,16 +7,19 @@ import numpy as np
 
 from gavelsim.simulator import Facts
 
-from .evidence import ROUNDING, limits
+from ..direction import payment_sign
+from .evidence import ROUNDING, limits_of_sum
 from .liar import Liar
 from .replays import Attempt, Infeasible, Replay, Replays
-from .wording import amount
+from .wording import amount, estimate
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Verdict = tuple[bool, str]
-"""Whether something was found, and the evidence either way."""
+Verdict = tuple[bool | None, str]
+"""Whether something was found, or None if there is no telling; and the evidence either way."""
+
+_STRETCHES = 100
 
 
 class Losses:
@@ -80,20 +83,28 @@ def average_loss(
     replays: Replays, honest: list[Replay], names: list[str], late: bool, risk: float
 ) -> Verdict:
     """Test whether some truthful bidder loses in expectation: over a whole run, or in its `late` rounds."""
-    means, stakes = [], 0.0
+    gains, stakes = [], 0.0
     for each in honest:
         rounds = replays.late_rounds(each.seed) if late else slice(0, replays.rounds)
-        bids = each.bids[each.bids["round"].between(rounds.start, rounds.stop - 1)]
-        means.append(np.bincount(bids["bidder"], bids["surplus"], len(names)) / (rounds.stop - rounds.start))
+        bids, count = (
+            each.bids[each.bids["round"].between(rounds.start, rounds.stop - 1)],
+            rounds.stop - rounds.start,
+        )
+        # Stretches of rounds show a heavy tail as well as single rounds do, and a crowd's fit in memory.
+        places = bids["bidder"] * _STRETCHES + (bids["round"] - rounds.start) * _STRETCHES // count
+        gains.append(np.bincount(places, bids["surplus"], len(names) * _STRETCHES) / count)
         stakes = max(stakes, bids["payment"].abs().mean())
     truthful = np.setdiff1d(np.arange(len(names)), list(replays.kept))
-    replicates = np.array(means)[:, truthful]
-    low, high = limits(replicates, risk / len(truthful))
-    worst = int(high.argmin())
-    return bool(high[worst] < -ROUNDING * stakes), (
-        f"the worst off, {names[truthful[worst]]}, gains {amount(replicates[:, worst].mean())} a round "
-        f"({amount(low[worst])} to {amount(high[worst])})"
-    )
+    terms = np.reshape(gains, (len(honest), len(names), _STRETCHES)).transpose(1, 0, 2)[truthful]
+    means = terms.sum(axis=2).mean(axis=1)
+    low, high = np.array([limits_of_sum(each, risk / len(truthful)) for each in terms]).T
+    losers, undecided = high < -ROUNDING * stakes, np.isinf(high) & (means < 0)
+    among = next(each for each in (losers, undecided, np.full(len(means), True)) if each.any())
+    worst = int(np.where(among, means, np.inf).argmin())
+    told = f"the worst off, {names[truthful[worst]]}, gains {estimate(means[worst], low[worst], high[worst])}"
+    if undecided[worst]:
+        return None, f"{told}: gains too rare for these runs may outweigh that loss"
+    return bool(losers[worst]), told
 
 
 def unbalanced_books(honest: list[Replay], facts: Facts) -> Verdict:
@@ -107,7 +118,7 @@ def unbalanced_books(honest: list[Replay], facts: Facts) -> Verdict:
                     f"on seed {each.seed}, {what.format(at)}: {ours[at]:.10g} against {theirs[at]:.10g}",
                 )
     revenue = np.mean([each.run.summary.revenue / each.run.summary.rounds for each in honest])
-    verb = "pays" if (facts.kind == "procurement") == (revenue > 0) and revenue else "takes"
+    verb = "pays" if payment_sign(honest[0].run) * revenue < 0 else "takes"
     return (
         False,
         f"every sum agrees in {len(honest):,} runs; the seller {verb} {amount(abs(float(revenue)))} a round",
@@ -121,7 +132,7 @@ def _identities(replay: Replay, facts: Facts) -> Iterator[tuple[str, np.ndarray,
     by_bidder = np.bincount(bids["bidder"], bids["payment"], facts.bidders)
     yield "the payments of bidder {} are not its total", by_bidder, np.array(summary.payments)
     if summary.utilities is not None:
-        sellers = rounds["seller_reward"].sum() + (-1 if facts.kind == "procurement" else 1) * paid.sum()
+        sellers = rounds["seller_reward"].sum() + payment_sign(replay.run) * paid.sum()
         yield (
             "all gains together are not the welfare",
             np.r_[sum(summary.utilities) + sellers],

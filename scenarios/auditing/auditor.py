@@ -1,6 +1,7 @@
 """`audit`: run every check, and judge each by what the mechanism declares."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable
 from os import PathLike
 
@@ -11,10 +12,11 @@ from gavelsim.simulator import Guarantees, InputError, Mechanism, Scenario, chec
 
 from .. import catalog
 from . import accounts
+from .costless import costless_lie
 from .liar import Liar
 from .menu import steady_lies, steering_lies, timed_lies
 from .replays import Attempt, Infeasible, Replay
-from .results import Audit, Check
+from .results import COSTLESS, Audit, Check
 from .scope import Scope, make_scope
 from .search import Search
 
@@ -51,7 +53,8 @@ def audit(
         scenario: A `Scenario`, a gallery name or a Python file.
         mechanism: A mechanism to audit in place of the scenario's.
         rounds: The length of each run. By default 1,000; ten times that in a Markov market, a fifth of it
-            on the message engine, and 50 for a clock auction.
+            on the message engine, and 50 for a clock auction. For a mechanism that learns, it is at least
+            three times the wait for the first update.
         seed: The source of every run's seed.
         guarantees: What to hold the mechanism to, in place of what it declares.
         bidders: Who tries to lie, by number or name. By default, up to four spread through the list.
@@ -97,7 +100,7 @@ class _Auditor:
         try:
             fresh = [self.replays.play(seed) for seed in self.replays.seeds("confirm", replicates)]
             self.progress(1, _STAGES)
-            checks = [*self._lies(fresh), *self._losses(fresh)]
+            checks = [self._if_long_enough(each) for each in (*self._lies(fresh), *self._losses(fresh))]
         except Infeasible as error:
             self.scope.notes.append("Truthful bidders cannot finish a run, so nothing else was checked.")
             return [Check(INFEASIBLE, True, True, str(error))]
@@ -111,6 +114,14 @@ class _Auditor:
         self.progress(_STAGES, _STAGES)
         return checks
 
+    def _if_long_enough(self, check: Check) -> Check:
+        """Let what was found stand, but clear no mechanism before it has learned."""
+        if self.scope.too_short and check.found is False:
+            return dataclasses.replace(
+                check, found=None, detail="the runs end before learning has had its effect"
+            )
+        return check
+
     def _apart(self) -> bool:
         """Return whether the logged balance may be more than the truthful buyers' own."""
         return bool(self.replays.kept or self.facts.crowd or not self.facts.knows_values)
@@ -119,16 +130,24 @@ class _Auditor:
         scope, promised = self.scope, self.scope.guarantees.truthful and not self.scope.still_learning
         if self.facts.crowd or not self.facts.knows_values:
             why = "one strategy acts for all bidders" if self.facts.knows_values else "values are unknown"
-            return [Check(name, promised, None, f"{why} in this market") for name in (WITHIN, ACROSS)]
+            return [
+                Check(name, promised and name != COSTLESS, None, f"{why} in this market")
+                for name in (WITHIN, ACROSS, COSTLESS)
+            ]
         search, checks = Search(self.replays, scope.names, scope.bids_tables), []
+        all_tried = []
         for name, menus in self._menus(search.honest).items():
             tried = [Attempt(bidder, liar) for bidder, menu in menus.items() for liar in menu[: self.lies]]
             best = search.best(tried)
-            if lie := best and search.confirm(best, tried, fresh, self.risk):
-                checks.append(Check(name, promised, lie.confirmed, str(lie), lie))
+            all_tried += tried
+            if measured := best and search.confirm(best, tried, fresh, self.risk):
+                lie = measured[0]
+                undecided = lie.gain > 0 and lie.ci_low == -math.inf
+                checks.append(Check(name, promised, None if undecided else lie.confirmed, str(lie), lie))
             else:
                 checks.append(Check(name, promised, None, "the mechanism would not run with these lies"))
             self.progress(1 + len(checks), _STAGES)
+        checks.append(costless_lie(search, all_tried, fresh, self.risk))
         self.infeasible += search.infeasible
         if search.refused:
             scope.notes.append(
@@ -137,10 +156,13 @@ class _Auditor:
         return checks
 
     def _menus(self, honest: list[Replay]) -> dict[str, dict[int, list[Liar]]]:
-        steady = {}
+        steady, rounds = {}, honest[0].run.table("rounds")
+        posts_prices = (
+            bool((rounds.filter(["price", "reserve"]) > 0).any(axis=None)) and not self.scope.bids_tables
+        )
         for bidder in self.scope.liars:
             values = np.concatenate([each.bids["value"][each.bids["bidder"] == bidder] for each in honest])
-            steady[bidder] = steady_lies(values, self.facts)
+            steady[bidder] = steady_lies(values, self.facts, posts_prices)
         across = [] if self.scope.bids_tables else timed_lies(self.replays.rounds)
         if self.facts.kind == "markov":
             states = np.concatenate([each.run.table("rounds")["state"] for each in honest])

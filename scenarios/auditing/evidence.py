@@ -7,6 +7,8 @@ from scipy import special
 
 from gavelsim.simulator import Floats
 
+from ..comparing.tails import heavy_sides
+
 POWER = 0.8
 """How often a gain that is called detectable would be confirmed."""
 
@@ -37,6 +39,16 @@ def limits(replicates: Floats, risk: float) -> tuple[Floats, Floats]:
     skew = (((replicates - mean) / np.where(spread > 0, spread, 1.0)) ** 3).mean(axis=0)
     error = spread / math.sqrt(count)
     return mean - error * _reach(count, risk, -skew), mean + error * _reach(count, risk, skew)
+
+
+def limits_of_sum(terms: Floats, risk: float, baseline: Floats | None = None) -> tuple[float, float]:
+    """Return `limits` for the sum of each replicate's row of terms, less a baseline's.
+
+    A heavy tail leaves its side with no limit: the runs may all have missed what outweighs the rest.
+    """
+    low, high = map(float, limits((terms if baseline is None else terms - baseline).sum(axis=1), risk))
+    below, above = heavy_sides(terms.cumsum(axis=1).T, 0.0 if baseline is None else baseline.cumsum(axis=1).T)
+    return -math.inf if below else low, math.inf if above else high
 
 
 def detectable(spread: float, count: int, risk: float) -> float:

@@ -20,6 +20,7 @@ class Liar(Bidder):
         factor: Scales the value.
         shift: Is then added.
         silent: Whether the lie is not to bid at all.
+        capped: Whether the lie is to bid no more than the posted price or reserve.
         quantity: Scales the quantity of each step of a schedule.
         low: The lowest value to lie about.
         high: The highest.
@@ -33,6 +34,7 @@ class Liar(Bidder):
     factor: float = 1.0
     shift: float = 0.0
     silent: bool = False
+    capped: bool = False
     quantity: float = 1.0
     low: float = -math.inf
     high: float = math.inf
@@ -59,6 +61,8 @@ class Liar(Bidder):
             return value
         if self.silent:
             return NO_BID
+        if self.capped:
+            return min(value, max(item.price, item.reserve))
         return min(max(self.factor * value + self.shift, min(value, self._floor)), max(value, item.bound))
 
     def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:

@@ -12,7 +12,7 @@ from .liar import Liar
 _PLACES = 4
 
 
-def steady_lies(values: Floats, facts: Facts) -> list[Liar]:
+def steady_lies(values: Floats, facts: Facts, posts_prices: bool) -> list[Liar]:
     """Return lies that follow one rule in every round, scaled to the values that a bidder has had."""
     scale = float(np.abs(values).mean()) or 1.0
     lower, middle, upper = map(float, np.quantile(values, [1 / 3, 1 / 2, 2 / 3]))
@@ -20,6 +20,7 @@ def steady_lies(values: Floats, facts: Facts) -> list[Liar]:
     lies += [Liar(shift=share * scale) for share in (-0.25, 0.25)]
     lies += [Liar(silent=True)]
     # Bidding the same for many values hides them from a seller who learns.
+    lies += [Liar(capped=True)] * posts_prices
     lies += [Liar(factor=0.0, shift=middle, low=middle), Liar(factor=0.0, shift=middle, high=middle)]
     bands = {"high": lower}, {"low": lower, "high": upper}, {"low": upper}
     lies += [Liar(factor=factor, **band) for band in bands for factor in (0.7, 1.4)]  # type: ignore[arg-type]
@@ -49,7 +50,7 @@ def timed_lies(rounds: int) -> list[Liar]:
 
 def neighbours(liar: Liar) -> list[Liar]:
     """Return the same lie, told more mildly and more boldly."""
-    if liar.silent:
+    if liar.silent or liar.capped:
         return []
     return [
         replace(

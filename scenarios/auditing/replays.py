@@ -11,6 +11,7 @@ import numpy as np
 from gavelsim.simulator import AgentError, Facts, Floats, Random, Scenario
 from gavelsim.simulator.randomness import stream_key
 
+from ..direction import payment_sign
 from .liar import Liar, NotingLiar
 
 if TYPE_CHECKING:
@@ -51,6 +52,12 @@ class Replay:
     def utilities(self, bidder: int) -> Floats:
         """Return one bidder's utility in each round."""
         return self.bids["utility"].to_numpy()[self.bids["bidder"].to_numpy() == bidder]
+
+    def takings(self) -> Floats:
+        """Return the seller's revenue in each round, or less a buyer's spending."""
+        return payment_sign(self.run) * np.bincount(
+            self.bids["round"], self.bids["payment"], self.run.summary.rounds
+        )
 
 
 @dataclass
@@ -105,7 +112,7 @@ class Replays:
         self._check_slots(bids, seed)
         allocation, payment = bids["allocation"].to_numpy(), bids["payment"].to_numpy()
         known = bids["value"].to_numpy(float) * allocation
-        sign = -1.0 if self.facts.kind == "procurement" else 1.0
+        sign = payment_sign(run)
         utility = surplus = sign * (known - payment)
         if "worth" in bids and (self.facts.steps or self.facts.kind == "markov"):
             utility = bids["worth"].to_numpy(float) - sign * payment
@@ -123,6 +130,13 @@ class Replays:
             self.play(self.seed)
         self.runs = 0
         return self.engine != "messages"
+
+    def first_install(self) -> int | None:
+        """Return the round from which a truthful run first sells on what it has learned, if it does."""
+        with contextlib.suppress(Infeasible):
+            updates = self.play(self.seed).run.table("updates")
+            return min(updates["round"][updates["kind"] == "install"].tolist(), default=None)
+        return None
 
     def late_rounds(self, seed: int) -> slice:
         """Return the rounds that stand for the long run.

@@ -1,6 +1,7 @@
 """What an audit found, and how it is shown."""
 
 import html
+import math
 import textwrap
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
@@ -10,12 +11,14 @@ from gavelsim.simulator.log.describe import plain
 from gavelsim.simulator.text import printable
 
 from .liar import Liar
-from .wording import amount
+from .wording import amount, estimate
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _WIDTH = 100
+
+COSTLESS = "costless lie"
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,12 @@ class Lie:
         bidder: The liar's name.
         description: Who does what, in words.
         gain: Its utility less what the truth gives on the same random numbers.
-        ci_low: The lower confidence limit of the gain.
-        ci_high: The upper one.
+        ci_low: The lower confidence limit of the gain; −∞ if its losses have a heavy tail.
+        ci_high: The upper one; ∞ if its gains do.
         confirmed: Whether the lower limit is above zero.
         while_lying: The part of the gain that comes in the rounds of the lie. The rest comes in others.
         detectable: The gain that a lie as noisy as those tried needs, to be confirmed four times in five.
+        sellers_loss: The revenue that it costs the seller, or the spending that it adds for a buyer.
         liar: The strategy.
         scenario: The scenario with that strategy in its seat, to run or compare.
     """
@@ -43,12 +47,18 @@ class Lie:
     confirmed: bool
     while_lying: float
     detectable: float
+    sellers_loss: float
     liar: Liar = field(repr=False)
     scenario: Scenario = field(repr=False, compare=False)
 
+    def outcome(self) -> str:
+        """Say who does what, and what it gains."""
+        return f"{self.description}, and gains {estimate(self.gain, self.ci_low, self.ci_high)}"
+
     def __str__(self) -> str:
-        told = f"{self.description}, and gains {amount(self.gain)} a round"
-        told += f" ({amount(self.ci_low)} to {amount(self.ci_high)})"
+        told = self.outcome()
+        if self.ci_low == -math.inf:
+            return f"rare, large losses leave the gain with no lower limit. The best try: {told}"
         if not self.confirmed:
             return f"a gain of about {self.detectable:.2g} a round would have shown. The best try: {told}"
         if self.while_lying < 0.5 * self.gain:
@@ -114,7 +124,7 @@ class Audit:
     @property
     def best_lie(self) -> Lie | None:
         """The confirmed lie that gains most; failing that, the best one tried."""
-        lies = [check.lie for check in self.checks.values() if check.lie]
+        lies = [check.lie for check in self.checks.values() if check.lie and check.name != COSTLESS]
         return max(lies, key=lambda lie: (lie.confirmed, lie.gain), default=None)
 
     def table(self) -> "pd.DataFrame":
@@ -141,6 +151,8 @@ class Audit:
         promises = ["no gain from lying"] * self.guarantees.truthful
         promises += [f"no loss {rational[self.guarantees.rational]}"] if self.guarantees.rational else []
         found = f"{len(self.faults)} fault{'s' * (len(self.faults) > 1)}" if self.faults else "no fault found"
+        if unchecked := sum(check.promised and check.found is None for check in self.checks.values()):
+            found += f", but {unchecked} of the checks on its guarantees could not be made"
         return (
             f"{self.mechanism}: {found}. It guarantees {' and '.join(promises) or 'nothing to its bidders'}."
         )

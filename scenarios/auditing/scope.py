@@ -15,6 +15,7 @@ MAX_BIDS = 50_000_000
 _SPANS = ("round", "path", "long run")
 _DEFAULT_LIARS = 4
 _ROUNDS, _CLOCK_ROUNDS = 1_000, 50
+_LEARNING_SHARE = 3
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Scope:
         names: Every bidder's name.
         liars: The numbers of those who try to lie.
         still_learning: Whether the guarantees are those of a limit, which the runs need not have reached.
+        too_short: Whether the runs end before what the mechanism learns can bear on them.
     """
 
     replays: Replays
@@ -34,6 +36,7 @@ class Scope:
     names: list[str]
     liars: list[int]
     still_learning: bool
+    too_short: bool
     notes: list[str]
 
     @property
@@ -73,12 +76,14 @@ def make_scope(
     if not liars or kept & set(liars):
         raise InputError("an audit needs a bidder to try lies, and one that keeps its strategy cannot")
     replays = Replays(scenario, facts, 1, seed, "eager" if engine == "auto" else engine, kept)
-    replays.rounds = rounds or _default_rounds(replays, replicates)
+    most = min(facts.rounds or NEVER, max(1, MAX_BIDS // (10 * facts.seats * replicates)))
+    replays.rounds = rounds or min(_default_rounds(replays), most)
     if (bids := replays.rounds * facts.seats * replicates) > MAX_BIDS:
         raise InputError(
             f"the audit would hold {bids:,} bids in memory, and the most is {MAX_BIDS:,}: "
             "lower rounds or replicates"
         )
+    too_short = _outlast_learning(replays, mechanism.next_update, rounds or most)
     still_learning = guarantees.rational == "long run" and mechanism.next_update != NEVER
     notes = []
     if still_learning:
@@ -86,9 +91,11 @@ def make_scope(
             "The mechanism learns, so its long-run guarantees concern a limit that these runs need not "
             "reach: a lie or loss is reported, but is no fault. See whether it shrinks with more rounds."
         )
+    if too_short:
+        notes.append(too_short)
     if len(liars) < len(free):
         notes.append(f"Lies were tried by {', '.join(names[number] for number in liars)}, and no others.")
-    return Scope(replays, mechanism, guarantees, names, liars, still_learning, notes)
+    return Scope(replays, mechanism, guarantees, names, liars, still_learning, bool(too_short), notes)
 
 
 def _checked(guarantees: Guarantees) -> Guarantees:
@@ -111,11 +118,35 @@ def _numbers(setting: str, bidders: Iterable[int | str], names: list[str]) -> li
     return sorted(numbers)
 
 
-def _default_rounds(replays: Replays, replicates: int) -> int:
+def _default_rounds(replays: Replays) -> int:
     facts = replays.facts
     rounds = _ROUNDS * (10 if facts.kind == "markov" else 1)
     if isinstance(replays.scenario.mechanism, ClockMechanism):
         rounds = _CLOCK_ROUNDS
     elif not replays.compiles():
         rounds //= 5
-    return max(1, min(rounds, facts.rounds or rounds, MAX_BIDS // (10 * facts.seats * replicates)))
+    return rounds
+
+
+def _outlast_learning(replays: Replays, due: int, most: int) -> str:
+    """Lengthen the runs, up to `most` rounds, until a third of one sees the first update installed.
+
+    A lie that misleads a learner pays only afterwards. Return what is wrong if that is out of reach.
+    """
+    usual = replays.rounds
+    # Where a run is all that the market has, nothing comes afterwards.
+    if due == NEVER or usual == replays.facts.rounds:
+        return ""
+    first, installed = due, None
+    while installed is None and _LEARNING_SHARE * first <= most:
+        replays.rounds = max(usual, _LEARNING_SHARE * first)
+        installed = replays.first_install()
+        first = replays.rounds if installed is None else installed
+    needed = min(_LEARNING_SHARE * first, replays.facts.rounds or NEVER)
+    replays.rounds = max(usual, needed) if needed <= most else usual
+    if needed <= most:
+        return ""
+    return (
+        f"The mechanism installs nothing that it learns before round {first:,}, and runs of {usual:,} rounds "
+        f"cannot show what follows: give rounds={needed} or more."
+    )

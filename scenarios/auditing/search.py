@@ -6,7 +6,7 @@ import numpy as np
 
 from gavelsim.simulator import Floats, InputError
 
-from .evidence import ROUNDING, detectable, limits
+from .evidence import ROUNDING, detectable, limits_of_sum
 from .menu import neighbours
 from .replays import Attempt, Infeasible, Replay, Replays
 from .results import Lie
@@ -22,6 +22,7 @@ class Search:
 
     Attributes:
         honest: The truthful runs on the seeds that the search uses.
+        negligible: A sum a round that may be rounding.
         infeasible: What the mechanism did that it cannot, under some lie.
         refused: The lies whose bids the mechanism would not take.
     """
@@ -30,12 +31,12 @@ class Search:
         self._replays, self._names, self._long_run = replays, names, long_run
         self._seeds = replays.seeds("search", MOST_SEEDS)
         self._weights = replays.scenario.discount ** np.arange(replays.rounds)
-        self._gains: dict[Attempt, list[float]] = {}
+        self._sums: dict[Attempt, list[tuple[float, float]]] = {}
         self.honest = [replays.play(seed) for seed in self._seeds[:FIRST_SEEDS]]
         self.infeasible: list[str] = []
         self.refused: dict[Attempt, str] = {}
         sums = self.honest[0].bids[["utility", "payment"]].abs().mean().sum()
-        self._negligible = ROUNDING * float(sums)
+        self.negligible = ROUNDING * float(sums)
 
     def best(self, attempts: list[Attempt]) -> Attempt | None:
         """Return the lie that seems to gain most surely, after trying milder and bolder forms of it."""
@@ -48,28 +49,49 @@ class Search:
                 break
         return best
 
-    def confirm(self, attempt: Attempt, tried: list[Attempt], fresh: list[Replay], risk: float) -> Lie | None:
-        """Measure one lie on seeds that played no part in choosing it."""
-        measured = [self._gain(attempt, honest) for honest in fresh]
+    def sums(self, attempt: Attempt, seeds: int) -> Floats:
+        """Return the liar's gains a round, and the seller's losses, on `seeds` of the search's or more."""
+        self.honest += [self._replays.play(seed) for seed in self._seeds[len(self.honest) : seeds]]
+        sums = self._sums.setdefault(attempt, [])
+        for honest in self.honest[len(sums) : seeds]:
+            lying = self._play(attempt, honest)
+            gain, takings = (self._terms(attempt, lying or honest) - self._terms(attempt, honest)).sum(axis=1)
+            sums.append((gain, -takings))
+        return np.array(sums).T
+
+    def confirm(
+        self, attempt: Attempt, tried: list[Attempt], fresh: list[Replay], risk: float
+    ) -> tuple[Lie, float] | None:
+        """Measure one lie on seeds that played no part in choosing it. Also bound the seller's loss below."""
+        told = [self._terms(attempt, self._play(attempt, honest) or honest) for honest in fresh]
         if attempt in self.refused:
             return None
-        gains, at_once = np.array(measured).T
-        low, high = map(float, limits(gains, risk))
+        utilities, takings = np.stack(told, axis=1)
+        true_utilities, true_takings = np.stack([self._terms(attempt, honest) for honest in fresh], axis=1)
+        terms, (low, high) = utilities - true_utilities, limits_of_sum(utilities, risk, true_utilities)
+        gains = terms.sum(axis=1)
+        at_once = (
+            gains if self._long_run else terms[:, attempt.liar.told_in(self._replays.rounds)].sum(axis=1)
+        )
         # The winner of a search is often a lie that changes little, whose own noise would flatter the audit.
-        noises = [np.var(self._gains[each], ddof=1) for each in tried if each not in self.refused]
+        noises = [np.var(self.sums(each, 0)[0], ddof=1) for each in tried if each not in self.refused]
         spread = max(gains.std(ddof=1), math.sqrt(np.mean(noises)))
-        return Lie(
+        lie = Lie(
             bidder=self._names[attempt.bidder],
             description=self.describe(attempt),
             gain=float(gains.mean()),
             ci_low=low,
             ci_high=high,
-            confirmed=low > self._negligible,
+            confirmed=low > self.negligible,
             while_lying=float(at_once.mean()),
-            detectable=max(detectable(spread, len(gains), risk), self._negligible),
+            detectable=max(detectable(spread, len(gains), risk), self.negligible)
+            if low > -math.inf
+            else math.inf,
+            sellers_loss=float((true_takings - takings).sum(axis=1).mean()),
             liar=attempt.liar,
             scenario=self._replays.with_lie(attempt),
         )
+        return lie, limits_of_sum(true_takings, risk, takings)[0]
 
     def describe(self, attempt: Attempt) -> str:
         """Say who tells what lie."""
@@ -88,28 +110,28 @@ class Search:
                 return attempts[0] if attempts else None
 
     def _score(self, attempt: Attempt, seeds: int) -> float:
-        self.honest += [self._replays.play(seed) for seed in self._seeds[len(self.honest) : seeds]]
-        gains = self._gains.setdefault(attempt, [])
-        gains += [self._gain(attempt, honest)[0] for honest in self.honest[len(gains) : seeds]]
-        if np.abs(gains).max() <= self._negligible:
+        gains = self.sums(attempt, seeds)[0]
+        if np.abs(gains).max() <= self.negligible:
             return -math.inf
         return float(np.mean(gains) - np.std(gains, ddof=1) / math.sqrt(len(gains)))
 
-    def _gain(self, attempt: Attempt, honest: Replay) -> tuple[float, float]:
-        """Return the gain a round, and the part of it that comes in the rounds of the lie."""
+    def _play(self, attempt: Attempt, honest: Replay) -> Replay | None:
         if attempt in self.refused:
-            return 0.0, 0.0
+            return None
         try:
-            lying = self._replays.play(honest.seed, attempt)
+            return self._replays.play(honest.seed, attempt)
         except (Infeasible, InputError) as error:
             self.refused[attempt] = told = f"when {self.describe(attempt)}: {error}"
             self.infeasible += [told] * isinstance(error, Infeasible)
-            return 0.0, 0.0
+            return None
         except Exception as error:
             error.add_note(f"In that run of the audit, on seed {honest.seed}, {self.describe(attempt)}.")
             raise
-        gains: Floats = lying.utilities(attempt.bidder) - honest.utilities(attempt.bidder)
+
+    def _terms(self, attempt: Attempt, replay: Replay) -> Floats:
+        """Return rows of the bidder's utilities and the seller's takings, which sum to figures a round."""
+        terms = np.array([replay.utilities(attempt.bidder), replay.takings()])
         if self._long_run:
-            return (float(gains[self._replays.late_rounds(honest.seed)].mean()),) * 2
-        gains = gains * self._weights / self._weights.sum()
-        return float(gains.sum()), float(gains[attempt.liar.told_in(len(gains))].sum())
+            terms = terms[:, self._replays.late_rounds(replay.seed)]
+            return terms / terms.shape[1]
+        return terms * self._weights / self._weights.sum()

@@ -12,6 +12,18 @@ def amount(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 100 else f"{number + 0.0:.3g}"
 
 
+def estimate(mean: float, low: float, high: float) -> str:
+    """Show a sum a round, with those of its confidence limits that a heavy tail has left."""
+    if math.isfinite(low) and math.isfinite(high):
+        return f"{amount(mean)} a round ({amount(low)} to {amount(high)})"
+    known = [
+        f"{side} {amount(each)}, "
+        for side, each in (("at least", low), ("at most", high))
+        if math.isfinite(each)
+    ]
+    return f"{amount(mean)} a round ({''.join(known)}with a heavy tail)"
+
+
 def in_words(liar: Liar, facts: Facts, rounds: int) -> str:
     """Describe a lie, as in "bids 0.5 × its value, in the first 100 rounds"."""
     noun = {"procurement": "cost", "markov": "reward"}.get(facts.kind, "value")
@@ -28,6 +40,8 @@ def in_words(liar: Liar, facts: Facts, rounds: int) -> str:
 def _act(liar: Liar, noun: str) -> str:
     if liar.silent:
         return "does not bid"
+    if liar.capped:
+        return "bids no more than the posted price"
     if liar.quantity != 1:
         return f"asks for {liar.quantity:.4g} × the quantity that it wants"
     if liar.factor == 0:

@@ -50,6 +50,10 @@ def compare(
         str, typer.Option(metavar="revenue|welfare|utility", help="What regret is in.")
     ] = "revenue",
     confidence: Annotated[float, typer.Option(metavar="P", help="The level of each interval.")] = 0.95,
+    survivors: Annotated[
+        bool,
+        typer.Option("--survivors", help="Where some seeds fail, estimate from the rest: may be biased."),
+    ] = False,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="How many processes; by default, all cores.")
     ] = None,
@@ -81,6 +85,7 @@ def compare(
             benchmark=benchmark if benchmark is None or benchmark in rivals else parse_value(benchmark),
             objective=objective,
             confidence=confidence,
+            survivors=survivors,
             workers=workers,
             cluster=cluster,
             out=out,

@@ -6,13 +6,15 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gavelsim.simulator import Floats, Ints, Scenario
+
+from ..direction import payment_sign
 
 if TYPE_CHECKING:
     from gavelsim.simulator import Run
@@ -38,11 +40,18 @@ class Cell(NamedTuple):
 
 @dataclass
 class Finding:
-    """What came of a cell: figures and a series with a row for each of `columns`, or else an error."""
+    """What came of a cell: figures and a series with a row for each of `columns`, or else an error.
+
+    Attributes:
+        returned: The names of the figures that each of the user's metrics gave.
+        payment_sign: −1 if the bidders are paid, and otherwise 1.
+    """
 
     figures: dict[str, float] = field(default_factory=dict)
     columns: list[str] = field(default_factory=list)
     series: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    returned: dict[str, list[str]] = field(default_factory=dict)
+    payment_sign: float = 1.0
     timing: dict[str, Any] = field(default_factory=dict)
     error: str = ""
     traceback: str = ""
@@ -69,7 +78,7 @@ class Job:
     scenarios: list[Scenario | None]
     kinds: list[int]
     engines: list[str]
-    metrics: dict[str, Callable[["Run"], float]]
+    metrics: dict[str, Callable[["Run"], Any]]
     log: str | range
     taken: frozenset[str]
 
@@ -100,21 +109,45 @@ class Job:
             self.engines[cell.scenario] = "messages"
         return simulation.finish()
 
+    def figures_of(self, scenario: Scenario) -> list[str]:
+        """Play one round, and return the names of the figures that need no function of the user's."""
+        try:
+            return list(self._figures(scenario.start(1, 0, None, "series", "messages").finish(), 1))
+        except Exception:
+            # Its cells will report the error.
+            return []
+
     def _measure(self, run: "Run", cell: Cell) -> Finding:
-        summary, table = run.summary, run.table("series")
+        finding = Finding(self._figures(run, cell.rounds), payment_sign=payment_sign(run))
+        for name, metric in self.metrics.items():
+            value = metric(run)
+            if isinstance(value, Mapping):
+                taken = {*self.taken, *finding.figures, *self.metrics}
+                own = {f"{name}.{key}" if str(key) in taken else str(key): value[key] for key in value}
+            else:
+                own = {name: value}
+            finding.figures |= {key: float(each) for key, each in own.items()}
+            finding.returned[name] = list(own)
+        if cell.keeps_series:
+            series = self._series(run)
+            finding.columns, finding.series = list(series), np.array(list(series.values()))
+        return finding
+
+    def _figures(self, run: "Run", rounds: int) -> dict[str, float]:
+        summary = run.summary
         totals = {"revenue": summary.revenue, "welfare": summary.welfare}
         totals |= _utilities(np.array(summary.utilities or [np.nan]))
-        figures = {
-            name: np.nan if total is None else float(total) / cell.rounds for name, total in totals.items()
-        }
+        figures = {name: np.nan if total is None else float(total) / rounds for name, total in totals.items()}
         if summary.discounted:
             figures["discounted_revenue"] = summary.discounted.revenue
             figures["discounted_welfare"] = float(np.array(summary.discounted.welfare, float))
-        logged = {f"logged_{n}" if n in self.taken else n: n for n in run.manifest["logged"]}
-        figures |= {name: float(table[column].iloc[-1]) for name, column in logged.items()}
-        figures |= {name: float(metric(run)) for name, metric in self.metrics.items()}
-        if not cell.keeps_series:
-            return Finding(figures)
+        if logged := self._logged(run):
+            table = run.table("series")
+            figures |= {name: float(table[column].iloc[-1]) for name, column in logged.items()}
+        return figures
+
+    def _series(self, run: "Run") -> dict[str, Floats]:
+        table = run.table("series")
         rows = _thinned(table["rounds"].to_numpy())
         series = {
             name: table[name].to_numpy(float)[rows] for name in ("rounds", "time", "revenue", "welfare")
@@ -122,8 +155,10 @@ class Job:
         utilities = table["utilities"].to_numpy()[rows]
         if utilities[0] is not None:
             series |= _utilities(np.stack(utilities).T)
-        series |= {name: table[column].to_numpy(float)[rows] for name, column in logged.items()}
-        return Finding(figures, list(series), np.array(list(series.values())))
+        return series | {name: table[each].to_numpy(float)[rows] for name, each in self._logged(run).items()}
+
+    def _logged(self, run: "Run") -> dict[str, str]:
+        return {f"logged_{name}" if name in self.taken else name: name for name in run.manifest["logged"]}
 
 
 def _utilities(by_bidder: Floats) -> dict[str, Any]:

@@ -65,17 +65,24 @@ class Comparison(pd.DataFrame):
         """What a reader must know before trusting the figures."""
         return list(self.settings["notes"])
 
+    @property
+    def spends(self) -> bool:
+        """Whether the bidders are paid, as in procurement, so that "revenue" is what the buyer spends."""
+        return bool(self.settings.get("spends"))
+
     def legend(self) -> list[str]:
         """Say what the figures are, and then give the notes."""
         settings, seeds = self.settings, len(self.settings["seeds"])
-        lines = ["Revenue, welfare and utility are per round."]
+        lines = [f"Revenue{' (what the buyer spends)' * self.spends}, welfare and utility are per round."]
         if seeds > 1:
             lines[0] += f" Intervals are {100 * settings['confidence']:g}%, from {seeds:,} seeds."
         if len(self.differences):
             lines[0] += f" Differences are from {self.differences['baseline'].iloc[0]}, paired by seed."
         if (benchmark := settings["benchmark"]) is not None:
             benchmark = benchmark if isinstance(benchmark, str) else f"{amount(benchmark)} a round"
-            lines.append(f"Regret is the total {settings['objective']} lost against {benchmark}.")
+            spent = self.spends and settings["objective"] == "revenue"
+            what = "spending added" if spent else f"{settings['objective']} lost"
+            lines.append(f"Regret is the total {what} against {benchmark}.")
         return lines + self.notes
 
     def __repr__(self) -> str:

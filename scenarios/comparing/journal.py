@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
@@ -19,6 +19,9 @@ from .workers import Finished
 
 JOURNAL = "journal.sqlite"
 _LOCK = ".lock"
+_ROUNDING = 1e-9
+
+Findings = dict[Cell, Finding]
 
 
 class Journal:
@@ -27,14 +30,15 @@ class Journal:
     def __init__(self, connection: sqlite3.Connection, folder: Path, plan: Plan) -> None:
         self._connection, self._folder, self._plan = connection, folder, plan
         job, fingerprints = plan.job, Fingerprints()
-        shared = [job.metrics, job.log, versions()["gavelsim"]]
+        shared = [job.metrics, job.log]
         self._fingerprints = [fingerprints.of([scenario, shared]) for scenario in job.scenarios]
         connection.execute(
             "create table if not exists cells "
             "(labels text primary key, fingerprint text, finding text, series blob)"
         )
+        connection.execute("create table if not exists versions (library text primary key, version text)")
 
-    def kept(self) -> dict[Cell, Finding]:
+    def kept(self, rerun: Callable[[list[Cell]], Findings]) -> Findings:
         """Return the cells that need no running. Refuse a sweep that would drop or replace finished work."""
         cells = {self._key(cell): cell for cell in self._plan.cells}
         rows = [
@@ -43,23 +47,55 @@ class Journal:
         ]
         # Mending a mechanism that failed is the one change that a folder accepts.
         mended = {json.loads(key)["mechanism"] for key, _, finding, _ in rows if finding.error}
+        finished = [row for row in rows if not row[2].error]
+        if finished:
+            self._check_versions()
         kept = {}
-        for key, fingerprint, finding, series in rows:
-            cell = cells.get(key)
-            if cell is not None and fingerprint == self._fingerprints[cell.scenario]:
-                if not finding.error and (finding.columns or not cell.keeps_series):
-                    finding.series = np.frombuffer(series, "<f8").reshape(len(finding.columns) or 1, -1)
-                    kept[cell] = finding
-            elif not finding.error and (cell is None or json.loads(key)["mechanism"] not in mended):
-                problem = "is not in this one" if cell is None else "had other settings, metrics or code"
-                raise InputError(
-                    f"{self._folder} holds another sweep, whose cell {key} {problem}: choose a new folder"
-                )
+        for key, fingerprint, finding, series in finished:
+            if (cell := cells.get(key)) is None:
+                raise self._another(f"whose cell {key} is not in this one")
+            if fingerprint == self._fingerprints[cell.scenario]:
+                finding.series = np.frombuffer(series, "<f8").reshape(len(finding.columns) or 1, -1)
+                kept[cell] = finding
+            elif self._mechanism(cell) not in mended:
+                raise self._another(f"whose cell {key} had other settings, metrics or code")
+        changes = self._changes(kept, rerun)
+        for cell, change in changes.items():
+            if self._mechanism(cell) not in mended:
+                raise self._another(f"whose cell {self._key(cell)} now gives {change}")
+        changed = {self._mechanism(cell) for cell in changes}
+        kept = {
+            cell: finding
+            for cell, finding in kept.items()
+            if self._mechanism(cell) not in changed and (finding.columns or not cell.keeps_series)
+        }
         with self._connection:
             keys = {self._key(cell) for cell in kept}
             stale = [(key,) for key, *_ in rows if key not in keys]
             self._connection.executemany("delete from cells where labels = ?", stale)
+            self._connection.executemany("insert or replace into versions values (?, ?)", versions().items())
         return kept
+
+    def _check_versions(self) -> None:
+        stored = dict(self._connection.execute("select * from versions"))
+        if not stored:
+            raise self._another("from an earlier release of gavelsim")
+        for library, version in versions().items():
+            if stored.get(library) != version:
+                raise self._another(f"made with {library} {stored.get(library)}, and this is {version}")
+
+    def _changes(self, kept: Findings, rerun: Callable[[list[Cell]], Findings]) -> dict[Cell, str]:
+        """Rerun a longest cell of each variant, since no digest sees all that a run reads."""
+        longest = {self._plan.variant(cell): cell for cell in sorted(kept)}
+        fresh = sorted(rerun(list(longest.values())).items())
+        changes = {cell: new.error or _change(kept[cell].figures, new.figures) for cell, new in fresh}
+        return {cell: change for cell, change in changes.items() if change}
+
+    def _another(self, which: str) -> InputError:
+        return InputError(f"{self._folder} holds another sweep, {which}: choose a new folder")
+
+    def _mechanism(self, cell: Cell) -> str:
+        return str(self._plan.labels(cell)["mechanism"])
 
     def add(self, finished: Finished) -> None:
         """Keep a batch, whole or not at all."""
@@ -80,6 +116,17 @@ class Journal:
         labels = self._plan.labels(cell).items()
         whole = {key: int(v) if isinstance(v, float) and v.is_integer() else v for key, v in labels}
         return json.dumps(whole, sort_keys=True, ensure_ascii=False)
+
+
+def _change(old: dict[str, float], new: dict[str, float]) -> str:
+    """Describe the first figure that differs by more than the two engines' rounding, if any does."""
+    if old.keys() != new.keys():
+        return "other figures"
+    slack = 1e-12 * abs(old["revenue"])
+    for name, figure in new.items():
+        if not np.isclose(figure, old[name], rtol=_ROUNDING, atol=slack, equal_nan=True):
+            return f"{name} {figure:.10g} in place of {old[name]:.10g}"
+    return ""
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from gavelsim.simulator.compiled_engine import WORTH_COMPILING, check_engine, wo
 from gavelsim.simulator.recording import MAX_ROUNDS, detail_of
 
 from .cells import Cell, Job
+from .metrics import check_names, read_metrics
 from .variants import Variant, grid_of, make_variants
 
 MAX_CELLS = 100_000
@@ -37,10 +38,13 @@ class Plan:
     cells: list[Cell]
     job: Job
 
+    def variant(self, cell: Cell) -> int:
+        """Return the number of a cell's variant."""
+        return cell.number // (len(self.horizons) * len(self.seeds))
+
     def labels(self, cell: Cell) -> dict[str, Any]:
         """Return the columns that tell a cell from the others."""
-        variant = self.variants[cell.number // (len(self.horizons) * len(self.seeds))]
-        return {**variant.labels, "horizon": cell.rounds, "seed": cell.seed}
+        return {**self.variants[self.variant(cell)].labels, "horizon": cell.rounds, "seed": cell.seed}
 
     def scenario(self, cell: Cell) -> Scenario | Exception:
         """Return a cell's scenario, or the error that building it raised."""
@@ -64,7 +68,7 @@ def make_plan(
     horizons = sorted(_distinct("rounds", rounds if _is_list(rounds) else [rounds], 1, MAX_ROUNDS))
     seeds = _distinct("seeds", seeds if _is_list(seeds) else range(check_count("seeds", seeds, 1, MAX_CELLS)))
     axes = grid_of(parameters)
-    names, functions = _metrics(metrics)
+    names, functions = read_metrics(metrics)
     for name in [*axes, *functions]:
         if name in COLUMNS or (name in axes and name in functions):
             raise InputError(f'a parameter or metric is named "{name}", which is already a column: rename it')
@@ -81,6 +85,7 @@ def make_plan(
     kinds = _kinds(scenarios)
     engines = _engines(scenarios, kinds, cells) if engine == "auto" else [engine] * len(scenarios)
     job = Job(scenarios, kinds, engines, functions, log, frozenset(COLUMNS | axes.keys()))
+    check_names(names, job)
     return Plan(variants, horizons, seeds, names, cells, job)
 
 
@@ -101,26 +106,6 @@ def _distinct(name: str, values: Iterable[Any], low: int = 0, high: float = math
     if times > 1:
         raise InputError(f"{name} has {repeated} twice: a repeated run is no new evidence")
     return numbers
-
-
-def _metrics(metrics: Any) -> tuple[list[str], dict[str, Callable[..., float]]]:
-    """Return the name of every metric, and the functions of those that are the user's own."""
-    named: list[tuple[Any, Any]] = []
-    for each in metrics if _is_list(metrics) and not isinstance(metrics, Mapping) else [metrics]:
-        if isinstance(each, Mapping):
-            named += each.items()
-        else:
-            named.append((each, None) if isinstance(each, str) else (getattr(each, "__name__", ""), each))
-    for name, function in named:
-        if (
-            not isinstance(name, str)
-            or name in ("", "<lambda>")
-            or not (function is None or callable(function))
-        ):
-            raise InputError('a metric is a column\'s name, a named function of a run, or {"name": function}')
-    if not named or len(dict(named)) < len(named):
-        raise InputError("metrics must name at least one figure, and each only once")
-    return list(dict(named)), {name: function for name, function in named if function}
 
 
 def _kinds(scenarios: list[Scenario | None]) -> list[int]:

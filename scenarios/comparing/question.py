@@ -18,6 +18,7 @@ class Question:
     """The statistics wanted.
 
     Attributes:
+        survivors: Whether to estimate from the seeds that are left, where some have no figure.
         baseline: The labels that turn a variant into the one that it is measured against.
         baselines: That variant's number, for each variant.
         benchmark: How regret is measured, for the record; None for no regret.
@@ -26,6 +27,7 @@ class Question:
     """
 
     confidence: float
+    survivors: bool
     baseline: dict[str, Any]
     baselines: list[int]
     objective: str
@@ -34,7 +36,9 @@ class Question:
     rivals: list[int] | None = None
 
 
-def make_question(plan: Plan, baseline: Any, benchmark: Any, objective: str, confidence: float) -> Question:
+def make_question(
+    plan: Plan, baseline: Any, benchmark: Any, objective: str, confidence: float, survivors: bool
+) -> Question:
     """Check the arguments of `compare` that concern its statistics."""
     if check_number("confidence", confidence, 0, 1) in (0, 1):
         raise InputError(f"confidence is {confidence}: it must lie between 0 and 1, such as 0.95")
@@ -47,7 +51,7 @@ def make_question(plan: Plan, baseline: Any, benchmark: Any, objective: str, con
             first["mechanism"] if rivalry else {key: first[key] for key in first if first[key] != last[key]}
         )
     baseline = dict(baseline) if isinstance(baseline, Mapping) else {"mechanism": baseline}
-    asked = float(confidence), baseline, _counterparts(plan, "baseline", baseline), objective
+    asked = float(confidence), bool(survivors), baseline, _counterparts(plan, "baseline", baseline), objective
     if benchmark is None:
         if "regret" in plan.metrics:
             raise InputError("regret needs a benchmark: a figure a round, or the name of a mechanism")

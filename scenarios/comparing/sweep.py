@@ -1,6 +1,7 @@
 """`compare`: plan a sweep, run the cells that are not yet done, and make the tables."""
 
 import contextlib
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from os import PathLike
@@ -18,11 +19,12 @@ from gavelsim.simulator.saving.scripts import stop_if_importing
 from .cells import Cell, Finding
 from .cluster import on_cluster
 from .comparison import Comparison, save
+from .estimates import Estimates, make_tables
 from .journal import Journal, open_journal
 from .notes import alarms, remarks
 from .plan import Plan, make_plan
-from .question import Question, make_question
-from .tables import Tables, make_tables
+from .question import make_question
+from .tables import Tables
 from .workers import Finished, processes, run_on
 
 
@@ -38,6 +40,7 @@ def compare(
     benchmark: float | str | Callable[[Scenario], float] | None = None,
     objective: str = "revenue",
     confidence: float = 0.95,
+    survivors: bool = False,
     workers: int | None = None,
     cluster: Any = None,
     out: str | PathLike[str] | None = None,
@@ -53,19 +56,22 @@ def compare(
         mechanisms: The rivals, as a list or a dict by name. Each is a mechanism, a whole `Scenario` (for
             bidders who suit it), a class or function that makes either, or a kebab-case name.
         parameters: A list of values for each name, or a dict of them by label. A name is a keyword of those
-            functions, a field of the mechanism or scenario, or a path such as "bidders.factor".
+            functions, a field of the mechanism or scenario, or a path such as "bidders.factor" or,
+            for one bidder, "bidders.alice.factor".
         rounds: The horizon, or several.
         seeds: How many replicates, on seeds 0, 1 and so on; or the seeds themselves.
         metrics: What to estimate: columns of `Comparison.cells`, functions of a `Run`, or a dict of them.
+            A function returns a number, or a dict of numbers by name.
         baseline: What differences are from: a mechanism's name, or labels such as `{"reserve": 0}`. By
             default it is the first mechanism, or if there is only one, the first point of the grid.
         benchmark: What regret is against: a figure a round, a function of the scenario that gives one, or
             the name of one of the mechanisms.
         objective: What regret is in: "revenue", "welfare" or "utility".
         confidence: The level of each interval.
+        survivors: Whether to estimate from the other seeds where some fail or give NaN. That may be biased.
         workers: How many local processes; by default one for each core. With 1, cells run in this process.
         cluster: A Dask scheduler's address, a cluster or a client, to use in their place.
-        out: A folder for the results. Cells that it already holds are not run again.
+        out: A folder for the results. Cells that it holds are kept, once one of each variant is checked.
         log: What each run keeps in memory for `metrics` to read, as in `Scenario.run`.
         engine: As in `Scenario.run`, but "auto" goes by the work of the whole sweep.
         progress: Called with the cells done and the cells in all.
@@ -78,13 +84,14 @@ def compare(
         parameters = dict(parameters)
         mechanisms = parameters.pop("mechanism")
     plan = make_plan(scenario, mechanisms, parameters, rounds, seeds, metrics, log, engine)
-    question = make_question(plan, baseline, benchmark, objective, confidence)
+    question = make_question(plan, baseline, benchmark, objective, confidence, survivors)
     folder = None if out is None else Path(out).expanduser().resolve()
     with open_journal(folder, plan) if folder else contextlib.nullcontext() as journal:
         findings = _find(plan, journal, workers, cluster, progress)
-        tables = make_tables(Tables(plan, question, findings))
-        warned = alarms(plan, tables)
-        settings = _settings(plan, question, engine) | {"notes": warned + remarks(plan, tables)}
+        estimates = Estimates(Tables(plan, question, findings))
+        tables = make_tables(estimates)
+        warned = alarms(estimates, tables)
+        settings = _settings(estimates.tables, engine) | {"notes": warned + remarks(estimates, tables)}
         if folder:
             save(folder, tables, settings)
     for note in warned:
@@ -99,7 +106,11 @@ def _find(
     cluster: Any,
     progress: Callable[[int, int], object] | None,
 ) -> dict[Cell, Finding]:
-    findings = journal.kept() if journal else {}
+    def rerun(cells: list[Cell]) -> dict[Cell, Finding]:
+        with _batches(plan, cells, workers, cluster) as batches:
+            return dict(itertools.chain.from_iterable(batches))
+
+    findings = journal.kept(rerun) if journal else {}
     for cell in plan.cells:
         if isinstance(error := plan.scenario(cell), Exception):
             findings[cell] = Finding.failure(error)
@@ -135,7 +146,8 @@ def _batches(plan: Plan, cells: list[Cell], workers: int, cluster: Any) -> Itera
         yield run_on(pool, plan.job, cells)
 
 
-def _settings(plan: Plan, question: Question, engine: str) -> dict[str, Any]:
+def _settings(tables: Tables, engine: str) -> dict[str, Any]:
+    plan, asked = tables.plan, ("baseline", "benchmark", "objective", "confidence", "survivors")
     labels = [variant.labels for variant in plan.variants]
     axes = {key: list(dict.fromkeys(each[key] for each in labels)) for key in labels[0]}
     first_of_each = {
@@ -149,7 +161,8 @@ def _settings(plan: Plan, question: Question, engine: str) -> dict[str, Any]:
         "horizons": plan.horizons,
         "seeds": plan.seeds,
         "metrics": plan.metrics,
-        **{name: getattr(question, name) for name in ("baseline", "benchmark", "objective", "confidence")},
+        **{name: getattr(tables.question, name) for name in asked},
+        "spends": (tables.payment_signs < 0).any(),
         "engine": engine,
         "scenarios": {name: describe(scenario) for name, scenario in reversed(first_of_each.items())},
         "versions": versions(),

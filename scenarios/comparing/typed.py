@@ -72,7 +72,13 @@ def parse_grid(texts: Iterable[str]) -> dict[str, list[Any]]:
     grid: dict[str, list[Any]] = {}
     for text in texts:
         key, equals, values = text.partition("=")
-        key = key.strip().replace("-", "_")
+        # A bidder's name keeps its hyphens.
+        owner, dot, field = key.strip().rpartition(".")
+        key = (
+            (owner if owner.startswith("bidders.") else owner.replace("-", "_"))
+            + dot
+            + field.replace("-", "_")
+        )
         if not equals or not values or key in grid:
             raise InputError(
                 f'"{text}" must have the form KEY=A,B,… or KEY=FIRST:LAST:COUNT, once for each key'

@@ -14,8 +14,9 @@ from gavelsim.simulator import InputError, Mechanism, Scenario
 from gavelsim.simulator.log.describe import describe
 
 from .. import catalog
+from .paths import SCENARIO_FIELDS, fields_of, with_setting
 
-_SCENARIO_FIELDS = {field.name for field in dataclasses.fields(Scenario)}
+_BIDDERS_OFFERED = 5
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,7 @@ class _Builder:
         if isinstance(rival, Mechanism | Scenario):
             # It replaces what the function built, so it must get the parameters too.
             self.used |= self._taken
-            self._taken &= {"rounds"} | (_SCENARIO_FIELDS if isinstance(rival, Mechanism) else set())
+            self._taken &= {"rounds"} | (SCENARIO_FIELDS if isinstance(rival, Mechanism) else set())
         elif rival is not None:
             rival = self._call(rival, keywords)
         if rival is not None:
@@ -175,9 +176,12 @@ class _Builder:
         for key, value in values.items():
             if key not in self._taken:
                 scenario = self._set(scenario, key, value)
-        self.offered |= _fields(scenario.mechanism) | _SCENARIO_FIELDS
-        self.offered |= {f"market.{name}" for name in _fields(scenario.market)}
-        self.offered |= {f"bidders.{name}" for each in scenario.roster()[0] for name in _fields(each)}
+        self.offered |= fields_of(scenario.mechanism) | SCENARIO_FIELDS
+        self.offered |= {f"market.{name}" for name in fields_of(scenario.market)}
+        self.offered |= {f"bidders.{name}" for each in scenario.roster()[0] for name in fields_of(each)}
+        if isinstance(scenario.bidders, Mapping):
+            named = itertools.islice(scenario.bidders.items(), _BIDDERS_OFFERED)
+            self.offered |= {f"bidders.{who}.{name}" for who, each in named for name in fields_of(each)}
         return scenario
 
     def _call(self, function: Any, values: dict[str, Any]) -> Any:
@@ -198,8 +202,7 @@ class _Builder:
         return function(**given)
 
     def _set(self, scenario: Scenario, key: str, value: Any) -> Scenario:
-        path = key.split(".")
-        changed = _replaced(scenario, path if path[0] in _SCENARIO_FIELDS else ["mechanism", *path], value)
+        changed = with_setting(scenario, key, value)
         if changed is not scenario:
             self.used.add(key)
         return changed
@@ -209,27 +212,3 @@ def keywords_of(function: Any) -> set[str]:
     """Return the keyword parameters of a function or class."""
     named = inspect.signature(function).parameters.values()
     return {each.name for each in named if each.kind in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD)}
-
-
-def _fields(owner: Any) -> set[str]:
-    return (
-        {each.name for each in dataclasses.fields(owner) if each.init}
-        if dataclasses.is_dataclass(owner)
-        else set()
-    )
-
-
-def _replaced(owner: Any, path: list[str], value: Any) -> Any:
-    """Return a copy with a dotted field set, or `owner` itself if it has no such field."""
-    if isinstance(owner, list | tuple | Mapping):
-        old = list(owner.values() if isinstance(owner, Mapping) else owner)
-        new = [_replaced(each, path, value) for each in old]
-        if all(after is before for after, before in zip(new, old, strict=True)):
-            return owner
-        return dict(zip(owner, new, strict=True)) if isinstance(owner, Mapping) else new
-    name, *rest = path
-    if name not in _fields(owner):
-        return owner
-    if rest and (value := _replaced(getattr(owner, name), rest, value)) is getattr(owner, name):
-        return owner
-    return dataclasses.replace(owner, **{name: value})

@@ -22,18 +22,24 @@ class Band:
             One seed gives no interval.
         confidence: The chance that the band covers the true mean, at any one point.
         look: The line's colour and dashes, if it does not take the next in turn.
+        heavy: Whether a heavy tail rules out the band.
     """
 
     points: pd.DataFrame
     confidence: float = 0.95
     look: dict[str, str] = field(default_factory=dict)
+    heavy: bool = False
 
     @classmethod
-    def over(cls, paths: pd.DataFrame, confidence: float = 0.95) -> "Band":
+    def over(cls, paths: pd.DataFrame, confidence: float = 0.95, heavy: bool = False) -> "Band":
         """Return Student's interval at each point that all replicates reached. Each is a column."""
         paths = paths.dropna().sort_index()
-        interval = mean_interval(paths.to_numpy(float), confidence)
-        return cls(pd.DataFrame(interval._asdict(), paths.index), confidence)
+        interval = mean_interval(paths.to_numpy(float), confidence).without_limits(heavy)
+        return cls(pd.DataFrame(interval._asdict(), paths.index), confidence, heavy=heavy)
+
+    def clearly_positive(self) -> bool:
+        """Return whether the line suits log axes, on which noise around zero would pass for growth."""
+        return bool((self.points.estimate > 0).all() and not (self.points.ci_low.iloc[-1:] <= 0).any())
 
 
 def draw_bands(ax: Axes, bands: dict[Any, Band], **style: Any) -> None:
@@ -55,8 +61,14 @@ def draw_bands(ax: Axes, bands: dict[Any, Band], **style: Any) -> None:
 
 def explain_bands(ax: Axes, bands: dict[Any, Band], what: str = "bands") -> None:
     """Add the legend, and say in a corner what the bands are."""
-    counts = sorted({int(seeds) for band in bands.values() for seeds in band.points.seeds if seeds})
-    if counts and counts[-1] > 1:
+    drawn = [band.points for band in bands.values()]
+    counts = sorted({int(seeds) for points in drawn for seeds in points.seeds[points.ci_low.notna()]})
+    notes = []
+    if counts:
         seeds = f"{counts[0]:,}" if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,}"
-        corner_note(ax, f"{100 * next(iter(bands.values())).confidence:g}% {what} from {seeds} seeds")
+        notes.append(f"{100 * next(iter(bands.values())).confidence:g}% {what} from {seeds} seeds")
+    if any(band.heavy for band in bands.values()):
+        notes.append(f"{'none' if counts else f'No {what}'} where the tail is heavy")
+    if notes:
+        corner_note(ax, "; ".join(notes))
     add_legend(ax)

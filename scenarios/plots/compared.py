@@ -72,8 +72,10 @@ def default_axis(table: pd.DataFrame, names: list[str]) -> str | None:
     return max((name for name in counts if counts[name] >= 3), key=counts.__getitem__, default=None)
 
 
-def metric_title(metric: str) -> str:
+def metric_title(comparison: Comparison, metric: str) -> str:
     """Return a built-in metric with its unit, and a user's own as it is written."""
+    if metric == "revenue" and comparison.spends:
+        return "Spending a round"
     if metric in OBJECTIVES:
         return f"{metric.capitalize()} a round"
     return "Total regret" if metric == "regret" else metric
@@ -96,22 +98,27 @@ def _plot(
     metric = comparison["metric"].iloc[0] if metric is None else metric
     table, names = select(comparison, _rows(comparison, metric, paired), where), list(axes_of(comparison))
     if table.estimate.isna().all():
-        raise NothingToPlot(f"those cells have no {'difference in ' * paired}{metric}")
+        raise NothingToPlot(
+            f"those cells have no {'difference in ' * paired}{metric}: see the comparison's notes"
+        )
     if x is not None and not (x in names and _numeric(table[x])):
         raise InputError(f'x is "{x}": it must be one of {", ".join(n for n in names if _numeric(table[n]))}')
     x = x or default_axis(table, names)
     variants = split(table if x else rivals_together(table, names), [name for name in names if name != x])
     confidence, look = comparison.settings["confidence"], looks(comparison, variants)
     bands = {
-        name: Band((rows.set_index(x).sort_index() if x else rows)[_STATISTICS], confidence, look[name])
+        name: Band(
+            (rows.set_index(x).sort_index() if x else rows)[_STATISTICS], confidence, look[name], _heavy(rows)
+        )
         for name, rows in variants.items()
     }
-    title = literal(metric_title(metric), 40)
+    title = literal(metric_title(comparison, metric), 40)
     if paired:
         title += f"\nless that of {literal(comparison.differences.baseline[0], 36)}"
     if x:
         ax = _draw_lines(ax, bands, x, title, paired)
-        if metric == "regret" and x == "horizon" and not paired and (table.estimate > 0).all():
+        positive = all(band.clearly_positive() for band in bands.values())
+        if metric == "regret" and x == "horizon" and not paired and positive:
             ax.set(xscale="log", yscale="log")
             label_decades(ax.xaxis)
             label_decades(ax.yaxis)
@@ -119,6 +126,11 @@ def _plot(
         ax = _draw_points(ax, variants, axes_of(comparison)["mechanism"], title, paired)
     explain_bands(ax, bands, "bands" if x else "intervals")
     return figure_of(ax)
+
+
+def _heavy(rows: pd.DataFrame) -> bool:
+    """Only a heavy tail leaves an estimate from several seeds without an interval."""
+    return bool((rows.estimate.notna() & rows.ci_low.isna() & (rows.seeds > 1)).any())
 
 
 def _numeric(values: pd.Series) -> bool:

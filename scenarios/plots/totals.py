@@ -39,7 +39,7 @@ def revenue(
     """Plot revenue a round, averaged from the first round on.
 
     A line with several replicates has a pointwise confidence band. One run has none, because its rounds
-    may depend on each other.
+    may depend on each other, and nor has a total with a heavy tail.
 
     Args:
         runs: A run, a list of replicates on different seeds, a dict of either by name, or a comparison.
@@ -73,7 +73,7 @@ def regret(
     where: Mapping[str, Any] | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Plot the total lost against a benchmark. A long run gets log axes, if its regret is always positive.
+    """Plot the total lost against a benchmark. A long run gets log axes, if its regret is clearly positive.
 
     Args:
         runs: As for `revenue`, like `rounds`, `where` and `ax`.
@@ -82,10 +82,9 @@ def regret(
         objective: "revenue", "welfare" or "utility". By default, a comparison's own, or else revenue.
     """
     totals = RunningTotals.read(opened(runs), objective, rounds)
-    table = totals.table.assign(regret=totals.regret(benchmark))
-    bands = totals.bands(table, "regret", where)
+    bands = totals.bands(totals.regret(benchmark), where)
     ax = canvas(ax)
-    positive = all((band.points.estimate > 0).all() for band in bands.values())
+    positive = all(band.clearly_positive() for band in bands.values())
     if _draw(ax, bands, may_be_logarithmic=positive):
         ax.set_yscale("log")
         label_decades(ax.yaxis)
@@ -109,8 +108,7 @@ def _average(
         raise InputError('levels must be a dict of figures by name, such as {"optimum": 0.5}')
     levels = {name: check_number(f"the level {name}", level) for name, level in (levels or {}).items()}
     totals = RunningTotals.read(opened(runs), objective, rounds)
-    table = totals.table.assign(estimate=totals.table[objective] / totals.table.rounds)
-    bands = totals.bands(table, "estimate", where)
+    bands = totals.bands(totals.table[objective], where, per_round=True)
     ax = canvas(ax)
     _draw(ax, bands)
     for number, (name, level) in enumerate(levels.items()):
@@ -126,7 +124,9 @@ def _draw(ax: Axes, bands: dict[Any, Band], may_be_logarithmic: bool = True) -> 
     """Draw the lines, and return whether the axis of rounds is logarithmic."""
     counts = pd.concat([band.points.index.to_series() for band in bands.values()])
     if counts.empty:
-        raise NothingToPlot("no line is left to draw: choose other rivals or rounds")
+        raise NothingToPlot(
+            "no line is left to draw: choose other rivals or rounds, or mend those that failed"
+        )
     draw_bands(ax, bands)
     logarithmic = may_be_logarithmic and spans_decades(counts.min(), counts.max())
     rounds_axis(ax, logarithmic)

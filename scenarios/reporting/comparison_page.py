@@ -58,7 +58,7 @@ def _signed(value: float) -> str:
 
 
 def _cards(comparison: Comparison, metric: str) -> list[Card]:
-    """Return each variant at the longest horizon; or, of many, each mechanism's highest."""
+    """Return each variant at the longest horizon; or, of many, each mechanism's best."""
     settings, names = comparison.settings, list(axes_of(comparison))
     rows = comparison[(comparison["metric"] == metric) & (comparison["horizon"] == settings["horizons"][-1])]
     variants = {
@@ -67,14 +67,16 @@ def _cards(comparison: Comparison, metric: str) -> list[Card]:
         if each.estimate.notna().any()
     }
     picked = len(variants) > _MOST_CARDS and bool(settings["parameters"])
+    lowest = metric == "regret" or (metric == "revenue" and comparison.spends)
     if picked:
-        ranked = sorted(variants.items(), key=lambda variant: variant[1]["estimate"])
-        highest = {row["mechanism"]: name for name, row in ranked}
-        variants = {name: row for name, row in variants.items() if name in highest.values()}
+        ranked = sorted(variants.items(), key=lambda variant: variant[1]["estimate"], reverse=lowest)
+        best = {row["mechanism"]: name for name, row in ranked}
+        variants = {name: row for name, row in variants.items() if name in best.values()}
+    pick = f", the {'lowest' if lowest else 'highest'} on its grid" * picked
     horizon = f", over {settings['horizons'][-1]:,} rounds" * (len(settings["horizons"]) > 1)
     cards, level = [], f"{100 * settings['confidence']:g}%"
     for name, row in list(variants.items())[:_MOST_CARDS]:
-        details = [shorten(metric_title(metric), 60) + horizon + ", the highest on its grid" * picked]
+        details = [shorten(metric_title(comparison, metric), 60) + horizon + pick]
         if interval := _interval(row):
             details.append(f"{level}: {interval}")
         if pd.notna(row.get("difference")):
@@ -108,6 +110,12 @@ def _narrowed(axes: dict[str, list[Any]], most: int) -> tuple[dict[str, list[Any
     return where, f" Shown for {' and '.join(told)}." if told else ""
 
 
+def _heading(comparison: Comparison, metric: str) -> str:
+    if metric_title(comparison, metric) == metric:
+        return shorten(metric, 60)
+    return "Spending" if metric == "revenue" and comparison.spends else metric.capitalize()
+
+
 def _estimates(comparison: Comparison, metrics: list[str]) -> Section:
     section, axes = Section("Estimates"), axes_of(comparison)
     x = default_axis(comparison, list(axes))
@@ -115,8 +123,7 @@ def _estimates(comparison: Comparison, metrics: list[str]) -> Section:
         {name: axes[name] for name in axes if name != x}, _MOST_LINES if x else _MOST_POINTS
     )
     for metric in metrics:
-        name = shorten(metric, 60)
-        name = name.capitalize() if metric_title(metric) != metric else name
+        name = _heading(comparison, metric)
         section.plot(
             name, f"The mean over seeds.{part}", plots.estimates, comparison, metric, x=x, where=where
         )
@@ -135,7 +142,11 @@ def _over_time(comparison: Comparison) -> Section:
     for name, draw in (("revenue", plots.revenue), ("welfare", plots.welfare)):
         if name in series and series[name].notna().any():
             section.plot(
-                name.capitalize(), f"The mean of all rounds so far.{part}", draw, comparison, where=where
+                _heading(comparison, name),
+                f"The mean of all rounds so far.{part}",
+                draw,
+                comparison,
+                where=where,
             )
     if settings["benchmark"] is not None:
         section.plot(
@@ -178,7 +189,11 @@ def _figures(comparison: Comparison, metrics: list[str]) -> Section:
         paired = "difference" in rows
         columns = ["Estimate", "Interval", *["Difference", "Its interval"] * paired, "Seeds"]
         table = Table(
-            [*headings, *columns], [], {*columns}, _cut(rows, _MOST_ROWS), shorten(metric_title(metric), 60)
+            [*headings, *columns],
+            [],
+            {*columns},
+            _cut(rows, _MOST_ROWS),
+            shorten(metric_title(comparison, metric), 60),
         )
         for labels, row in labelled:
             difference = [_signed(row["difference"]), _interval(row, "difference")] if paired else []
@@ -214,7 +229,7 @@ def _parameters(comparison: Comparison) -> Section:
     asked = {
         name: value
         for name, value in settings.items()
-        if name not in ("parameters", "scenarios", "versions", "notes")
+        if name not in ("parameters", "scenarios", "versions", "notes", "spends")
     }
     section = Section("Parameters", settings=[group("Comparison", asked)])
     if settings["parameters"]:
