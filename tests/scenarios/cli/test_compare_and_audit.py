@@ -77,6 +77,8 @@ def test_audit_exits_with_1_on_a_fault(gavelsim):
         ("compare mine.py --set bottom=1", "its settings are top"),
         ("compare mine.py --mechanism Marked:fee=1", "its settings are markup, reserve"),
         ("compare mine.py --benchmark best", "choose from SecondPrice"),
+        ("compare mine.py --metric revenu", 'no run has a figure named "revenu"'),
+        ("compare mine.py --vary bidders.big-co.factor=1,2", 'the parameter "bidders.big-co.factor"'),
         ("audit mine.py --mechanism frist-price", 'try "first-price"'),
         ("audit mine.py --rational often", "where rational is"),
     ],

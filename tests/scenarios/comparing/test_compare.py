@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from gavelsim.agents import FirstPrice, PostedPrice, SecondPrice, Shading, Truthful
+from gavelsim.agents import BankAccount, FirstPrice, PostedPrice, SecondPrice, Shading, Truthful
 from gavelsim.markets import PrivateValues
-from gavelsim.scenarios import comparing
+from gavelsim.scenarios import comparing, plots
+from gavelsim.scenarios.catalog import load_scenario
 from gavelsim.simulator import GavelsimError, InputError, Scenario
 
 TWO = Scenario(PrivateValues(stats.uniform()), SecondPrice(), [Truthful()] * 2)
@@ -143,18 +144,103 @@ def test_a_metric_can_be_a_function_of_the_run():
     result = compare(TWO, [SecondPrice(0.5)], metrics=[sold, "utility_0"], log="full", rounds=400, seeds=6)
     assert result.metric.tolist() == ["sold", "utility_0"]
     assert result.estimate[0] == pytest.approx(3 / 4, abs=4 * result.std_error[0])
-    with pytest.warns(UserWarning, match="No run has a figure named profit; they have revenue"):
-        compare(TWO, metrics=["profit"])
+
+
+def test_a_metric_can_return_a_dict(tmp_path):
+    def spread(run):
+        revenue = run.table("rounds").revenue
+        return {"lowest": revenue.min(), "highest": revenue.max(), "revenue": revenue.sum()}
+
+    result = compare(TWO, metrics=[spread, "revenue"], log="full", out=tmp_path)
+    assert result.metric.tolist() == ["lowest", "highest", "spread.revenue", "revenue"]
+    assert result.cells.highest.tolist() == [
+        TWO.run(50, seed).table("rounds").revenue.max() for seed in range(3)
+    ]
+    assert result.estimate[2] == pytest.approx(50 * result.estimate[3])
+    assert compare(TWO, metrics=[spread, "revenue"], log="full", out=tmp_path).equals(result)
+
+
+def test_a_metric_may_be_logged_by_only_one_rival():
+    result = compare(TWO, [SecondPrice(), BankAccount(stats.uniform())], metrics=["balance"])
+    assert result.estimate.isna().tolist() == [True, False]
+    assert "No run gave a finite figure for balance (SecondPrice)" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "key", "values"),
+    [
+        (["ann", "bo"], "bidders.bo.factor", [0.25, 2]),
+        (["J", "J. Smith"], "bidders.J. Smith.factor", [0.25, 2]),
+        (["1", "0"], "bidders.0.factor", [0.25, 2]),
+        (["ann", "bo"], "bidders.bo", {"shy": Shading(0.25), "bold": Shading(2)}),
+        (None, "bidders.1.factor", [0.25, 2]),
+        (None, "bidders.bidder 1.factor", [0.25, 2]),
+    ],
+)
+def test_a_parameter_can_address_one_bidder(names, key, values):
+    bidders = dict.fromkeys(names, Shading(0.5)) if names else [Shading(0.5)] * 2
+    scenario = Scenario(PrivateValues(stats.rv_discrete(values=([1], [1]))), FirstPrice(), bidders)
+    result = compare(scenario, None, {key: values}, metrics=["utility_0", "utility_1"])
+    assert result.estimate.tolist() == [0.5, 0, 0, -1]
+
+
+def test_a_buyer_regrets_spending_more_than_the_benchmark():
+    # Four suppliers with uniform costs are paid 2/5 a round, and 0.3 for offers of three quarters the cost.
+    result = compare("procurement", rounds=500, seeds=8, benchmark=0.3, confidence=0.999)
+    (regret,), (slope,) = rows(result, "regret").itertuples(), result.slopes.itertuples()
+    assert 0 < regret.ci_low < 500 * (2 / 5 - 0.3) < regret.ci_high and slope.ci_low < 1 < slope.ci_high
+    assert "total spending added" in repr(result)
+    rivals = {name: load_scenario("procurement", {"markup": k}) for name, k in (("dear", 1), ("cheap", 0.75))}
+    paired = compare("procurement", rivals, benchmark="cheap")
+    assert rows(paired, "regret").estimate.tolist() == pytest.approx([50 * rows(paired).estimate[0] / 4, 0])
+    welfare = compare("procurement", benchmark=1.0, objective="welfare")
+    assert rows(welfare, "regret").estimate.item() > 0
+
+
+def test_a_steady_regret_of_zero_has_no_slope_from_rounding():
+    sure = Scenario(PrivateValues(stats.uniform(1, 1)), PostedPrice(0.3), [Truthful()])
+    result = compare(sure, rounds=[100, 1000], benchmark=0.1 + 0.2)
+    assert rows(result, "regret").estimate.tolist() == [0, 0] and result.slopes.estimate.isna().all()
+
+
+@pytest.mark.parametrize("trials", [12, pytest.param(300, marks=pytest.mark.slow)])
+def test_noise_around_a_regret_of_zero_has_no_slope(trials):
+    settings = {"rounds": 1000, "benchmark": 1 / 3, "engine": "eager"}
+    results = [compare(TWO, seeds=range(5 * n, 5 * n + 5), **settings) for n in range(trials)]
+    assert sum(each.slopes.estimate.notna().sum() for each in results) <= trials // 100
+
+
+@pytest.mark.parametrize("nothing", [np.nan, np.inf])
+def test_a_figure_that_some_runs_lack_has_no_estimate_unless_asked_for(nothing):
+    def when_high(run):
+        return run.summary.revenue if run.summary.revenue > 50 / 3 else nothing
+
+    with pytest.warns(UserWarning, match="Some runs gave no finite figure for when_high.*withheld"):
+        result = compare(TWO, metrics=["revenue", when_high], seeds=10)
+    assert result[["estimate", "ci_low"]].isna().to_numpy().tolist() == [[False, False], [True, True]]
+    with pytest.warns(UserWarning, match="may bias"):
+        asked = compare(TWO, metrics=[when_high], seeds=10, survivors=True)
+    totals = 50 * result.cells.revenue
+    assert asked.estimate.item() == pytest.approx(totals[totals > 50 / 3].mean())
 
 
 def test_a_failing_cell_is_reported_and_costs_no_other():
     with pytest.warns(UserWarning, match="cells failed"):
-        result = compare(TWO, [SecondPrice(), Fragile()], seeds=8)
+        result = compare(TWO, [SecondPrice(), Fragile()], seeds=8, benchmark=1)
     high = [seed for seed in range(8) if TWO.run(1, seed).table("bids").bid[0] > 0.5]
     assert result.failures.seed.tolist() == high
     assert "in clear" in result.failures.traceback[0] and "&lt;high&gt;" in result._repr_html_()
     assert rows(result).seeds.tolist() == [8, 8 - len(high)]
-    assert rows(result.differences).estimate.tolist() == [0.0]
+    assert result.estimate.isna().tolist() == (result.mechanism == "Fragile").tolist()
+    assert result.differences.estimate.isna().all() and result.slopes.estimate.isna().tolist() == [
+        False,
+        True,
+    ]
+    assert [len(line.get_xdata()) > 0 for line in plots.revenue(result).axes[0].lines] == [True, False]
+    with pytest.warns(UserWarning, match="may bias"):
+        asked = compare(TWO, [SecondPrice(), Fragile()], seeds=8, survivors=True)
+    assert rows(asked.differences).estimate.tolist() == [0.0]
+    assert all(len(line.get_xdata()) for line in plots.revenue(asked).axes[0].lines)
     with pytest.raises(GavelsimError, match="every cell failed.*a <high> bid"):
         compare(TWO, [Fragile()], seeds=high)
 
@@ -202,6 +288,9 @@ def test_a_comparison_pickles_whole_and_slices_to_a_plain_frame():
         ({"benchmark": float("nan")}, "finite number"),
         ({"metrics": ["regret"]}, "needs a benchmark"),
         ({"metrics": [lambda run: 0]}, "a named function"),
+        ({"metrics": ["revenu"]}, 'no run has a figure named "revenu"; they have revenue, welfare'),
+        ({"metrics": ["utility_2"]}, "they have .*utility_1"),
+        ({"parameters": {"bidders.carol.factor": [1]}}, 'takes the parameter "bidders.carol.factor"'),
         ({"confidence": 95}, "confidence is 95"),
         ({"cluster": "anywhere"}, "not both"),
     ],

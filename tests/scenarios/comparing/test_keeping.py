@@ -1,5 +1,10 @@
 import json
+import math
+import shutil
+import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
+from types import ModuleType
 
 import pandas as pd
 import pytest
@@ -7,7 +12,8 @@ from scipy import stats
 
 from gavelsim.agents import FirstPrice, SecondPrice, Truthful
 from gavelsim.markets import PrivateValues
-from gavelsim.scenarios.comparing import compare, open_comparison
+from gavelsim.scenarios import plots, report
+from gavelsim.scenarios.comparing import compare, journal, open_comparison
 from gavelsim.scenarios.comparing.fingerprint import Fingerprints
 from gavelsim.simulator import InputError, Scenario
 
@@ -90,6 +96,94 @@ def test_a_mechanism_that_failed_can_be_mended_without_running_the_rest_again(tm
         sweep(tmp_path, mechanisms=[SecondPrice(), charging(0)])
     result, run = sweep(tmp_path, mechanisms=[SecondPrice(), charging(2)])
     assert run == 3 and result.failures.empty
+
+
+@dataclass
+class Importing(SecondPrice):
+    def charge(self, bid, to_beat):
+        from house_rules import SHARE
+
+        return float(to_beat) / SHARE
+
+
+@pytest.fixture
+def house_rules(monkeypatch):
+    monkeypatch.setitem(sys.modules, "house_rules", module := ModuleType("house_rules"))
+    module.SHARE = 1
+    return module
+
+
+def test_a_change_to_a_constant_that_a_method_imports_is_refused(tmp_path, house_rules):
+    first, _ = sweep(tmp_path, mechanisms=[SecondPrice(), Importing()])
+    house_rules.SHARE = 2
+    with pytest.raises(InputError, match="holds another sweep"):
+        sweep(tmp_path, mechanisms=[SecondPrice(), Importing()], seeds=5)
+    house_rules.SHARE = 1
+    again, run = sweep(tmp_path, mechanisms=[SecondPrice(), Importing()])
+    assert run == 0
+    assert_same(again, first)
+
+
+def test_a_change_to_a_file_that_a_metric_reads_is_refused(tmp_path):
+    (file := tmp_path / "tax").write_text("1")
+    metrics = {"tax": lambda run: float(file.read_text())}
+    sweep(tmp_path / "sweep", metrics=metrics)
+    file.write_text("2")
+    with pytest.raises(InputError, match="now gives tax 2 in place of 1"):
+        sweep(tmp_path / "sweep", metrics=metrics)
+
+
+def test_another_distribution_of_the_same_make_is_refused(tmp_path):
+    first, second = (
+        replace(TWO, market=PrivateValues(stats.make_distribution(law)(c=3)))
+        for law in (stats.weibull_min, stats.lomax)
+    )
+    sweep(tmp_path, first)
+    with pytest.raises(InputError, match="holds another sweep"):
+        sweep(tmp_path, second)
+
+
+def test_another_version_of_a_library_is_refused(tmp_path, monkeypatch):
+    sweep(tmp_path)
+    installed = journal.versions()
+    monkeypatch.setattr(journal, "versions", lambda: installed | {"numpy": "99.0"})
+    with pytest.raises(InputError, match=f"made with numpy {installed['numpy']}, and this is 99.0"):
+        sweep(tmp_path)
+
+
+def test_a_mend_that_no_digest_sees_replaces_the_mechanisms_cells(tmp_path):
+    (file := tmp_path / "limit").write_text("10")
+
+    def headroom(run):
+        return math.sqrt(float(file.read_text()) - run.summary.revenue)
+
+    settings = {"mechanisms": [SecondPrice()], "metrics": [headroom], "seeds": 8}
+    with pytest.warns(UserWarning, match="cells failed"):
+        sweep(tmp_path / "sweep", **settings)
+    file.write_text("30")
+    assert_same(sweep(tmp_path / "sweep", **settings)[0], sweep(None, **settings)[0])
+
+
+def test_a_comparison_stored_by_the_first_release_opens_whole_with_its_plots_and_report(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored" / "format-1", tmp_path / "old")
+    old = open_comparison(folder)
+    for name in (*TABLES, "timings"):
+        assert getattr(old, name).equals(pd.read_parquet(folder / f"{name}.parquet"))
+    assert pd.DataFrame(old).equals(pd.read_parquet(folder / "estimates.parquet"))
+    assert (len(old), len(old.cells), len(old.slopes)) == (32, 24, 4)
+    assert "Regret is the total revenue lost against 1 a round." in repr(old)
+    where = {"mechanism": "first", "reserve": 0.5}
+    ends = old.query("mechanism == 'first' and reserve == 0.5 and horizon == 20").set_index("metric").estimate
+    for name in ("revenue", "welfare", "regret"):
+        ax = getattr(plots, name)(folder, where=where).axes[0]
+        assert ax.lines[0].get_ydata()[-1] == pytest.approx(ends[name]) and len(ax.collections) == 1
+    assert plots.estimates(folder).axes[0].lines and plots.differences(folder).axes[0].lines
+    page = report(folder, tmp_path / "page.html").read_text()
+    assert page.count("<img") == 10 and "Growth of regret" in page
+    rivals = {"second": SecondPrice(), "first": FirstPrice()}
+    with pytest.raises(InputError, match="from an earlier release"):
+        sweep(folder, mechanisms=rivals, parameters={"reserve": [0, 0.5]}, rounds=[10, 20])
+    assert_same(open_comparison(folder), old)
 
 
 def test_a_fingerprint_sees_globals_helpers_private_state_and_data_but_not_comments():

@@ -15,7 +15,6 @@ from gavelsim.simulator import Scenario
 
 RESERVE = 2.0
 LIGHT = {"uniform": stats.uniform(0, 4), "exponential": stats.expon(), "lognormal": stats.lognorm(1)}
-SIZES = [(10_000, 20), (1_000, 10)]
 
 
 def own_welfare(run):
@@ -118,14 +117,14 @@ def test_rare_prizes_of_one_size_are_no_heavy_tail():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("rounds", "seeds"), SIZES)
+@pytest.mark.parametrize(("trials", "rounds", "seeds"), [(100, 10_000, 20), (400, 1_000, 10)])
 @pytest.mark.parametrize("shape", [0.9, 1.1, 1.5])
-def test_on_pareto_values_at_most_one_comparison_in_ten_shows_an_interval_that_misses(shape, rounds, seeds):
-    assert max(count_misses(shape, 100, rounds, seeds).values()) <= 10
+def test_on_pareto_values_at_most_one_comparison_in_ten_has_a_miss(shape, trials, rounds, seeds):
+    assert max(count_misses(shape, trials, rounds, seeds).values()) <= trials / 10
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("rounds", "seeds"), SIZES)
+@pytest.mark.parametrize(("rounds", "seeds"), [(10_000, 20), (1_000, 10)])
 @pytest.mark.parametrize("name", LIGHT)
 def test_light_tails_keep_their_intervals_in_99_comparisons_of_100(name, rounds, seeds):
     assert count_kept(LIGHT[name], 100, rounds, seeds) >= 99

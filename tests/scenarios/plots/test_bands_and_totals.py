@@ -99,6 +99,16 @@ def test_a_buyer_regrets_spending_more_than_the_benchmark():
     assert line[-1, 1] == pytest.approx(run.summary.revenue) and run.summary.revenue > 0
 
 
+def test_a_comparison_in_procurement_plots_spending_and_its_excess():
+    results = compare("procurement", rounds=50, seeds=3, benchmark=0.1, workers=1)
+    spent = results.set_index("metric").estimate["revenue"]
+    for benchmark in (None, 0.1):
+        figure = plots.regret(results, benchmark)
+        assert figure.axes[0].lines[0].get_ydata()[-1] == pytest.approx(50 * (spent - 0.1))
+        assert figure.axes[0].get_ylabel() == "Regret: total spending added"
+    assert plots.estimates(results).axes[0].get_xlabel() == "Spending a round"
+
+
 def test_a_comparisons_lines_end_at_its_estimates_at_its_own_confidence(sweep):
     where = {"mechanism": "second", "reserve": 0.3}
     rows = sweep.query("mechanism == 'second' and reserve == 0.3").set_index("metric")
