@@ -8,7 +8,7 @@ import numpy as np
 from gavelsim.simulator import Facts
 
 from ..direction import payment_sign
-from .evidence import ROUNDING, limits_of_sum
+from .evidence import ROUNDING, limits, limits_of_sum
 from .liar import Liar
 from .replays import Attempt, Infeasible, Replay, Replays
 from .wording import amount, estimate
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 Verdict = tuple[bool | None, str]
 """Whether something was found, or None if there is no telling; and the evidence either way."""
-
-_STRETCHES = 100
 
 
 class Losses:
@@ -83,28 +81,30 @@ def average_loss(
     replays: Replays, honest: list[Replay], names: list[str], late: bool, risk: float
 ) -> Verdict:
     """Test whether some truthful bidder loses in expectation: over a whole run, or in its `late` rounds."""
-    gains, stakes = [], 0.0
-    for each in honest:
-        rounds = replays.late_rounds(each.seed) if late else slice(0, replays.rounds)
-        bids, count = (
-            each.bids[each.bids["round"].between(rounds.start, rounds.stop - 1)],
-            rounds.stop - rounds.start,
-        )
-        # Stretches of rounds show a heavy tail as well as single rounds do, and a crowd's fit in memory.
-        places = bids["bidder"] * _STRETCHES + (bids["round"] - rounds.start) * _STRETCHES // count
-        gains.append(np.bincount(places, bids["surplus"], len(names) * _STRETCHES) / count)
-        stakes = max(stakes, bids["payment"].abs().mean())
+    spans = [replays.late_rounds(each.seed) if late else slice(0, replays.rounds) for each in honest]
+    count = spans[0].stop - spans[0].start
+
+    def runs() -> Iterator[tuple["pd.DataFrame", int]]:
+        for each, span in zip(honest, spans, strict=True):
+            yield each.bids[each.bids["round"].between(span.start, span.stop - 1)], span.start
+
+    def judged(bidder: int) -> Verdict:
+        own = ((bids[bids["bidder"] == bidder], first) for bids, first in runs())
+        terms = np.array([np.bincount(bids["round"] - first, bids["surplus"], count) for bids, first in own])
+        mean, (low, high) = terms.mean(), limits_of_sum(terms / count, risk / len(truthful))
+        told = f"the worst off, {names[bidder]}, gains {estimate(mean, low, high)}"
+        if mean < 0 and high == np.inf:
+            return None, f"{told}: gains too rare for these runs may outweigh that loss"
+        return high < -negligible, told
+
+    negligible = ROUNDING * float(max(0.0, *(bids["payment"].abs().mean() for bids, _ in runs())))
     truthful = np.setdiff1d(np.arange(len(names)), list(replays.kept))
-    terms = np.reshape(gains, (len(honest), len(names), _STRETCHES)).transpose(1, 0, 2)[truthful]
-    means = terms.sum(axis=2).mean(axis=1)
-    low, high = np.array([limits_of_sum(each, risk / len(truthful)) for each in terms]).T
-    losers, undecided = high < -ROUNDING * stakes, np.isinf(high) & (means < 0)
-    among = next(each for each in (losers, undecided, np.full(len(means), True)) if each.any())
-    worst = int(np.where(among, means, np.inf).argmin())
-    told = f"the worst off, {names[truthful[worst]]}, gains {estimate(means[worst], low[worst], high[worst])}"
-    if undecided[worst]:
-        return None, f"{told}: gains too rare for these runs may outweigh that loss"
-    return bool(losers[worst]), told
+    means = np.array([np.bincount(bids["bidder"], bids["surplus"], len(names)) / count for bids, _ in runs()])
+    highs = limits(means[:, truthful], risk / len(truthful))[1]
+    # A tail can only clear a bidder, so only those who seem to lose need theirs looked at.
+    worst, *others = truthful[np.argsort(highs)[: max(1, np.sum(highs < -negligible))]]
+    verdict = judged(worst)
+    return verdict if verdict[0] else next((each for each in map(judged, others) if each[0]), verdict)
 
 
 def unbalanced_books(honest: list[Replay], facts: Facts) -> Verdict:

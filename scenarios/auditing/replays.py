@@ -55,9 +55,8 @@ class Replay:
 
     def takings(self) -> Floats:
         """Return the seller's revenue in each round, or less a buyer's spending."""
-        return payment_sign(self.run) * np.bincount(
-            self.bids["round"], self.bids["payment"], self.run.summary.rounds
-        )
+        paid = np.bincount(self.bids["round"], self.bids["payment"], self.run.summary.rounds)
+        return np.asarray(payment_sign(self.run) * paid, float)
 
 
 @dataclass

@@ -84,6 +84,8 @@ def _named(estimates: Estimates, marked: Any) -> str:
         " ".join(str(label) if key == "mechanism" else f"{key}={label}" for key, label in labels.items())
         for labels in (tables.plan.variants[at].labels for at in np.flatnonzero(marked.any(axis=1)))
     ]
+    if marked.sum() < len(variants) * marked.any(axis=0).sum():
+        metrics += " in some rows"
     if len(variants) == len(marked):
         return metrics
     more = len(variants) - _VARIANTS_NAMED

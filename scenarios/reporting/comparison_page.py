@@ -10,11 +10,12 @@ from ..comparing import Comparison
 from ..plots.canvas import shorten
 from ..plots.compared import default_axis, metric_title
 from ..plots.variants import axes_of, label, rivals_together, split
+from .comparison_settings import parameters
 from .page import Card, Page, Section, Table, counted, number
-from .settings import brief, group, scenario_groups
+from .settings import brief
 
 _MOST_CARDS, _MOST_METRICS, _MOST_LINES, _MOST_POINTS = 8, 6, 8, 24
-_MOST_ROWS, _MOST_FAILURES, _MOST_SCENARIOS = 120, 10, 8
+_MOST_ROWS, _MOST_FAILURES = 120, 10
 
 
 def comparison_page(comparison: Comparison) -> Page:
@@ -41,7 +42,7 @@ def comparison_page(comparison: Comparison) -> Page:
         _over_time(comparison),
         _figures(comparison, shown),
         _failures(comparison),
-        _parameters(comparison),
+        parameters(comparison),
     ]
     alerts = [shorten(note, 600) for note in comparison.notes]
     if len(metrics) > len(shown):
@@ -222,31 +223,3 @@ def _failures(comparison: Comparison) -> Section:
     rows = [[*labels, str(row["seed"]), shorten(row["error"], 300)] for labels, row in labelled]
     table = Table([*headings, "Seed", "Error"], rows, {"Seed"}, _cut(failures, _MOST_FAILURES))
     return Section("Failures", tables=[table] if rows else [])
-
-
-def _parameters(comparison: Comparison) -> Section:
-    settings = comparison.settings
-    asked = {
-        name: value
-        for name, value in settings.items()
-        if name not in ("parameters", "scenarios", "versions", "notes", "spends")
-    }
-    section = Section("Parameters", settings=[group("Comparison", asked)])
-    if settings["parameters"]:
-        section.settings.append(group("Grid", settings["parameters"]))
-        section.notes.append("Each scenario is shown at its first point of the grid.")
-    scenarios = {
-        name: scenario_groups(each) for name, each in list(settings["scenarios"].items())[:_MOST_SCENARIOS]
-    }
-    for parts in zip(*scenarios.values(), strict=True):
-        if all(part == parts[0] for part in parts):
-            section.settings.append(parts[0])
-        else:
-            named = zip(scenarios, parts, strict=True)
-            section.settings += [(f"{title}: {shorten(name, 50)}", rows) for name, (title, rows) in named]
-    if len(settings["scenarios"]) > len(scenarios):
-        section.notes.append(f"Only the first {len(scenarios)} mechanisms’ scenarios are shown.")
-    section.settings.append(
-        group("Versions", {name: each for name, each in settings["versions"].items() if each})
-    )
-    return section
