@@ -52,6 +52,11 @@ class Replay:
         """Return one bidder's utility in each round."""
         return self.bids["utility"].to_numpy()[self.bids["bidder"].to_numpy() == bidder]
 
+    def takings(self) -> Floats:
+        """Return the seller's revenue in each round, or less a buyer's spending."""
+        paid = np.bincount(self.bids["round"], self.bids["payment"], self.run.summary.rounds)
+        return np.asarray(self.run.trade.sign * paid, float)
+
 
 @dataclass
 class Replays:
@@ -91,8 +96,8 @@ class Replays:
         self.runs += 1
         try:
             simulation = self.with_lie(attempt).start(self.rounds, seed, log="full", engine=self.engine)
-            if simulation.engine == "messages":
-                self.engine = "messages"
+            if self.engine == "eager" and (simulation.engine == "messages" or simulation.slow_agents):
+                self.engine = "auto"
             run = simulation.finish()
         except AgentError as error:
             if str(error).startswith(_SELLERS_FOUL):
@@ -105,9 +110,9 @@ class Replays:
         self._check_slots(bids, seed)
         allocation, payment = bids["allocation"].to_numpy(), bids["payment"].to_numpy()
         known = bids["value"].to_numpy(float) * allocation
-        sign = -1.0 if self.facts.kind == "procurement" else 1.0
+        sign = run.trade.sign
         utility = surplus = sign * (known - payment)
-        if "worth" in bids and (self.facts.steps or self.facts.kind == "markov"):
+        if "worth" in bids and (self.facts.steps or self.facts.trade.shared):
             utility = bids["worth"].to_numpy(float) - sign * payment
             surplus = utility.copy()
         for number, bidder in enumerate(simulation.bidders):
@@ -122,7 +127,14 @@ class Replays:
         with contextlib.suppress(Infeasible):
             self.play(self.seed)
         self.runs = 0
-        return self.engine != "messages"
+        return self.engine in ("eager", "compiled")
+
+    def first_install(self) -> int | None:
+        """Return the round from which a truthful run first sells on what it has learned, if it does."""
+        with contextlib.suppress(Infeasible):
+            updates = self.play(self.seed).run.table("updates")
+            return min(updates["round"][updates["kind"] == "install"].tolist(), default=None)
+        return None
 
     def late_rounds(self, seed: int) -> slice:
         """Return the rounds that stand for the long run.

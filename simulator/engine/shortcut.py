@@ -92,7 +92,7 @@ class Shortcut:
         self._mirror: Mirror | None = None
         self.stretch, self.is_worth_saving = Stretch(), True
         self.overlap: Overlap | None = None
-        self._probes, self._slow_classes, self._causes = probes, set[type](), list[str]()
+        self._probes, self.slow_classes, self._causes = probes, set[type](), list[str]()
         self._slow: SlowAgents | None = None
         work = work_of(horizon, min(log.layout.seats, 20) if log.layout.crowd else log.layout.seats)
         work *= _EXCHANGES if any(venue.format.repeats for venue in venues) else 1
@@ -204,14 +204,14 @@ class Shortcut:
         ]
         blamed = {
             cls for cls in set(map(type, everyone)) if cls.__name__ == failure.agent
-        } - self._slow_classes
+        } - self.slow_classes
         if blamed and not self._insists:
-            self._slow_classes = with_their_kin(self._slow_classes | blamed, everyone)
-            slow = SlowAgents(self._slow_classes, agents, self._venues, self._probes)
+            self.slow_classes = with_their_kin(self.slow_classes | blamed, everyone)
+            slow = SlowAgents(self.slow_classes, agents, self._venues, self._probes)
             # A call across costs about as much as two bids in Python.
             if slow.calls_a_round <= 3 + agents.facts[0].seats / 2 or under_way:
                 self._slow, self._causes = slow, [*self._causes, str(failure)]
-                names = " and ".join(sorted(cls.__name__ for cls in self._slow_classes))
+                names = " and ".join(sorted(cls.__name__ for cls in self.slow_classes))
                 self.reason = f"all but {names}, which the loop calls as Python: {'; '.join(self._causes)}"
                 return True
         self._insists |= under_way

@@ -98,6 +98,11 @@ class Simulation:
         return self._scheduler.shortcut.reason
 
     @property
+    def slow_agents(self) -> list[str]:
+        """The classes of agent that a compiled run calls as Python."""
+        return sorted(cls.__name__ for cls in self._scheduler.shortcut.slow_classes)
+
+    @property
     def facts(self) -> Facts:
         """What the bidders were told of the market."""
         return self._scheduler.agents.facts[0]

@@ -19,7 +19,7 @@ from gavelsim.agents import (
     Truthful,
 )
 from gavelsim.markets import PrivateCosts, PrivateValues
-from gavelsim.scenarios import load_scenario
+from gavelsim.scenarios import audit, compare, load_scenario, report
 from gavelsim.simulator import InputError, Link, Poisson, Scenario, Seller, resume
 
 VALUES = PrivateValues(stats.uniform())
@@ -155,3 +155,15 @@ def test_a_process_reaches_each_seller_by_name():
 def test_sellers_that_cannot_work_are_refused(attempt, cause):
     with pytest.raises(InputError, match=cause):
         attempt()
+
+
+def test_several_sellers_can_be_compared_and_reported_but_not_audited(tmp_path):
+    comparison = compare(
+        exchanges(), params={"sellers.mechanism.reserve": [0, 0.5]}, rounds=2_000, seeds=4, workers=1
+    )
+    revenue = comparison.cells.groupby("sellers.mechanism.reserve").revenue.mean()
+    assert revenue.tolist() == pytest.approx([1 / 3, 5 / 12], abs=4 * 0.27 / 8_000**0.5)
+    report(exchanges().run(50, seed=1), tmp_path / "page.html")
+    assert "west&#39;s" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="no sellers"):
+        audit(exchanges())
