@@ -37,8 +37,10 @@ nav:
   - Tutorial:
       - tutorial/first-auction.md
       - tutorial/own-mechanism.md
+      - tutorial/agents-that-talk.md
   - Build a model:
       - guides/agents.md
+      - guides/processes.md
       - guides/compiling.md
       - guides/networks.md
       - guides/auction-formats.md

@@ -105,8 +105,8 @@ class Job:
         run = simulation.finish()
         if run.summary.stopped:
             raise InputError(
-                f"the run ended after {run.summary.rounds:,} rounds ({run.summary.stopped}), but a comparison "
-                "needs runs of one length"
+                f"the run ended after {run.summary.rounds:,} rounds ({run.summary.stopped}), but a "
+                "comparison needs runs of one length"
             )
         return run
 

@@ -74,7 +74,8 @@ class Lane:
         listeners = agents.overriding("observe")
         self.tells, self.listens = Constant(bool(listeners)), view(np.zeros(agents.population, bool))
         np.asarray(self.listens)[slice(None) if listeners and agents.share_a_strategy else listeners] = True
-        self.flights, self.recorded = (Flight(),), 0
+        self.flights: tuple[Flight, ...] = (Flight(),)
+        self.recorded = 0
 
     def flight(self, index: int) -> Flight:
         flight = self.flights[index & (len(self.flights) - 1)]

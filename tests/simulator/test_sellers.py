@@ -159,7 +159,7 @@ def test_sellers_that_cannot_work_are_refused(attempt, cause):
 
 def test_several_sellers_can_be_compared_and_reported_but_not_audited(tmp_path):
     comparison = compare(
-        exchanges(), params={"sellers.mechanism.reserve": [0, 0.5]}, rounds=2_000, seeds=4, workers=1
+        exchanges(), parameters={"sellers.mechanism.reserve": [0, 0.5]}, rounds=2_000, seeds=4, workers=1
     )
     revenue = comparison.cells.groupby("sellers.mechanism.reserve").revenue.mean()
     assert revenue.tolist() == pytest.approx([1 / 3, 5 / 12], abs=4 * 0.27 / 8_000**0.5)
