@@ -8,7 +8,7 @@ import numpy as np
 
 from ..log.buffer import LogBuffer
 from ..log.ledger import Ledger
-from ..model.agents import NEVER, Market, Mechanism
+from ..model.agents import NEVER, Market, Mechanism, overrides
 from ..model.facts import Facts
 from ..model.formats import Format
 from ..model.markers import Constant, compiled_as
@@ -84,6 +84,7 @@ class Auction:
             Constant(bool(probes.seat_tags)),
         )
         self.crowd, self.featured = Constant(facts.crowd > 0), Constant(facts.features > 0)
+        self.settles = Constant(overrides(self.market, Market, "settle"))
         self.scheduled = Constant(format.scheduled or facts.steps > 0)
         unrolled = facts.seats <= _UNROLLED_SEATS and not facts.crowd
         self.seats, self.unrolled = (
@@ -150,12 +151,16 @@ class Auction:
             return False
         sale.read_outcome()
         self.rules.check_outcome(sale)
-        self.market.settle(sale.item, sale.values, sale.outcome)
-        sale.read_values()
-        sale.read_outcome()
+        if self.settles:
+            self.market.settle(sale.item, sale.values, sale.outcome)
+            sale.read_values()
+            sale.read_outcome()
         payment, worth = sale.payment, sale.worth
         revenue = welfare = -0.0  # adding to this, unlike to 0.0, can be optimised away
         for seat in range(len(payment)):
+            if not self.settles:
+                # All that the default `settle` does.
+                worth[seat] = sale.value[seat] * sale.allocation[seat]
             revenue += payment[seat]
             welfare += worth[seat]
         sale.revenue, sale.welfare = revenue, welfare + sale.values.seller_reward

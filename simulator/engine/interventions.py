@@ -10,7 +10,7 @@ import numpy as np
 
 from ..code.origins import is_ours
 from ..code.reflection import attributes_used, state_of, users_members, with_helpers
-from ..model.agents import Market, overrides
+from ..model.agents import Bidder, Market, overrides
 from ..model.errors import InputError
 from .agents import Agents
 from .copying import holdings
@@ -19,6 +19,8 @@ from .shortcut import Shortcut
 from .venue import Venue
 
 _ABSENT = object()
+# A run looks for these once, at its start, and skips the defaults.
+_DEFAULTS = (Market.settle, Bidder.observe, Bidder.learn)
 
 
 class Interventions:
@@ -115,6 +117,10 @@ def _take_in(agent: Any, names: list[str], before: dict[str, Any]) -> None:
     for name in names:
         if name not in before and not hasattr(cls, name) and name not in used:
             raise InputError(f"a process set {name}, which {cls.__name__} does not have: {advice}")
+        if any(getattr(cls, name, None) is default for default in _DEFAULTS):
+            raise InputError(
+                f"a process set {name}, which would never be called: define it in {cls.__name__}"
+            )
         if name in settings and name not in (*adjustable, "delay", *used):
             advice = advice if adjustable else "it is fixed"
             raise InputError(f"a process set {name}, which {cls.__name__} reads only at the start: {advice}")

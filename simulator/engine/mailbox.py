@@ -66,6 +66,8 @@ class Handle:
         self._unread: dict[type, deque[tuple[int, str, Any]]] = {}
         self._ignored: tuple[type, ...] = ()
         self._arrivals, self._wakes_at_once = 0, True
+        self._steady: Receive | None = None
+        self._steady_kinds: tuple[type, ...] = ()
 
     def __repr__(self) -> str:
         return f"{self.name} ({type(self._agent).__name__})"
@@ -96,6 +98,8 @@ class Handle:
 
         If it loses a race, as in `me.receive(Call) | me.env.timeout(1)`, it takes no message.
         """
+        if self._steady is not None:
+            return self._steady
         event = _new(Receive)
         event.env, event.callbacks, event.kinds = self.env, [], kinds or (object,)
         if self._waiting or self._unread or self._ignored:
@@ -113,6 +117,10 @@ class Handle:
         self._resume = life._resume if self._wakes_at_once else None
         if not self._talks:
             life._resume(life.target)
+            if self._waiting:
+                # A default process always waits for the same kinds, so one event serves it for good.
+                self._steady, self._life, self._go_on = self._waiting.pop(), life, generator.send
+                self._steady_kinds = self._steady.kinds
 
     def _listen(self, event: Receive) -> None:
         for kind in self._ignored:
@@ -147,6 +155,11 @@ class Handle:
 
     def _put(self, sender: str, message: Any) -> None:
         """Take a message that has arrived."""
+        if isinstance(message, self._steady_kinds):
+            self.sender, self.env._active_proc = sender, self._life
+            self._go_on(message)
+            self.env._active_proc = None
+            return None
         waiting = self._waiting
         for event in waiting:
             if isinstance(message, event.kinds) and (callbacks := event.callbacks):

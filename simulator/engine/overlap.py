@@ -129,7 +129,8 @@ class Lane:
         if kind == _CALL:
             answers = sale.answers
             mark = flight.closing if self.has_deadline else flight.following
-            answers.received[seat] = received = max(snap(now + answers.received[seat], mark), now)
+            received = snap(now + answers.received[seat], mark)
+            answers.received[seat] = received = received if received > now else now
             if not self.has_deadline:
                 flight.closing, flight.uncalled = max(flight.closing, received), flight.uncalled - 1
                 if not flight.uncalled:
@@ -221,10 +222,12 @@ class Overlap:
             if stretch.first == stretch.stop:
                 # Nothing is to open, so no opening holds the events back.
                 opening = inf
-            while heap.first() <= opening and heap.first() < stretch.until:
-                now, event = heap.first(), heap.pop()
+            now, until = heap.first(), stretch.until
+            while now <= opening and now < until:
+                event = heap.pop()
                 if self.lanes[(event & ((1 << _INDEX) - 1)) >> _SELLER].happen(event, now, stretch):
                     self._record()
+                now = heap.first()
             lane, is_due = (
                 self.lanes[chosen],
                 stretch.opened >= self.alarm.soonest and stretch.opened > stretch.first,
@@ -242,8 +245,8 @@ class Overlap:
         going = True
         while going:
             going = False
-            for seller in range(len(self.lanes)):
-                going |= self.lanes[seller].record(self.stretch)
+            for lane in self.lanes:
+                going |= lane.record(self.stretch)
 
     def make_room(self, compiled: bool) -> None:
         """Let the loop go on, once it is blocked."""

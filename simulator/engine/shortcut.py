@@ -212,7 +212,7 @@ class Shortcut:
             if slow.calls_a_round <= 3 + agents.facts[0].seats / 2 or under_way:
                 self._slow, self._causes = slow, [*self._causes, str(failure)]
                 names = " and ".join(sorted(cls.__name__ for cls in self.slow_classes))
-                self.reason = f"all but {names}, which the loop calls as Python: {'; '.join(self._causes)}"
+                self.reason = f"the compiled loop calls {names} as Python, since {'; '.join(self._causes)}"
                 return True
         self._insists |= under_way
         self._give_up("; ".join([*self._causes, str(failure)]))

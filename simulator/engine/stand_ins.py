@@ -118,10 +118,6 @@ class StandIn:
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
         seats = len(values.value)
-        if self.settles:
-            self.bridge.put_values(values, seats)
-            self._clear(SETTLE, item, outcome)
-            self.bridge.get_values(values, seats)
-        else:
-            for seat in range(seats):
-                values.worth[seat] = values.value[seat] * outcome.allocation[seat]
+        self.bridge.put_values(values, seats)
+        self._clear(SETTLE, item, outcome)
+        self.bridge.get_values(values, seats)

@@ -23,7 +23,6 @@ import numpy as np
 from .clock_format import Quantities
 from .facts import Facts
 from .formats import Format, Prices, Steps
-from .markers import compiled_as
 from .messages import Call, Result
 from .randomness import Block, Random
 from .round import Bids, Floats, Item, Outcome, Schedule, Values
@@ -65,16 +64,6 @@ class Update:
 
     policy: Any
     detail: dict[str, Any] = field(default_factory=dict)
-
-
-def _multiply_in_turn(first: Floats, second: Floats, product: Floats) -> None:
-    for seat in range(len(product)):
-        product[seat] = first[seat] * second[seat]
-
-
-@compiled_as(_multiply_in_turn)
-def _multiply(first: Floats, second: Floats, product: Floats) -> None:
-    np.multiply(first, second, product)
 
 
 class Agent:
@@ -156,7 +145,8 @@ class Market(Agent):
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
         """Say what each allocation was worth, and move the market's state."""
-        _multiply(values.value, outcome.allocation, values.worth)
+        for seat in range(item.seats):
+            values.worth[seat] = values.value[seat] * outcome.allocation[seat]
 
     def model(self) -> Any:
         """Return how the market moves, for a mechanism that `knows_model`."""

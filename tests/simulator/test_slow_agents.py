@@ -85,7 +85,7 @@ SLOW_LINKS = {"network": Link(stats.expon(scale=0.2), 0.1), "deadline": 0.6}
 
 def assert_mixed_run_agrees(scenario, slow):
     mixed = scenario.run(400, 1, engine="eager")
-    assert mixed.summary.engine == "compiled" and f"all but {slow}, which" in mixed.summary.reason
+    assert mixed.summary.engine == "compiled" and f"calls {slow} as Python" in mixed.summary.reason
     assert_same_log(mixed, scenario.run(400, 1, engine="messages"), views=False)
 
 
