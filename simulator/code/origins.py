@@ -4,7 +4,11 @@ import functools
 import site
 import sys
 import sysconfig
+import time
 from pathlib import Path
+
+IMPORTED_AT = time.time()
+"""A file that has changed since may not hold the code that is running."""
 
 _LIBRARIES = sys.stdlib_module_names | {
     "duckdb",

@@ -1,7 +1,7 @@
 """Turn Python functions into Numba functions, with the helpers and globals that they use.
 
 Numba freezes globals when it compiles. Compiled code is therefore kept by a digest of the function
-and all that it reads, and never on disk, so that it cannot outlive an edit.
+and all that it reads, so that it cannot outlive an edit.
 """
 
 import sys

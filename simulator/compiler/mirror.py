@@ -3,16 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..model.markers import CannotCompile
 from . import access as access
-from .calls import compile_call
-from .fidelity import TooNarrow
-from .inheritance import method_of
+from .entries import entry_for
 from .records import Group, Records
-from .survey import WIDENED, Survey
-
-# Finding out that code cannot be compiled is slow, so it is not tried again.
-_failures: dict[Any, str] = {}
+from .survey import Survey
 
 
 class Mirror:
@@ -68,18 +62,10 @@ class Mirror:
     def _build(self) -> None:
         while True:
             self._survey = survey = Survey(self._root, self._method, self._residents)
-            if survey.root_type in _failures:
-                raise CannotCompile(_failures[survey.root_type])
-            try:
-                method = method_of(type(self._root), self._method)
-                self._entry = compile_call(method, (survey.root_type,), entry=True).entry_point
+            if (entry := entry_for(survey, self._method)).function:
                 break
-            except TooNarrow as narrow:
-                WIDENED[narrow.cls, narrow.attribute] = narrow.needed
-            except CannotCompile as reason:
-                _failures[survey.root_type] = str(reason)
-                raise
-        self._code, self._records, self._fetched = survey.code(), Records(survey), {}
+        self._entry = entry.function
+        self._code, self._records, self._fetched = survey.code(), Records(survey, entry.serials), {}
         self._parts = [part for part, _ in survey.parts.values()]
         resident = {place for span in survey.spans.values() for place in span}
         self._visitors = Group(

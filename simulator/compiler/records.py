@@ -17,7 +17,7 @@ _NUMBERS = {types.float64: np.float64, types.int64: np.int64, types.boolean: np.
 class Records:
     """A record for each part that a survey found. Arrays are shared by reference."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, serials: dict[int, int]) -> None:
         self.survey = survey
         found = list(survey.parts.values())
         ends = np.cumsum([part_type.words for _, part_type in found]).tolist()
@@ -28,7 +28,7 @@ class Records:
         self._base = self._words.ctypes.data
         self._pointers: dict[int, Any] = {}
         for part_type, parts, starts in self._by_type(part for part, _ in found):
-            self._words[starts] = part_type.serial
+            self._words[starts] = serials.get(part_type.serial, part_type.serial)
             for name, field in part_type.fields.items():
                 values = list(map(operator.attrgetter(name), parts))
                 if field.type in _NUMBERS:
