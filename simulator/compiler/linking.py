@@ -12,13 +12,14 @@ from numba.core.environment import Environment, lookup_environment
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
+_ENVIRONMENT = "_ZN08NumbaEnv"
 _ADDRESS = re.compile(r"inttoptr \(i64 \d{6}")
 
 
 def export(result: Any) -> dict[str, Any] | None:
     """Return a compiled function as plain data, or None if it holds something of this process."""
     module, code = result.library._final_module, result.library._get_compiled_object()
-    environments = [each.name for each in module.global_variables if "NumbaEnv" in each.name]
+    environments = [each.name for each in module.global_variables if each.name.startswith(_ENVIRONMENT)]
     if (
         # Such as that of a large global array.
         _ADDRESS.search(str(module))
