@@ -12,7 +12,7 @@ from pathlib import Path
 
 from timing import Row
 
-TOPICS = ("engines", "scaling", "bank", "vcg", "sweeps", "replay", "billion")
+TOPICS = ("engines", "scaling", "starting", "bank", "vcg", "sweeps", "replay", "billion")
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "background" / "benchmarks.md"
 MARKER = "<!-- The rest of this page is written by benchmarks/run.py --write. -->"
 
@@ -32,6 +32,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if set(arguments.topics) - set(TOPICS) or (arguments.write and arguments.topics):
         parser.error(f"the topics are {', '.join(TOPICS)}, and --write needs them all")
+    # Figures of compiling are of compiling afresh. Those of the cache make one of their own.
+    os.environ["GAVELSIM_CACHE"] = "off"
     lines = [
         f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, "
         f"with {os.cpu_count()} cores."

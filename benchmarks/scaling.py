@@ -1,13 +1,10 @@
-"""How cost grows with bidders and rounds, and what starting up costs."""
+"""How cost grows with bidders and rounds."""
 
 import functools
-import subprocess
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from scipy import stats
-from timing import Row, in_new_process, rates, seconds
+from timing import Row, in_new_process, rates
 
 from gavelsim.agents import SecondPrice, Shading, Truthful
 from gavelsim.markets import PrivateValues
@@ -71,30 +68,6 @@ def _memory() -> Iterator[Row]:
         yield Row(work, f"{long / short - 1:+.1%} memory", "under 10%", long / short < 1.1, note)
 
 
-def _start_up() -> Iterator[Row]:
-    def least(*commands: list[str]) -> list[float]:
-        runs = [functools.partial(subprocess.check_output, command) for command in commands]
-        return [min(times) for times in zip(*([seconds(run) for run in runs] for _ in range(7)), strict=True)]
-
-    ours, numpy = least(
-        [str(Path(sys.executable).with_name("gavelsim")), "--help"], [sys.executable, "-c", "import numpy"]
-    )
-    note = f"{ours:.2f} against {numpy:.2f} s"
-    yield Row("`gavelsim --help`", f"{ours / numpy:.2f}× importing NumPy", "2×", ours <= 2 * numpy, note)
-    script = _AUCTION + ".run(1000, 1, engine='{}').summary.revenue"
-    auto, messages = least(
-        *([sys.executable, "-c", script.format(engine)] for engine in ("auto", "messages"))
-    )
-    note = f"{auto:.2f} against {messages:.2f} s. It picks the message engine; 5% is allowed for noise"
-    yield Row(
-        "A 1,000-round script",
-        f"{auto / messages:.2f}× its time on messages",
-        "1×",
-        auto <= 1.05 * messages,
-        note,
-    )
-
-
 def measure() -> Iterator[Row]:
-    for part in (_bidders, _memory, _start_up):
+    for part in (_bidders, _memory):
         yield from part()

@@ -46,7 +46,7 @@ def replay(
         out: A new or empty folder for the log.
         seed: What breaks ties.
         log: "full", "series" or a range of rounds, as for `Scenario.run`.
-        engine: "auto" compiles whatever can be compiled; "compiled" or "messages" insists.
+        engine: As for `Scenario.run`: "auto" compiles only a replay that is long enough to repay it.
         progress: Called now and then with the auctions done and the auctions in all.
         **terms: The arguments of `replay_scenario`, and the columns, as for `read_bids`.
     """
@@ -59,7 +59,6 @@ def replay(
     assert isinstance(scenario.market, RecordedBids)
     bids = scenario.market.bids
     origin = {"kind": "bids", "name": bids.name, **bids.account.to_dict()}
-    engine = "eager" if engine == "auto" else engine
     simulation = begin(scenario, bids.auctions, seed, out, log, engine, True, origin, in_memory=False)
     simulation.attach("unused_rows", bids.account.table())
     return simulation.finish(progress)

@@ -88,7 +88,7 @@ class _CodeDigests(Digests):
     def _class_parts(self, cls: type) -> list[Any]:
         named = self._survey.names | {"_fields", "_field_defaults"}
         members = [
-            (name, member if name in named or isinstance(member, FunctionType | property) else None)
+            (name, member if name in named else None)
             for name, member in sorted(vars(cls).items())
             if name in named or (hasattr(member, "__get__") and not is_ours(cls.__module__))
         ]

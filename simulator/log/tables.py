@@ -1,5 +1,6 @@
 """The log's tables. This file is the definition of their columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -75,6 +76,13 @@ def column(values: Any, known: Any = None) -> pa.Array:
     )
 
 
+def text_column(texts: Sequence[str]) -> pa.Array:
+    """Return an array of strings, likewise without pandas."""
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
 def _lists(rows: Floats) -> pa.Array:
     offsets = np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1]
     return pa.ListArray.from_arrays(column(offsets), column(rows.ravel()))
@@ -119,7 +127,7 @@ class Layout:
     def _column(self, name: str, values: NDArray[Any]) -> pa.Array:
         if name in ("status", "seller"):
             labels = STATUSES if name == "status" else self.sellers
-            return pa.DictionaryArray.from_arrays(column(values), pa.array(labels))
+            return pa.DictionaryArray.from_arrays(column(values), text_column(labels))
         if name in _OF_VALUES and not self.facts.knows_values:
             return pa.nulls(len(values), pa.float64())
         return column(values, np.isfinite(values) if name in _NULL_IF_INFINITE else None)
@@ -179,7 +187,7 @@ class Layout:
 
     def by_seller(self, rounds: NDArray[np.int64], sums: Floats) -> pa.Table:
         """Return the table of each seller's totals, from pairs of revenue and welfare."""
-        columns = {"seller": pa.array(self.sellers), "rounds": column(rounds)}
+        columns = {"seller": text_column(self.sellers), "rounds": column(rounds)}
         for prefix, totals in zip(("", "discounted_"), sums, strict=False):
             columns[f"{prefix}revenue"] = column(totals[::2])
             columns[f"{prefix}welfare"] = self._column("welfare", totals[1::2])

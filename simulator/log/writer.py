@@ -12,7 +12,7 @@ from ..model.round import Floats
 from .buffer import LogBuffer
 from .ledger import Ledger
 from .store import FolderStore, MemoryStore
-from .tables import MESSAGES, UPDATES, Layout
+from .tables import MESSAGES, UPDATES, Layout, text_column
 
 _EVENT_BYTES = 2**22
 _ROW_BYTES = 200
@@ -29,9 +29,10 @@ class _Events:
         self.rows: list[tuple[Any, ...]] = []
 
     def take(self) -> pa.Table:
-        columns = [list(values) for values in zip(*self.rows, strict=True)] or [[]] * len(self.schema)
+        columns = [list(values) for values in zip(*self.rows, strict=True)]
         self.rows, self.size = [], 0
-        return pa.table(columns, schema=self.schema)
+        # Even an empty list would make PyArrow load pandas.
+        return pa.table(columns or [pa.nulls(0, each.type) for each in self.schema], schema=self.schema)
 
 
 class Log:
@@ -103,7 +104,7 @@ class Log:
             self._append(name, events.take())
         if not self.muted:
             sums, first = ledger.sums(), ledger.first_bidder
-            self._bidders = self._bidders or [pa.array(each, pa.string()) for each in self._who()]
+            self._bidders = self._bidders or [text_column(each) for each in self._who()]
             self.store.replace("bidders", layout.bidders(self._bidders[0], self._bidders[1], sums[:, first:]))
             if ledger.several:
                 self.store.replace("sellers", layout.by_seller(np.array(ledger.sold), sums[:, 2:first]))

@@ -102,12 +102,12 @@ def test_both_engines_give_one_log(terms):
     assert_engines_agree(replay_scenario(many(600), **COLUMNS, time="time", truthful=True, **terms), 600)
 
 
-@pytest.mark.parametrize("auctions", [256, 40_000])
-def test_a_replay_compiles_and_matches_pandas_across_blocks(auctions):
+@pytest.mark.parametrize(("auctions", "engine"), [(256, "messages"), (60_000, "compiled")])
+def test_a_long_replay_compiles_and_any_matches_pandas_across_blocks(auctions, engine):
     frame = many(auctions)
     best = frame.groupby(["auction", "bidder"]).bid.max().sort_values(ascending=False)
     summary = replay(frame, **COLUMNS, time="time", truthful=True).summary
-    assert (summary.engine, summary.rounds) == ("compiled", auctions)
+    assert (summary.engine, summary.rounds) == (engine, auctions)
     assert summary.revenue == best.groupby("auction").nth(1).sum()
 
 
@@ -120,7 +120,7 @@ def test_a_mechanism_that_cannot_compile_runs_on_messages():
         def charge(self, bid, to_beat):
             return self.prices["flat"]
 
-    summary = replay(SMALL, **COLUMNS, mechanism=Tariff()).summary
+    summary = replay(SMALL, **COLUMNS, mechanism=Tariff(), engine="eager").summary
     assert (summary.engine, summary.revenue) == ("messages", 6)
 
 
