@@ -1,5 +1,7 @@
 """The `gavelsim` command. Each command loads the simulator only when it runs, so that help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import traceback
@@ -50,6 +52,7 @@ def main() -> None:
     """Run the command line. A user's mistake ends in one message and status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(_leave_quickly)
     try:
         app(prog_name="gavelsim")
     except Exception as error:
@@ -60,6 +63,12 @@ def main() -> None:
 
         print("gavelsim:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
         sys.exit(2)
+
+
+def _leave_quickly() -> None:
+    """Spare Python collecting every library's objects, unless a user's script may have left a file open."""
+    if not any(name.startswith("_scenario_") for name in sys.modules):
+        gc.freeze()
 
 
 def _mistake(error: Exception) -> str | None:

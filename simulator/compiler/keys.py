@@ -28,7 +28,7 @@ from .survey import Survey
 # These tell a type from the others of its process.
 _LABELS = {"name", "serial", "_code"}
 
-_first_digests: dict[FunctionType, str] = {}
+_first_globals: dict[FunctionType, str] = {}
 
 
 def examples_of(survey: Survey) -> list[tuple[Any, PartType]]:
@@ -46,7 +46,10 @@ def key_for(survey: Survey, method: str) -> str | None:
     functions = sorted(
         survey.functions, key=lambda f: (str(f.__module__), f.__code__.co_firstlineno, f.__name__)
     )
-    found = digests.of([layout, method, _users_overloads()]), sorted(map(digests.of, functions))
+    try:
+        found = digests.of([layout, method, _users_overloads()]), sorted(map(digests.of, functions))
+    except Exception:  # A user's object may raise anything when it is asked for its contents.
+        return None
     if not (digests.is_whole and _source()) or any(map(_was_patched, functions)):
         return None
     return digests.of([found, _source(), _platform()])
@@ -132,7 +135,7 @@ def _was_patched(function: FunctionType) -> bool:
     if not is_ours(function.__module__) or function.__closure__:
         return False
     now = repr([value for value in outside_values(function) if type(value) in SCALARS])
-    return _first_digests.setdefault(function, now) != now
+    return _first_globals.setdefault(function, now) != now
 
 
 def _users_overloads() -> list[str]:

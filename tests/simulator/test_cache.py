@@ -110,7 +110,7 @@ from gavelsim.simulator.compiler.parts import PartType
 class Broke(Exception):
     pass
 
-TABLE = np.full({size}, 0.75)
+TABLE, RATE = np.full({size}, 0.75), 1.0
 
 class Mine(Bidder):
     spent = 0
@@ -134,16 +134,17 @@ entries.compile_call = lambda *args, **named: compiles.append(1) or compile_call
 # Another history numbers the types otherwise.
 for _ in range(int(sys.argv[1])):
     PartType(Bidder, {{}}, {{}})
-result, reason = outcome("eager")
-assert result == outcome("messages")[0]
+for RATE in {rates}:
+    result, reason = outcome("eager")
+    assert result == outcome("messages")[0]
 print(json.dumps([len(compiles), result, reason]))
 """
 
 
-def run_script(folder, history, bid, observe="pass", size=3):
+def run_script(folder, history, bid, observe="pass", size=3, rates=(1.0,)):
     """Return how often a new process compiled, its result, which is also Python's, and its reason."""
     script = folder.parent.with_name("script.py")
-    script.write_text(SCRIPT.format(bid=bid, observe=observe, size=size))
+    script.write_text(SCRIPT.format(bid=bid, observe=observe, size=size, rates=rates))
     environment = os.environ | {"PYTHONHASHSEED": str(history)}
     return json.loads(subprocess.check_output([sys.executable, script, str(history)], env=environment))
 
@@ -160,29 +161,35 @@ def test_a_second_process_compiles_nothing_until_an_edit(folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("bid", "size"),
+    "bid",
     [
-        ("return float(json.dumps(value))", 3),
-        ("return np.sort(np.array([value, 0.5]))[0] + np.dot(TABLE, TABLE) * np.exp(-9 * value)", 3),
-        ("if value > 0.9: raise ValueError('too high', value)\n        return value", 3),
+        "return float(json.dumps(value))",
+        "return np.sort(np.array([value, 0.5]))[0] + np.dot(TABLE, TABLE) * np.exp(-9 * value)",
+        "if value > 0.9: raise ValueError('too high', value)\n        return value",
     ],
     ids=["a refusal", "libraries", "an error"],
 )
-def test_a_second_process_finds_what_the_first_did(folder, bid, size):
-    first, second = (run_script(folder, history, bid, size=size) for history in (0, 5))
+def test_a_second_process_finds_what_the_first_did(folder, bid):
+    first, second = (run_script(folder, history, bid) for history in (0, 5))
     assert second == [0, *first[1:]]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("bid", "size"),
-    [
-        ("return value * TABLE[item.round]", 200_000),
-        ("if value > 0.9: raise Broke('too high')\n        return value", 3),
-    ],
-    ids=["an address", "a script's own exception"],
-)
-def test_code_that_holds_something_of_its_process_is_not_kept(folder, bid, size):
-    first, second = (run_script(folder, history, bid, size=size) for history in (0, 5))
-    assert first == second
-    assert not list(folder.iterdir())
+def test_a_global_that_changes_is_followed_past_a_value_that_was_kept(folder):
+    kept = run_script(folder, 0, "return RATE * value", rates=[0.7])
+    followed = run_script(folder, 0, "return RATE * value", rates=[0.6, 0.7, 0.9])
+    assert followed[1] != kept[1]
+
+
+@pytest.mark.slow
+def test_a_large_global_array_is_read_where_it_now_is(folder):
+    first, second = (
+        run_script(folder, each, "return value * TABLE[item.round]", size=200_000) for each in (0, 5)
+    )
+    assert first[1:] == second[1:]
+
+
+@pytest.mark.slow
+def test_a_scripts_own_exception_is_caught_by_every_process(folder):
+    bid = "if value > 0.9: raise Broke('too high')\n        return value"
+    assert [run_script(folder, history, bid)[1] for history in (0, 5)] == ["Broke('too high')"] * 2

@@ -119,6 +119,13 @@ def test_a_function_that_the_user_compiled_has_no_key(key_of):
     assert key_of("def helper", "import numba\n@numba.njit\ndef helper") is None
 
 
+def test_a_class_attribute_that_cannot_be_read_means_no_key(key_of):
+    assert (
+        key_of("class Left:", "import ctypes\nclass Left:\n    level = ctypes.pointer(ctypes.c_int())")
+        is None
+    )
+
+
 def test_gavelsims_source_counts_only_as_it_was_imported(tmp_path, monkeypatch):
     def source(text, imported_after):
         (tmp_path / "agents" / "__init__.py").write_text(text)
