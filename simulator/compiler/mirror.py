@@ -1,19 +1,12 @@
 """Keep a graph of Python objects and its flat records in step, and run one compiled method on them."""
 
-import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ..model.markers import CannotCompile
 from . import access as access
-from .calls import compile_call
-from .fidelity import TooNarrow
-from .inheritance import method_of
+from .entries import entry_for
 from .records import Group, Records
-from .survey import WIDENED, Survey
-
-# Finding out that code cannot be compiled is slow, so it is not tried again.
-_failures: dict[Any, CannotCompile] = {}
+from .survey import Survey
 
 
 class Mirror:
@@ -26,8 +19,8 @@ class Mirror:
         CannotCompile: With the reason, here or when a later call finds the objects changed.
     """
 
-    def __init__(self, root: Any, method: str, residents: Sequence[Any] = ()) -> None:
-        self._root, self._method, self._residents = root, method, residents
+    def __init__(self, root: Any, method: str, residents: Callable[[], Sequence[Any]] = tuple) -> None:
+        self._root, self._method, self._find_residents = root, method, residents
         self._build()
 
     def call(self, check_code: bool) -> None:
@@ -51,7 +44,7 @@ class Mirror:
         if numbers is None:
             waiting = (number for number in range(len(self._residents)) if number not in self._fetched)
             return self._records.read(part for number in waiting for part in self._parts_of(number))
-        for number in numbers if self._residents else ():
+        for number in numbers:
             if number not in self._fetched:
                 self._fetched[number] = group = Group(self._records, self._parts_of(number))
                 group.pull()
@@ -67,20 +60,13 @@ class Mirror:
         )
 
     def _build(self) -> None:
+        self._residents = self._find_residents()
         while True:
             self._survey = survey = Survey(self._root, self._method, self._residents)
-            if survey.root_type in _failures:
-                raise copy.copy(_failures[survey.root_type])
-            try:
-                method = method_of(type(self._root), self._method)
-                self._entry = compile_call(method, (survey.root_type,), entry=True).entry_point
+            if (entry := entry_for(survey, self._method)).function:
                 break
-            except TooNarrow as narrow:
-                WIDENED[narrow.cls, narrow.attribute] = narrow.needed
-            except CannotCompile as reason:
-                _failures[survey.root_type] = copy.copy(reason)
-                raise
-        self._code, self._records, self._fetched = survey.code(), Records(survey), {}
+        self._entry = entry.function
+        self._code, self._records, self._fetched = survey.code(), Records(survey, entry.serials), {}
         self._parts = [part for part, _ in survey.parts.values()]
         resident = {place for span in survey.spans.values() for place in span}
         self._visitors = Group(

@@ -1,6 +1,7 @@
 """When a run can take the loop in place of messages, and whether that loop is compiled."""
 
 import contextlib
+import functools
 import logging
 import time
 from collections.abc import Callable, Collection
@@ -173,27 +174,30 @@ class Shortcut:
 
     def _compile(self, failure: CannotCompile | None = None) -> None:
         """Compile the loop, leaving to Python each class of agent that turns out not to compile."""
-        started, agents, self._mirror = time.perf_counter(), self._agents, None
+        started, self._mirror = time.perf_counter(), None
         from ..compiler import callbacks as callbacks
         from ..compiler.mirror import Mirror
 
         while not self._mirror and (not failure or self._leave_to_python(failure)):
-            # Copying a large population in and out would cost more than its rounds do.
-            many, auction = (
-                len(agents.bidders) > _FEW_BIDDERS and not agents.share_state,
-                self._venues[0].auction,
-            )
             try:
                 with self._standing_in():
-                    self._mirror = Mirror(
-                        self._loop, "run", (*auction.bidders, *auction.readers) if many else ()
-                    )
+                    self._mirror = Mirror(self._loop, "run", self._residents)
                 from ..compiler.uniforms import fill_uniform
 
                 self.fill_uniform = fill_uniform
             except CannotCompile as reason:
                 failure = reason
         self.seconds += time.perf_counter() - started
+
+    @functools.cached_property
+    def _has_many_bidders(self) -> bool:
+        return len(self._agents.bidders) > _FEW_BIDDERS and not self._agents.share_state
+
+    def _residents(self) -> list[Any]:
+        """Return what would cost more to copy in and out than its rounds do. Bidders come first."""
+        auction = self._venues[0].auction
+        flights = [flight for lane in (self.overlap.lanes if self.overlap else ()) for flight in lane.flights]
+        return [*auction.bidders, *auction.readers, *flights] if self._has_many_bidders else flights
 
     def _leave_to_python(self, failure: CannotCompile) -> bool:
         """Give the agents at fault stand-ins, and return True; or else give up compiling."""
@@ -225,7 +229,7 @@ class Shortcut:
 
     def fetch(self, bidders: Collection[int] | None = None) -> None:
         """Bring some bidders, or all, up to date for Python to read and change."""
-        if self._mirror:
+        if self._mirror and (bidders is None or self._has_many_bidders):
             self._mirror.fetch(bidders)
         if self._slow and bidders:
             self._slow.touch(bidders)
