@@ -157,7 +157,7 @@ def test_no_auction_s_revenue_depends_on_a_later_bid(name):
 
 def test_a_refitted_myerson_earns_five_twelfths_from_two_uniform_bidders():
     frame = pd.DataFrame({"lot": np.arange(100_000) // 2, "bid": np.random.default_rng(1).random(100_000)})
-    run = replay(frame, auction="lot", bid="bid", mechanism="myerson")
+    run = replay(frame, auction="lot", bid="bid", mechanism="myerson", engine="eager")
     revenue = run.table("rounds").revenue
     assert run.summary.engine == "compiled"
     assert revenue.mean() == pytest.approx(5 / 12, abs=4 * revenue.sem())
