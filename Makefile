@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv-lowest
 SOURCE := simulator markets agents scenarios
 
-.PHONY: demo test test-all lint docs bench reproduce
+.PHONY: demo test test-all test-lowest lint docs bench reproduce
 
 demo: .venv/installed
 	$(BIN)/python -m gavelsim.scenarios.demo
@@ -12,6 +13,9 @@ test: .venv/installed-dev
 
 test-all: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
+
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/pytest -q $(or $(ARGS),-n auto -m "not slow")
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -43,3 +47,13 @@ LAYOUT := setup.cfg $(shell find $(SOURCE) -type d -not -name __pycache__)
 .venv/installed-dev: $(LAYOUT) | $(BIN)/pip
 	$(INSTALL) ".[dev]"
 	touch $@ .venv/installed
+
+# The floors in setup.cfg are pinned first, so that no test tool can raise one.
+$(LOWEST)/installed: $(LAYOUT)
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps setup.cfg \
+		> $(LOWEST)/floors.txt
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/floors.txt \
+		--config-settings-package gavelsim:editable_mode=strict --editable ".[test]"
+	touch $@

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from timing import Row
 
-TOPICS = ("engines", "scaling", "bank", "vcg", "sweeps", "replay", "billion")
+TOPICS = ("engines", "scaling", "bank", "vcg", "sweeps", "replay", "storage", "billion")
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "background" / "benchmarks.md"
 MARKER = "<!-- The rest of this page is written by benchmarks/run.py --write. -->"
 

@@ -1,6 +1,9 @@
 """A PettingZoo parallel environment, in which outside learners take bidders' seats."""
 
+import array
+import copy
 import math
+import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -24,6 +27,8 @@ from gavelsim.simulator import (
     check_number,
     meets,
 )
+from gavelsim.simulator.model.randomness import GLOBAL_GENERATORS
+from gavelsim.simulator.saving.packing import pack
 
 try:
     from gymnasium import spaces
@@ -80,6 +85,8 @@ class AuctionEnv(ParallelEnv):
     An action is an array with a bid for each step of the seat's values, so one number for one item. In
     a clock auction it is the price after which to drop out. `None` abstains. The reward is the utility
     in the results that have reached the seat since its last action.
+
+    A copy or a pickle of it plays the episode's actions again, and then goes on as the original would.
 
     Args:
         scenario: The market, mechanism, bidders and network.
@@ -153,15 +160,10 @@ class AuctionEnv(ParallelEnv):
             raise GavelsimError("no episode is under way: call reset() first")
         if set(actions) != set(self.agents):
             raise InputError(f"there are actions for {list(actions)}, but the agents are {self.agents}")
-        prices = {agent: self._prices(agent, action) for agent, action in actions.items()}
-        for agent, seat in self._seats.items():
-            seat.prices[self._item.round], seat.reward = prices[agent], 0.0
-        over = self._item.round + 1 == self.rounds
+        over = self._play(np.array([self._prices(agent, actions[agent]) for agent in self._seats]))
         if over:
             # The last item is shown again: learners that bootstrap at a truncation need a typical one.
             self.run, self.agents = self._simulation.finish(), []
-        else:
-            self._item, self._values = self._simulation.open_round()
         return (
             self._observe(self._item, self._values),
             {agent: seat.reward for agent, seat in self._seats.items()},
@@ -173,7 +175,48 @@ class AuctionEnv(ParallelEnv):
     def render(self) -> None:
         """There is nothing to draw: read `run` after an episode."""
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "AuctionEnv":
+        memo |= GLOBAL_GENERATORS
+        memo[id(self)] = twin = object.__new__(type(self))
+        twin._restore(*copy.deepcopy(self._saved(), memo))
+        return twin
+
+    def __getstate__(self) -> bytes:
+        return pack(self._saved(), apart=True)
+
+    def __setstate__(self, state: bytes) -> None:
+        self._restore(*pickle.loads(state))
+
+    def _saved(self) -> tuple[dict[str, Any], float]:
+        """Return all but the simulation, whose processes cannot be copied, and its revenue."""
+        live = ("_simulation", "_seats", "_item", "_values")
+        return {name: each for name, each in vars(self).items() if name not in live}, self._simulation.revenue
+
+    def _restore(self, attributes: dict[str, Any], revenue: float) -> None:
+        vars(self).update(attributes)
+        played = np.reshape(self._played, (-1, len(self._indices), max(self._steps, 1)))
+        self._start(self._seed)
+        if self.agents:
+            self._item, self._values = self._simulation.open_round()
+            for prices in played:
+                self._play(prices)
+            if self._simulation.revenue != revenue:
+                raise GavelsimError(
+                    "the episode cannot be copied, since playing it again gave another revenue: its "
+                    "scenario has changed, or an agent keeps state outside itself"
+                )
+
+    def _play(self, prices: Floats) -> bool:
+        """Make each seat's bids, and open the next round. Return whether there is none."""
+        self._played.extend(prices.ravel())
+        for seat, bids in zip(self._seats.values(), prices, strict=True):
+            seat.prices[self._item.round], seat.reward = bids, 0.0
+        if not (over := self._item.round + 1 == self.rounds):
+            self._item, self._values = self._simulation.open_round()
+        return over
+
     def _start(self, seed: int) -> None:
+        self._seed, self._played = seed, array.array("d")
         self._simulation = self.scenario.start(self.rounds, seed, log=self.log, engine="messages")
         self._seats = {agent: self._simulation.bidders[index] for agent, index in self._indices.items()}
 

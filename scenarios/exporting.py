@@ -45,12 +45,12 @@ def export(
     import duckdb
     import pyarrow as pa
 
-    from gavelsim.simulator.log.store import replacing
+    from gavelsim.simulator.log.disk import replacing
 
     run = run if isinstance(run, Run) else open_run(run)
     target = Path(path).expanduser()
     _check_target(target, run, overwrite)
-    with run.connect() as connection:
+    with run.connect(table) as connection:
         try:
             reader = _relation(connection, run, table).to_arrow_reader(_BATCH_ROWS)
             with replacing(target) as file:
@@ -75,7 +75,7 @@ def _check_target(target: Path, run: Run, overwrite: bool) -> None:
 def _relation(connection: "duckdb.DuckDBPyConnection", run: Run, table: str) -> "duckdb.DuckDBPyRelation":
     import duckdb
 
-    if table in run.tables:
+    if table in run.tables or table in run.manifest["parts"] or table == "events":
         return connection.table(table)
     if len(table.split()) < 2:
         raise InputError(f'the run has no table "{table}"; its tables are {", ".join(run.tables)}')

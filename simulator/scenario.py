@@ -81,7 +81,7 @@ class Scenario(Setup):
         """
         from .saving.recording import begin
 
-        return begin(self, rounds, seed, out, log, engine, True, origin, in_memory=out is None)
+        return begin(self, rounds, seed, out, log, engine, True, origin, in_memory=out is None, steered=True)
 
     def resume(
         self, out: str | PathLike[str], rounds: int | None = None, *, progress: "Progress | None" = None

@@ -45,19 +45,23 @@ Settings = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
-def print_summary(run: "Run", as_json: bool, **extra: Any) -> None:
-    """Print a run's totals. `extra` adds entries to the JSON object."""
+def summary_entries(run: "Run") -> dict[str, Any]:
+    """Return a run's totals, for JSON."""
     from dataclasses import asdict
 
+    return {**asdict(run.summary), "seed": run.manifest["seed"], "path": str(run.path) if run.lasts else None}
+
+
+def print_summary(run: "Run", as_json: bool, **extra: Any) -> None:
+    """Print a run's totals. `extra` adds entries to the JSON object."""
     from gavelsim.simulator.model.text import printable
 
-    path = str(run.path) if run.lasts else None
     if as_json:
-        print(json.dumps({**asdict(run.summary), "seed": run.manifest["seed"], "path": path, **extra}))
+        print(json.dumps(summary_entries(run) | extra))
         return
     print(run.summary)
-    if path:
-        print(f"The log is in {printable(path)}")
+    if run.lasts:
+        print(f"The log is in {printable(run.path)}")
 
 
 @contextlib.contextmanager

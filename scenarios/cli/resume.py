@@ -17,11 +17,9 @@ def resume(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Finish an interrupted run, or extend one. This runs any code that is stored with it."""
+    """Finish an interrupted run, or mend or extend one. This runs any code that is stored with it."""
     from gavelsim import simulator
 
     with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
-        run = simulator.open_run(folder)
-        if not run.summary.finished or rounds not in (None, run.summary.rounds):
-            run = simulator.resume(folder, rounds, progress=progress)
+        run = simulator.resume(folder, rounds, progress=progress)
     print_summary(run, as_json)

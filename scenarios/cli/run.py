@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .options import AsJson, Engine, Out, Rounds, Seed, Settings, Source, print_summary, progress_bar
+from .options import AsJson, Engine, Out, Rounds, Seed, Settings, Source, count, print_summary, progress_bar
 
 
 def run(
@@ -40,5 +40,5 @@ def run(
 
 
 def _level(log: str) -> str | range:
-    first, _, stop = log.partition(":")
-    return range(int(first), int(stop)) if first.isdecimal() and stop.isdecimal() else log
+    first, colon, stop = log.partition(":")
+    return range(count(first), count(stop)) if colon else log

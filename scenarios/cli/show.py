@@ -1,10 +1,13 @@
 """gavelsim show"""
 
+import itertools
+import json
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import AsJson, Folder, count, print_summary
+from .options import AsJson, Folder, count, print_summary, summary_entries
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,28 +25,59 @@ def show(
 ) -> None:
     """Show a stored run's totals, one of its rounds, or the answer to a query."""
     from gavelsim.simulator import open_run
-    from gavelsim.simulator.code.describe import plain
 
     run = open_run(folder)
-    story = None if round is None else run.story(round)
-    rows = None if sql is None else run.sql(sql)
-    if as_json:
-        extra = {} if story is None else {"story": story}
-        if rows is not None:
-            extra["rows"] = plain(rows.astype(object).where(rows.notna(), None).to_dict("records"))
-        print_summary(run, True, **extra)
-    elif story is None and rows is None:
-        print_summary(run, False)
-        print(f"Its tables are {', '.join(run.tables)}")
+    told = {} if round is None else {"story": run.story(round)}
+    if sql is not None:
+        rest = run.batches(sql)
+        # A query that fails at once prints nothing.
+        batches = itertools.chain([next(rest)], rest)
+        if as_json:
+            _print_json(summary_entries(run) | told, batches)
+        else:
+            print(*(f"{story}\n\n" for story in told.values()), end="")
+            _print_table(batches)
+    elif told and not as_json:
+        print(told["story"])
     else:
-        print("\n\n".join(part for part in (story, None if rows is None else _table(rows)) if part))
+        run.check(quick=True)
+        print_summary(run, as_json, **told)
+        if not as_json:
+            print(f"Its tables are {', '.join(run.tables)}")
 
 
-def _table(rows: "pd.DataFrame") -> str:
+def _print_json(entries: dict[str, object], batches: Iterable["pd.DataFrame"]) -> None:
+    from gavelsim.simulator.code.describe import plain
+
+    print(json.dumps(entries).removesuffix("}"), ', "rows": [', sep="", end="")
+    for number, rows in enumerate(batches):
+        records = plain(rows.astype(object).where(rows.notna(), None).to_dict("records"))
+        print(", " * bool(number), json.dumps(records)[1:-1], sep="", end="")
+    print("]}")
+
+
+def _print_table(batches: Iterable["pd.DataFrame"]) -> None:
+    """Print rows as they come. A column widens if a later batch needs it to."""
     from gavelsim.simulator.model.text import printable
 
-    def cell(value: object) -> str:
-        return f"{value:.15g}" if isinstance(value, float) else printable(value)
+    widths: list[int] = []
+    for rows in batches:
+        columns = [_cells(column) for _, column in rows.items()]
+        if not widths:
+            widths = [0] * len(columns)
+            columns = [[printable(name), *cells] for name, cells in zip(rows.columns, columns, strict=True)]
+        widths = [max(width, *map(len, cells)) for width, cells in zip(widths, columns, strict=True)]
+        line = " ".join(f"%{width}s" for width in widths)
+        print("\n".join(map(line.__mod__, zip(*columns, strict=True))))
+        if rows.empty:
+            print("(no rows)")
 
-    shown = rows.astype(object).where(rows.notna(), "").map(cell).rename(columns=printable)
-    return str(shown.to_string(index=False)) if len(rows) else f"{'  '.join(shown.columns)}\n(no rows)"
+
+def _cells(column: "pd.Series") -> list[str]:
+    from gavelsim.simulator.model.text import printable
+
+    text = {"f": "{:.15g}".format, "i": str}.get(column.dtype.kind, printable)
+    cells = list(map(text, column.tolist()))  # type: ignore[call-overload]
+    for row in column.isna().to_numpy().nonzero()[0]:
+        cells[row] = ""
+    return cells

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import multiprocessing
 import os
 import signal
 import sys
@@ -127,16 +128,21 @@ def _settle_in() -> None:
 
 def _leave_with_parent() -> None:
     """End this worker if its parent is killed, since a cell may otherwise run on for hours."""
-    first = os.getppid()
-    while os.getppid() == first:
-        time.sleep(0.5)
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    if sys.platform == "win32":
+        # Windows gives an orphan no new parent, but loky gives it a handle on the old one.
+        parent.join()
+    else:
+        while os.getppid() == parent.pid:
+            time.sleep(0.5)
     os._exit(1)
 
 
 @contextlib.contextmanager
 def processes(job: Job, workers: int) -> Iterator[Pool]:
     """Yield a pool of processes on this machine. They talk through pipes, and open no port."""
-    with tempfile.TemporaryDirectory(prefix="gavelsim-") as folder:
+    with tempfile.TemporaryDirectory(prefix="gavelsim-", ignore_cleanup_errors=True) as folder:
         packed = Path(folder, "job")
         packed.write_bytes(pack(job))
         with contextlib.closing(_Processes(workers, packed)) as pool:

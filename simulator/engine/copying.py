@@ -10,7 +10,7 @@ import numpy as np
 from ..code.origins import is_library, is_users
 from ..code.reflection import SCALARS, state_of, users_members
 from ..model.errors import InputError
-from ..model.randomness import mend_scipys_normal
+from ..model.randomness import GLOBAL_GENERATORS, mend_scipys_normal
 
 
 class Copier:
@@ -50,6 +50,7 @@ class Copier:
         return self._copy(agent, self._shared if self._is_new(agent) else dict(shared_if_repeated))
 
     def _copy(self, agent: Any, memo: dict[int, Any]) -> Any:
+        memo |= GLOBAL_GENERATORS
         try:
             twin = copy.deepcopy(agent, memo)
             for name, member in _in_class_body(type(agent)):

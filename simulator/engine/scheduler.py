@@ -21,6 +21,7 @@ from ..model.setup import Setup
 from .agents import Agents
 from .auction import Alarm, Auction
 from .clock import DELIVERY, INSTALL, Clock, agent_of
+from .global_draws import GlobalDraws
 from .handles import MarketHandle
 from .interventions import Interventions
 from .learning import Learning
@@ -56,6 +57,11 @@ class Scheduler:
     """
 
     def __init__(self, setup: Setup, rounds: int, seed: int, detail: range, engine: str) -> None:
+        self.draws = GlobalDraws(setup, seed)
+        with self.draws.lent():
+            self._assemble(setup, rounds, seed, detail, engine)
+
+    def _assemble(self, setup: Setup, rounds: int, seed: int, detail: range, engine: str) -> None:
         self.planned = self.horizon = rounds
         self.seed = seed
         self.stopped: str | None = None
@@ -228,7 +234,8 @@ class Scheduler:
     def _explaining(self) -> Iterator[None]:
         """Say in which round an error stopped the run, and who broke a rule."""
         try:
-            yield
+            with self.draws.lent():
+                yield
         except Exception as error:
             round = max(self.processes.round, self.log.ledger.rounds)
             if isinstance(error, Violation):

@@ -1,11 +1,14 @@
 """A run's results: its totals, its tables and queries on them. Reading a run executes no stored code."""
 
+import contextlib
 import glob
 import json
+import re
 import shutil
 import tempfile
 import weakref
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -17,15 +20,16 @@ import pyarrow.parquet as pq
 from ..model.errors import InputError
 from ..model.facts import Trade
 from .events import events_query
-from .store import MANIFEST, FolderStore, MemoryStore, part_path
+from .folder import FORMAT, DamageError, damage_report, flaws, parts_of, read_manifest
+from .store import FolderStore, MemoryStore
 from .summary import Summary, summarise
+from .tables import DETAILED, TABLES, TOTALS
 
 if TYPE_CHECKING:
     import duckdb
     import pandas as pd
 
-FORMAT = 2
-"""The version of the run folder's format."""
+_VECTORS_A_BATCH = 16
 
 
 @dataclass(eq=False, repr=False)
@@ -42,10 +46,9 @@ class Run:
     _store: FolderStore | MemoryStore | None = None
 
     def __post_init__(self) -> None:
+        self._checked: dict[str, list[int]] = {}
         # Read at once, since a run that is still being written replaces these tables.
-        self._totals = {
-            name: self._read(name) for name in ("bidders", "sellers")[: len(self.manifest["sellers"])]
-        }
+        self._totals = {name: self._read(name) for name in TOTALS[: len(self.manifest["sellers"])]}
 
     @cached_property
     def summary(self) -> Summary:
@@ -64,13 +67,15 @@ class Run:
 
     @property
     def tables(self) -> list[str]:
-        """The names that `table` and `sql` know."""
-        return sorted([*self.manifest["parts"], "events"])
+        """The tables that the run kept, for `table` and `sql`."""
+        return sorted(name for name in self._names if not self._why_not_kept(name))
 
     def table(self, name: str) -> "pd.DataFrame":
         """Return a whole table. For part of a large one, use `sql`."""
-        if name not in self.tables:
+        if name not in self._names:
             raise InputError(f'the run has no table "{name}"; its tables are {", ".join(self.tables)}')
+        if why := self._why_not_kept(name):
+            raise InputError(why)
         if name == "events":
             return self.sql("from events")
         return (self._totals[name] if name in self._totals else self._read(name)).to_pandas()
@@ -86,39 +91,49 @@ class Run:
 
     def sql(self, query: str, *parameters: Any) -> "pd.DataFrame":
         """Run a DuckDB query on the tables. Each `?` in it takes one of the `parameters`, as a value."""
+        with self._answering(query, parameters) as answer:
+            return answer.df()
+
+    def batches(self, query: str, *parameters: Any) -> Iterator["pd.DataFrame"]:
+        """Yield the answer to a query some rows at a time, in bounded memory. The first may be empty."""
+        with self._answering(query, parameters) as answer:
+            yield answer.fetch_df_chunk(_VECTORS_A_BATCH)
+            while len(batch := answer.fetch_df_chunk(_VECTORS_A_BATCH)):
+                yield batch
+
+    def connect(self, query: str = "") -> "duckdb.DuckDBPyConnection":
+        """Return a new DuckDB connection, with a view of each table, or of those that a `query` names."""
         import duckdb
 
-        with self.connect() as connection:
-            try:
-                return connection.execute(query, parameters).df()
-            except duckdb.Error as error:
-                raise InputError(f"the query failed: {error}") from None
-
-    def connect(self) -> "duckdb.DuckDBPyConnection":
-        """Return a new DuckDB connection, with a view of each table."""
-        import duckdb
-
-        connection = duckdb.connect(config={"temp_directory": self._spill})
-        connection.execute("set enable_progress_bar = false")
-        for name in self.manifest["parts"]:
-            if name in self._totals:
-                connection.register(name, self._totals[name])
-            elif self.path is None:
-                connection.register(name, self._read(name))
-            else:
-                files = [glob.escape(str(file)) for file in self._files(self.path, name)]
-                connection.read_parquet(files, hive_partitioning=False).create_view(name)
-        bids = connection.table("bids")
-        query = events_query(
-            self.manifest["sellers"],
-            self.trade.bid,
-            talks=self.manifest["talks"],
-            clock="exchanges" in self.tables,
-            delayed="status" in bids.columns,
-            named=bids.select("bidder").types[0] == "VARCHAR",
+        # Checking a table reads all of it, which a query on another should not wait for.
+        named = [
+            name for name in self._names if re.search(rf"\b{name}\b", query, re.IGNORECASE)
+        ] or self._names
+        needed = {*named, *(("bidders", "updates", *DETAILED) if "events" in named else ())}
+        connection = duckdb.connect(
+            config={"temp_directory": self._spill, "autoinstall_known_extensions": False}
         )
-        connection.execute(f"create temporary view events as {query}")
+        # The connection keeps the run, and so its temporary files.
+        weakref.finalize(connection, id, self)
+        connection.execute("set enable_progress_bar = false")
+        for name in filter(needed.__contains__, self.manifest["parts"]):
+            self._add_view(connection, name)
+        if "events" in named:
+            bids = connection.table("bids")
+            events = events_query(
+                self.manifest["sellers"],
+                self.trade.bid,
+                talks=self.manifest["talks"],
+                clock="exchanges" in self._names,
+                delayed="status" in bids.columns,
+                named=bids.select("bidder").types[0] == "VARCHAR",
+            )
+            self._as_kept(connection.sql(events), "events").create_view("events")
         return connection
+
+    def check(self, quick: bool = False) -> None:
+        """Raise an error that names any damaged file of the log. A `quick` check reads only their sizes."""
+        self._check((name for name in self.manifest["parts"] if name not in self._totals), quick)
 
     def story(self, round: int) -> str:
         """Tell one round: who knew what, bid what and paid what, and when."""
@@ -139,47 +154,92 @@ class Run:
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return folder
 
+    @property
+    def _names(self) -> list[str]:
+        return [*self.manifest["parts"], "events"]
+
+    def _why_not_kept(self, name: str) -> str | None:
+        log, rounds = self.manifest["log"], self.manifest["rounds"]
+        if name not in DETAILED or log == "full":
+            return None
+        if log != "series" and (not rounds or log[0] < min(log[1], rounds)):
+            return None
+        cause = "" if log == "series" else f" (none of its {rounds:,} rounds is in range({log[0]}, {log[1]}))"
+        return (
+            f"the run kept only the series{cause}, and so no {name}: run it again with the same seed and "
+            'log="full" (--log full), or with a range of rounds'
+        )
+
+    def _as_kept(self, rows: "duckdb.DuckDBPyRelation", name: str) -> "duckdb.DuckDBPyRelation":
+        """Return a table's rows or, if they were not kept, its columns and a refusal to give any row."""
+        if not (why := self._why_not_kept(name)):
+            return rows
+        refusal = f"select kept.* from no_{name} kept right join (from range(1) where error('{why}')) on true"
+        return rows.query(f"no_{name}", refusal)
+
+    def _add_view(self, connection: "duckdb.DuckDBPyConnection", name: str) -> None:
+        if name in self._totals or self.path is None or self._why_not_kept(name):
+            rows = connection.from_arrow(self._totals[name] if name in self._totals else self._read(name))
+        else:
+            files = [glob.escape(str(file)) for file in self._files(self.path, name)]
+            rows = connection.read_parquet(files, hive_partitioning=False)
+        self._as_kept(rows, name).create_view(name)
+
+    @contextlib.contextmanager
+    def _answering(self, query: str, parameters: tuple[Any, ...]) -> Iterator["duckdb.DuckDBPyConnection"]:
+        import duckdb
+
+        texts = [each for each in parameters if isinstance(each, str)]
+        try:
+            with self.connect(" ".join([query, *texts])) as connection:
+                if connection.execute(query, parameters) is None:
+                    raise InputError("the query is empty: give one, such as: select * from series")
+                yield connection
+        except duckdb.Error as error:
+            raise InputError(f"the query failed: {error}") from None
+
+    def _check(self, tables: Iterable[str], quick: bool = False) -> None:
+        if (folder := self.path) is None:
+            return
+        for table in tables:
+            files = parts_of(self.manifest, [table])
+            found = flaws(folder, files, quick=True)
+            if not found and not quick:
+                # A table is read again only if one of its files has been written to.
+                times = [(folder / file).stat().st_mtime_ns for file in files]
+                if times != self._checked.get(table) and not (found := flaws(folder, files)):
+                    self._checked[table] = times
+            if found:
+                can_rebuild = self.lasts and table in TABLES and self.manifest["format"] == FORMAT
+                raise DamageError(damage_report(folder, found), folder if can_rebuild else None)
+
     def _files(self, folder: Path, name: str) -> list[Path]:
-        files = [part_path(folder, name, number) for number in range(*self.manifest["parts"][name])]
-        for file in files:
-            if not file.is_file():
-                raise InputError(f"the run in {folder} is missing its file {name}/{file.name}")
-        return files
+        self._check([name])
+        return [folder / file for file in parts_of(self.manifest, [name])]
 
     def _read(self, name: str) -> pa.Table:
         if self.path is None:
             assert isinstance(self._store, MemoryStore)
             return pa.concat_tables(self._store.tables[name])
-        try:
-            return pa.concat_tables(pq.ParquetFile(file).read() for file in self._files(self.path, name))
-        except (pa.ArrowInvalid, OSError) as error:
-            raise InputError(f"a file in {self.path / name} is damaged: {error}") from None
+        return pa.concat_tables(map(_read_part, self._files(self.path, name)))
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """Return the manifest of a run in a format that this version knows."""
+def _read_part(file: Path) -> pa.Table:
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        version = int(manifest["format"])
-    except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{folder} holds no run: it has no {MANIFEST}") from None
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder / MANIFEST} is not a gavelsim manifest: {error!r}") from None
-    if version > FORMAT:
-        raise InputError(
-            f"{folder} holds a run in format {version}, and gavelsim reads up to format {FORMAT}: upgrade it"
-        )
-    if not all(name.isidentifier() for name in manifest.get("parts", ["?"])):
-        raise InputError(
-            f"{folder / MANIFEST} is not a gavelsim manifest: its tables are missing or misnamed"
-        )
-    if version == 1:
-        trade = asdict(Trade.of(manifest["kind"]))
-        manifest |= {"sellers": ["seller"], "talks": False, "trade": trade, "stopped": None}
-    return dict(manifest)
+        with pq.ParquetFile(file) as part:
+            return part.read()
+    except (pa.ArrowInvalid, OSError) as error:
+        raise InputError(f"{file} is damaged: {error}") from None
 
 
 def open_run(path: str | PathLike[str]) -> Run:
     """Open a stored run, finished or not."""
     folder = Path(path).expanduser()
-    return Run(read_manifest(folder), folder.resolve())
+    while True:
+        manifest = read_manifest(folder)
+        try:
+            return Run(manifest, folder.resolve())
+        except InputError:
+            # A writer may have replaced the tables of totals since.
+            if read_manifest(folder) == manifest:
+                raise

@@ -1,47 +1,33 @@
 """Where a log's tables live: a folder of Parquet parts with a manifest, or memory."""
 
 import contextlib
-import json
 import re
 import shutil
 import tempfile
 import weakref
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
+from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import filelock
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..model.errors import InputError
+from .disk import Summing, checksum_of, force, replacing
+from .folder import MANIFEST, SPARE_MANIFEST, part_name, sealed
+from .tables import TABLES
 
-MANIFEST = "manifest.json"
-_LOCK = ".lock"
+_LOCK, _STARTING = ".lock", ".starting"
 _PART_NAME = re.compile(r"\.?\d{6,}\.parquet")
-_WRITERS = 2
+_OTHER_NAME = re.compile(r"\.?(checkpoint-\d+\.state|scenario\.(state|pickle))|\.manifest\..*json|\.starting")
+_WRITERS, _FORCERS = 2, 8
 
 # Full-precision floats don't compress, and trying costs more than all the rest of a run.
 _INCOMPRESSIBLE = {"value", "bid", "revenue", "welfare", "called", "received", "notified"}
-
-
-def part_path(folder: Path, table: str, number: int) -> Path:
-    """Return the file of one part of a table."""
-    return folder / table / f"{number:06d}.parquet"
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write a file that appears whole or not at all. Readers of Parquet folders skip the hidden draft."""
-    draft = path.with_name(f".{path.name}")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class MemoryStore:
@@ -54,9 +40,9 @@ class MemoryStore:
         self.tables: dict[str, list[pa.Table]] = {}
 
     @property
-    def parts(self) -> dict[str, list[int]]:
-        """The range of part numbers in each table."""
-        return {name: [0, len(tables)] for name, tables in self.tables.items()}
+    def parts(self) -> dict[str, dict[str, str | None]]:
+        """Each table's files, of which there are none."""
+        return {name: {} for name in self.tables}
 
     def append(self, name: str, table: pa.Table) -> None:
         """Add rows to a table."""
@@ -77,21 +63,23 @@ class MemoryStore:
 
 
 class FolderStore:
-    """Writes parts on other threads. Only those that a committed manifest lists belong to the run."""
+    """Writes parts on other threads. Only those that a committed manifest lists belong to the run.
+
+    Attributes:
+        parts: The checksum of each of a table's files, in order. A temporary folder's have none.
+        files: Those of the files beside the tables.
+    """
 
     def __init__(self, path: Path, temporary: bool = False) -> None:
         self.path, self.lasts, self.failed = path, not temporary, False
-        self.parts: dict[str, list[int]] = {}
-        self._replaced: list[Path] = []
-        self._writing: deque[Future[None]] = deque()
+        self.parts: dict[str, dict[str, str | None]] = {}
+        self.files: dict[str, str] = {}
+        self._next: Counter[str] = Counter()
+        self._writing: deque[tuple[dict[str, str | None], Path, Future[str | None]]] = deque()
+        self._forcing: list[Future[None]] = []
         self._writers = ThreadPoolExecutor(_WRITERS, "gavelsim-log")
-        self._lock = filelock.FileLock(path / _LOCK, blocking=False, thread_local=False)
-        try:
-            self._lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"another process is writing the run in {path}") from None
-        except OSError as error:
-            raise InputError(f"cannot write to {path}: {error.strerror}") from None
+        self._forcers = ThreadPoolExecutor(_FORCERS, "gavelsim-disk")
+        self._lock = _claim(path) if self.lasts else None
 
     @classmethod
     def create(cls, out: Path | None) -> "FolderStore":
@@ -101,63 +89,110 @@ class FolderStore:
             weakref.finalize(store, shutil.rmtree, store.path, ignore_errors=True)
             return store
         try:
+            made = [each for each in (out.resolve(), *out.resolve().parents) if not each.exists()]
             out.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make the folder {out}: {error.strerror}") from None
         store = cls(out.resolve())
         try:
             check_unused(out)
-        except InputError:
+            # Until the first commit, this tells a later run that it may have the folder.
+            (out / _STARTING).touch()
+        except (InputError, OSError):
             store.close()
             raise
+        store._force(*(each.parent for each in made))
         return store
+
+    def adopt(self, manifest: dict[str, Any]) -> None:
+        """Go on from a commit. New parts get new numbers, so that none of its files is written over."""
+        futures.wait([future for *_, future in self._writing])
+        futures.wait(self._forcing)
+        self._writing.clear()
+        self._forcing.clear()
+        self.parts = {table: dict(files) for table, files in manifest["parts"].items()}
+        self.files = dict(manifest["files"])
+        for table, files in self.parts.items():
+            self._next[table] = 1 + max(int(Path(name).stem) for name in files)
 
     def append(self, name: str, table: pa.Table) -> None:
         """Add a part to a table."""
         self.wait(unwritten=_WRITERS)
-        numbers = self.parts.setdefault(name, [0, 0])
-        path = part_path(self.path, name, numbers[1])
-        numbers[1] += 1
-        self._writing.append(self._writers.submit(_write_part, path, table))
+        files, path = self.parts.setdefault(name, {}), self.path / name / part_name(self._next[name])
+        self._next[name] += 1
+        files[path.name] = None
+        self._writing.append((files, path, self._writers.submit(self._write_part, path, table)))
 
     def replace(self, name: str, table: pa.Table) -> None:
         """Replace a table's rows. The old ones stay until the next commit."""
-        numbers = self.parts.setdefault(name, [0, 0])
-        self._replaced += [part_path(self.path, name, number) for number in range(*numbers)]
-        numbers[0] = numbers[1]
+        self.parts[name] = {}
         self.append(name, table)
 
     def wait(self, unwritten: int = 0) -> None:
         """Wait until no more than this many parts are still to be written."""
         with self._noting_failure():
             while len(self._writing) > unwritten:
-                self._writing.popleft().result()
-
-    def write_state(self, name: str, data: bytes) -> str:
-        """Write a checkpoint, which replaces the others at the next commit. Return its name."""
-        self._replaced += [file for file in self.path.glob("checkpoint-*") if file.name != name]
-        self.write(name, data)
-        return name
+                files, path, checksum = self._writing.popleft()
+                files[path.name] = checksum.result()
 
     def write(self, name: str, data: bytes) -> None:
         """Write a file beside the tables."""
         with self._noting_failure(), replacing(self.path / name) as file:
             file.write(data)
+        self.files[name] = checksum_of(data)
+        self._force(self.path / name)
 
     def commit(self, manifest: dict[str, Any]) -> None:
-        """Wait for every part, and then write the manifest."""
+        """Write the manifest, once all that it lists is on the disk, and delete what it does not list."""
         self.wait()
-        self.write(MANIFEST, json.dumps(manifest, indent=1).encode())
-        while self._replaced:
-            self._replaced.pop().unlink(missing_ok=True)
+        self._force(self.path, *filter(Path.is_dir, (self.path / table for table in self.parts)))
+        with self._noting_failure():
+            while self._forcing:
+                self._forcing.pop().result()
+            data = sealed(manifest)
+            for name in (SPARE_MANIFEST, MANIFEST) if self.lasts else (MANIFEST,):
+                with replacing(self.path / name, self.lasts) as file:
+                    file.write(data)
+            if self.lasts:
+                force(self.path)
+        self.delete_strays()
 
     def strays(self) -> list[Path]:
-        """Return the parts and drafts that an interrupted writer left outside the manifest."""
-        listed = {
-            part_path(self.path, name, n) for name, numbers in self.parts.items() for n in range(*numbers)
-        }
-        files = (file for name in self.parts for file in (self.path / name).iterdir())
-        return [file for file in files if _PART_NAME.fullmatch(file.name) and file not in listed]
+        """Return the files that a writer made, and that are no part of the run."""
+        found = [each for each in self.path.iterdir() if _OTHER_NAME.fullmatch(each.name)]
+        strays = [each for each in found if each.name not in self.files]
+        for table in {*self.parts, *TABLES}:
+            listed, files = self.parts.get(table, ()), (self.path / table).glob("*.parquet")
+            strays += [each for each in files if each.name not in listed and _PART_NAME.fullmatch(each.name)]
+        return strays
+
+    def delete_strays(self) -> None:
+        """Delete them. Windows keeps one that a reader has open, which the next commit tries again."""
+        for file in self.strays():
+            with contextlib.suppress(PermissionError):
+                file.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        """Stop writing, and let another writer in."""
+        self._writers.shutdown(cancel_futures=True)
+        self._forcers.shutdown(cancel_futures=True)
+        self._writing.clear()
+        self._forcing.clear()
+        if self._lock:
+            self._lock.release()
+
+    def _force(self, *paths: Path) -> None:
+        if self.lasts:
+            self._forcing.extend([self._forcers.submit(force, path) for path in paths])
+
+    def _write_part(self, path: Path, table: pa.Table) -> str | None:
+        path.parent.mkdir(exist_ok=True)
+        with replacing(path) as file:
+            summing = Summing(file) if self.lasts else None
+            _write_parquet(table, summing or file)
+            checksum = summing.checksum() if summing else None
+        self._force(path)
+        return checksum
 
     @contextlib.contextmanager
     def _noting_failure(self) -> Iterator[None]:
@@ -168,38 +203,47 @@ class FolderStore:
             self.failed = True
             raise
 
-    def close(self) -> None:
-        """Stop writing, and let another writer in."""
-        self._writers.shutdown(cancel_futures=True)
-        self._writing.clear()
-        self._lock.release()
+
+def _claim(folder: Path) -> filelock.BaseFileLock:
+    lock = filelock.FileLock(folder / _LOCK, blocking=False, thread_local=False, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"another process is writing the run in {folder}") from None
+    except OSError as error:
+        raise InputError(
+            f"cannot lock {folder} for writing: {error.strerror}. A run needs a folder that it may write "
+            "to, on a file system that has locks"
+        ) from None
+    return lock
 
 
 def check_unused(out: Path) -> None:
-    """Refuse a folder that holds anything."""
-    if (out / MANIFEST).exists():
+    """Refuse a folder that holds anything, but for what a run left before its first commit."""
+    if (out / MANIFEST).exists() or (out / SPARE_MANIFEST).exists():
         raise InputError(
             f"{out} already holds a run: choose another folder, or finish it with gavelsim resume"
         )
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file: a run needs a new or empty folder")
-    if out.exists() and any(entry.name != _LOCK for entry in out.iterdir()):
+    names = {entry.name for entry in out.iterdir()} - {_LOCK} if out.exists() else set()
+    if _STARTING in names:
+        names = {name for name in names.difference(TABLES) if not _OTHER_NAME.fullmatch(name)}
+    if names:
         raise InputError(f"{out} is not empty: a run needs a new or empty folder")
 
 
-def _write_part(path: Path, table: pa.Table) -> None:
-    path.parent.mkdir(exist_ok=True)
+def _write_parquet(table: pa.Table, file: Any) -> None:
     types = dict(zip(table.column_names, table.schema.types, strict=True))
     leaves = {
         name: f"{name}.list.element" if pa.types.is_list(kind) else name for name, kind in types.items()
     }
-    with replacing(path) as file:
-        pq.write_table(
-            table,
-            file,
-            use_dictionary=[name for name, kind in types.items() if not pa.types.is_primitive(kind)],
-            column_encoding={"round": "DELTA_BINARY_PACKED"} if types.get("round") == pa.int64() else None,
-            compression={leaf: "none" if name in _INCOMPRESSIBLE else "lz4" for name, leaf in leaves.items()},
-            write_statistics=["round"],
-            write_batch_size=2**14,
-        )
+    pq.write_table(
+        table,
+        file,
+        use_dictionary=[name for name, kind in types.items() if not pa.types.is_primitive(kind)],
+        column_encoding={"round": "DELTA_BINARY_PACKED"} if types.get("round") == pa.int64() else None,
+        compression={leaf: "none" if name in _INCOMPRESSIBLE else "lz4" for name, leaf in leaves.items()},
+        write_statistics=["round"],
+        write_batch_size=2**14,
+    )

@@ -35,8 +35,7 @@ _TOLD_ELSEWHERE = {
 def tell(run: "Run", round: int) -> str:
     """Return the events of a round, a line each."""
     round = check_count("round", round)
-    rounds = run.sql("from rounds where round = ?", round)
-    if rounds.empty:
+    if "rounds" not in run.tables or (rounds := run.sql("from rounds where round = ?", round)).empty:
         raise InputError(_absence(run, round))
     facts = rounds.to_dict("records")[0]
     steps = run.sql("from steps where round = ?", round) if "steps" in run.tables else None

@@ -26,6 +26,12 @@ TABLES = (
     "updates",
 )
 
+TOTALS = ("bidders", "sellers")
+"""The tables that each commit replaces."""
+
+DETAILED = ("bids", "events", "exchanges", "messages", "rounds", "steps")
+"""Those that have only the rounds kept in full."""
+
 ROUNDS: dict[str, Any] = {
     "round": np.int64, "seller": np.int32, "seats": np.int32, "time": float, "closed": float,
     "revenue": float, "welfare": float, "state": np.int64, "bound": float, "supply": float, "reserve": float,

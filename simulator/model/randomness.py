@@ -3,6 +3,7 @@
 import copyreg
 import hashlib
 import math
+import random
 import struct
 import sys
 from collections.abc import Callable
@@ -17,6 +18,11 @@ from .markers import compiled_as
 
 FIRST_BLOCK_ROUNDS = 256
 BLOCK_ROUNDS = 16_384
+
+GLOBAL_GENERATORS: dict[int, Any] = {
+    id(each): each for each in (np.random.mtrand._rand, vars(random)["_inst"])
+}
+"""What `np.random` and `random` draw from, by identity. A copy of an agent must still refer to these."""
 
 _GOLDEN, _MIX_A, _MIX_B = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 _MASK = 2**64 - 1

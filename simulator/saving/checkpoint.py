@@ -53,7 +53,7 @@ class Checkpoints:
         scheduler = self._scheduler
         if self._unsaved is None or scheduler.round == 0 or scheduler.env.has_unlisted_process:
             return None
-        if self._inventory.unsaved_digest() != self._unsaved:
+        if self._inventory.unsaved_digest() != self._unsaved or not scheduler.draws.is_untouched:
             return None
         scheduler.shortcut.fetch()
         state = {
@@ -70,14 +70,16 @@ class Checkpoints:
             data = encode(state, self._inventory.numbers)
         except CannotSave:
             return None
-        return store.write_state(f"checkpoint-{scheduler.round}.state", data)
+        store.write(name := f"checkpoint-{scheduler.round}.state", data)
+        return name
 
     def restore(self, file: Path) -> None:
         """Put the saved state into the run, which has not yet begun."""
         self._load(file)
         # Drawing rebuilds what is transient. It may also move a market's state on, which loading undoes.
-        for venue in self._scheduler.venues:
-            venue.draw(venue.timetable.first)
+        with self._scheduler.draws.lent():
+            for venue in self._scheduler.venues:
+                venue.draw(venue.timetable.first)
         self._scheduler.env.queue[:] = [
             (*order, getattr(self._actors[actor], action), arguments)
             for *order, actor, action, arguments in self._load(file)

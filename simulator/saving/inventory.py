@@ -1,15 +1,13 @@
 """List the objects that a run starts with, in an order that a rebuilt run repeats."""
 
-import random
 from collections.abc import Iterable, Mapping
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
 from ..code.digest import Digests, digest
 from ..code.origins import is_library, is_users
 from ..code.reflection import SCALARS, outside_values, state_of, users_members
+from ..model.randomness import GLOBAL_GENERATORS
 from .codec import CONTAINERS, PLAIN, is_allowed
 
 
@@ -38,9 +36,7 @@ class Inventory:
     def unsaved_digest(self) -> str | None:
         """Return a digest of the state that users' code keeps outside the agents, if that can be read."""
         digests = Digests()
-        found = digests.of(
-            [self._code, self._unsaved, random.getstate(), np.random.get_state()] if self._code else []
-        )
+        found = digests.of([self._code, self._unsaved] if self._code else [])
         return found if digests.is_whole else None
 
     def _visit(self, value: Any, users: bool) -> None:
@@ -72,7 +68,9 @@ class Inventory:
             for each in state_of(value).values():
                 self._visit(each, users)
         elif users:
-            self._unsaved.append(value)
+            # A distribution may have a generator of its own, which its digest leaves out.
+            held = value, getattr(value, "random_state", None)
+            self._unsaved += [each for each in held if id(each) not in GLOBAL_GENERATORS]
 
     def _visit_code(self, code: type | FunctionType) -> None:
         """Number the users' classes and functions that some code can put in an agent's state."""

@@ -1,6 +1,5 @@
 """What a run's manifest says."""
 
-import copy
 import functools
 import platform
 from dataclasses import asdict
@@ -9,7 +8,7 @@ from typing import Any
 
 from ..code.describe import describe, plain
 from ..engine.scheduler import Scheduler
-from ..log.run import FORMAT
+from ..log.folder import FORMAT
 from ..model.setup import Setup
 from ..version import __version__
 
@@ -36,6 +35,7 @@ def new_manifest(
         "format": FORMAT,
         "finished": False,
         "error": None,
+        "earlier": None,
         "seed": scheduler.seed,
         "log": [log.start, log.stop] if isinstance(log, range) else log,
         "engine_asked": engine,
@@ -61,7 +61,6 @@ def progress_of(scheduler: Scheduler) -> dict[str, Any]:
         "engine": engine,
         "reason": reason,
         "compile_seconds": scheduler.shortcut.seconds,
-        "parts": copy.deepcopy(scheduler.log.store.parts),
     }
     for prefix, sums in zip(("", "discounted_"), scheduler.log.ledger.sums(), strict=False):
         entries[f"{prefix}revenue"] = float(sums[0])

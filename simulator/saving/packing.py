@@ -10,8 +10,12 @@ from typing import Any
 import cloudpickle
 
 from ..code.origins import is_local
-from ..model.randomness import mend_scipys_normal
+from ..model.randomness import GLOBAL_GENERATORS, mend_scipys_normal
 from .codec import CannotSave
+
+
+def _global_generator(place: int) -> Any:
+    return list(GLOBAL_GENERATORS.values())[place]
 
 
 class _Packer(cloudpickle.Pickler):
@@ -20,6 +24,8 @@ class _Packer(cloudpickle.Pickler):
         self._cleanup, self._apart = cleanup, apart
 
     def reducer_override(self, value: Any) -> Any:
+        if id(value) in GLOBAL_GENERATORS:
+            return _global_generator, (list(GLOBAL_GENERATORS).index(id(value)),)
         if not isinstance(value, type | FunctionType | ModuleType):
             return NotImplemented
         name = value.__name__ if isinstance(value, ModuleType) else value.__module__

@@ -11,6 +11,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from ..engine.scheduler import Scheduler
 from ..engine.simulation import Simulation
 from ..log.run import Run
@@ -34,12 +36,18 @@ MAX_ROUNDS = 10**15
 _SLICE_SECONDS = 0.05
 _FIRST_COMMIT_SECONDS, _COMMIT_SECONDS = 0.25, 10.0
 _WORK_PER_COMMIT = 50
+_BIDS_IN_MEMORY = 20_000
+_LARGEST_TOTAL = 8e307
 
 
 def detail_of(log: Any) -> range:
     """Return the rounds that a log level keeps in full."""
     if isinstance(log, range) and log.step == 1 and 0 <= log.start <= log.stop:
         return log
+    if isinstance(log, range) and log.start > log.stop:
+        raise InputError(
+            f"the log would start at round {log.start:,} and stop at {log.stop:,}, before it starts"
+        )
     if not isinstance(log, str) or log not in ("full", "series"):
         raise InputError(f'log is {log!r}: it must be "full", "series" or range(first, stop)')
     return range(NEVER if log == "full" else 0)
@@ -55,8 +63,12 @@ def begin(
     checkpoints: bool,
     origin: dict[str, Any] | None,
     in_memory: bool,
+    steered: bool = False,
 ) -> Simulation:
-    """Check everything, and only then compile and make the run's folder."""
+    """Check everything, and only then compile and make the run's folder.
+
+    The caller of a `steered` run may change its agents before it calls `finish`.
+    """
     stop_if_importing()
     scenario.check()
     rounds, seed = check_count("rounds", rounds, 1, MAX_ROUNDS), check_count("seed", seed)
@@ -66,11 +78,13 @@ def begin(
     # Before any agent starts, which may change a global.
     files = scenario_files(scenario) if folder else {}
     scheduler = Scheduler(scenario, rounds, seed, detail_of(log), engine)
+    in_memory = in_memory or (not folder and _is_small(scheduler))
     if not in_memory:
         check_room(scheduler, folder)
     saver = Checkpoints(scheduler, scenario, checkpoints) if folder else None
-    manifest = new_manifest(scenario, scheduler, log, engine, origin) | {"code": saver and saver.code}
-    recording = Recording(scheduler, manifest, saver)
+    manifest = new_manifest(scenario, scheduler, log, engine, origin)
+    manifest |= {"code": saver and saver.code, "saves_state": checkpoints}
+    recording = Recording(scheduler, manifest, saver, steered)
     simulation = Simulation(scheduler, recording, scenario)
     scheduler.shortcut.prepare()
     if not in_memory:
@@ -84,10 +98,17 @@ def begin(
     return simulation
 
 
-def check_room(scheduler: Scheduler, folder: Path | None, reclaimable: int = 0) -> None:
-    """Refuse a log that cannot fit on the disk."""
+def _is_small(scheduler: Scheduler) -> bool:
+    """Return whether a log is so small that a temporary folder would cost more than the run."""
+    log = scheduler.log
+    has_rows_without_limit = log.layout.talks or any(log.buffer.tables)
+    return not has_rows_without_limit and scheduler.horizon * log.layout.seats <= _BIDS_IN_MEMORY
+
+
+def check_room(scheduler: Scheduler, folder: Path | None, first: int = 0, reclaimable: int = 0) -> None:
+    """Refuse a log that cannot fit on the disk, from its round `first` on."""
     buffer = scheduler.log.buffer
-    rounds = len(range(max(buffer.first, scheduler.round), min(buffer.stop, scheduler.horizon)))
+    rounds = len(range(max(buffer.first, first), min(buffer.stop, scheduler.horizon)))
     needed = rounds * scheduler.log.layout.bytes_a_round()
     place = (folder or Path(tempfile.gettempdir())).resolve()
     free = (
@@ -103,13 +124,16 @@ def check_room(scheduler: Scheduler, folder: Path | None, reclaimable: int = 0) 
 class Recording:
     """Keeps a run's folder in a state that opens, whatever stops the process."""
 
-    def __init__(self, scheduler: Scheduler, manifest: dict[str, Any], saver: Checkpoints | None) -> None:
+    def __init__(
+        self, scheduler: Scheduler, manifest: dict[str, Any], saver: Checkpoints | None, steered: bool = False
+    ) -> None:
         self.scheduler, self.manifest, self.saver = scheduler, manifest, saver
+        self._steered, self._last_was_timed = steered, False
 
     def attach(self, name: str, table: "pyarrow.Table") -> None:
         """Keep a table with the log."""
         self.scheduler.log.store.replace(name, table)
-        if self.scheduler.log.store.lasts:
+        if self.scheduler.log.store.lasts and not self.scheduler.env.active_process:
             with self.guarded():
                 self.commit(checkpoint=True)
 
@@ -134,6 +158,7 @@ class Recording:
         while True:
             started = time.perf_counter()
             scheduler.run_to(min(scheduler.horizon, scheduler.round + rounds))
+            self._check_totals(every=False)
             if progress:
                 progress(scheduler.round, scheduler.horizon)
             now = time.perf_counter()
@@ -145,29 +170,62 @@ class Recording:
                 return
             rounds = max(1, int(rounds * min(4.0, _SLICE_SECONDS / max(now - started, 1e-9))))
             if lasts and now >= due:
-                cost = self.commit(checkpoint=True)
+                cost = self.commit(checkpoint=True, timed=True)
                 interval = max(min(2 * interval, _COMMIT_SECONDS), _WORK_PER_COMMIT * cost)
                 due = time.perf_counter() + interval
 
-    def commit(self, checkpoint: bool) -> float:
+    def _check_totals(self, every: bool) -> None:
+        ledger, knows_values = self.scheduler.log.ledger, self.scheduler.log.layout.facts.knows_values
+        sums = np.array([[ledger.sum(0), ledger.sum(1)]])
+        if every:
+            with np.errstate(all="ignore"):
+                sums = ledger.sums()
+        if not knows_values:
+            sums = np.c_[sums[:, :1], sums[:, ledger.first_bidder + 1 :: 2]]
+        if not np.abs(sums).max() < _LARGEST_TOTAL:
+            raise InputError(
+                f"the run's totals overflow within {ledger.rounds:,} rounds, since a float ends near 1e308: "
+                "give values and prices in larger units"
+            )
+
+    def commit(self, checkpoint: bool, timed: bool = False) -> float:
         """Make the log so far part of the run. Return the processor time that this took."""
         scheduler, store = self.scheduler, self.scheduler.log.store
         started, processor = time.perf_counter(), time.thread_time()
+        self._check_totals(every=True)
         scheduler.log.flush(final=self.manifest["finished"])
         manifest = self.manifest | progress_of(scheduler)
         if checkpoint and self.saver and isinstance(store, FolderStore):
+            manifest["earlier"] = self._earlier(timed)
             manifest["checkpoint"] = {
                 "round": scheduler.round,
                 "revenue": manifest["revenue"],
-                "parts": manifest["parts"],
+                "welfare": manifest["welfare"],
+                "parts": {table: len(files) for table, files in store.parts.items()},
                 "state": self.saver.save(store),
                 "complete": not scheduler.env.has_unlisted_process,
             }
+            states = [each["state"] for each in (manifest["checkpoint"], manifest["earlier"]) if each]
+            for name in [
+                name for name in store.files if name.startswith("checkpoint") and name not in states
+            ]:
+                del store.files[name]
+            self._steered, self._last_was_timed = self._steered and not timed, timed
         store.wait()
+        manifest["parts"] = {table: dict(files) for table, files in store.parts.items()}
+        manifest["files"] = dict(store.files) if isinstance(store, FolderStore) else {}
         manifest["seconds"] += time.perf_counter() - started if scheduler.round else 0.0
         store.commit(manifest)
         self.manifest = manifest
         return time.thread_time() - processor
+
+    def _earlier(self, timed: bool) -> dict[str, Any] | None:
+        """Return the checkpoint to keep beside a new one: one that leads to it, and not only just before."""
+        last, earlier = self.manifest.get("checkpoint"), self.manifest["earlier"]
+        if self._steered or not last:
+            return None
+        is_close = last["round"] == self.scheduler.round or (earlier and self._last_was_timed and not timed)
+        return earlier if is_close else last
 
     @contextlib.contextmanager
     def guarded(self) -> Iterator[None]:

@@ -1,21 +1,29 @@
-"""Go on from a run's last checkpoint, to the same log as an unbroken run."""
+"""Go on from a run's last good commit, or else from its seed, to the same log as an unbroken run."""
 
-import copy
 import json
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from ..code.describe import describe
-from ..engine.scheduler import Scheduler
-from ..engine.simulation import Simulation
-from ..log.run import Run, read_manifest
+from ..log.folder import (
+    FORMAT,
+    MANIFEST,
+    SPARE_MANIFEST,
+    DamageError,
+    damage_report,
+    flaws,
+    parts_of,
+    read_manifest,
+)
+from ..log.run import Run
 from ..log.store import FolderStore
+from ..log.tables import TABLES
 from ..model.errors import InputError, check_count
 from ..model.setup import Setup
-from .checkpoint import Checkpoints
+from .catching_up import CatchingUp, HiddenState
 from .manifest import versions
-from .recording import MAX_ROUNDS, Progress, Recording, check_room, detail_of
+from .recording import MAX_ROUNDS, Progress, Recording
 from .scripts import stop_if_importing
 from .stored_scenario import stored_scenario
 
@@ -27,62 +35,92 @@ def resume(
     scenario: Setup | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """Finish an interrupted run, or extend a run to `rounds` in all.
+    """Finish an interrupted run, rebuild a damaged one, or extend a run to `rounds` in all.
 
     Without a `scenario`, the one stored with the run is used, with any code of users' that it
     holds. So resume only runs that you trust.
     """
     stop_if_importing()
     folder = Path(out).expanduser().resolve()
-    read_manifest(folder)
+    manifest, intact = _either_manifest(folder)
+    if _is_done(manifest, rounds, folder) and intact and not _damage(manifest, folder):
+        return Run(manifest, folder)
+    if manifest["format"] < FORMAT:
+        raise InputError(
+            f"the run in {folder} is in format {manifest['format']}, which opens but cannot be resumed: "
+            f"resume it with gavelsim {manifest['versions']['gavelsim']}, or start a new run"
+        )
     store = FolderStore(folder)
     try:
-        manifest = read_manifest(folder)
-        rounds = check_count("rounds", manifest["planned"] if rounds is None else rounds, 1, MAX_ROUNDS)
-        reached = max(manifest["rounds"], manifest["checkpoint"]["round"])
-        if rounds < reached:
-            raise InputError(f"{folder} already has {reached:,} rounds, more than {rounds:,}: give the total")
-        if manifest["finished"] and (rounds == reached or manifest["stopped"]):
+        manifest, _ = _either_manifest(folder)
+        damage = _damage(manifest, folder)
+        if _is_done(manifest, rounds, folder) and not any(name.split("/")[0] in TABLES for name in damage):
+            store.adopt(manifest)
+            store.commit(manifest)
+            if damage:
+                raise DamageError(f"{damage_report(folder, damage)}. An attached table cannot be rebuilt")
             return Run(manifest, folder)
         _check_versions(manifest, folder)
-        return _rebuild(scenario, manifest, rounds, store, progress).finish(progress)
+        manifest["planned"] = manifest["planned"] if rounds is None else int(rounds)
+        return _rebuild(scenario, manifest, damage, store, progress).finish(progress)
     finally:
         store.close()
 
 
+def _either_manifest(folder: Path) -> tuple[dict[str, Any], bool]:
+    """Return the manifest, or else its spare, and whether both are good."""
+    try:
+        manifest = read_manifest(folder)
+    except DamageError:
+        try:
+            return read_manifest(folder, SPARE_MANIFEST), False
+        except InputError:
+            raise DamageError(
+                f"the run in {folder} cannot be rebuilt: both {MANIFEST} and {SPARE_MANIFEST} are damaged"
+            ) from None
+    try:
+        return manifest, manifest["format"] < FORMAT or bool(read_manifest(folder, SPARE_MANIFEST))
+    except InputError:
+        return manifest, False
+
+
+def _is_done(manifest: dict[str, Any], rounds: int | None, folder: Path) -> bool:
+    rounds = check_count("rounds", manifest["planned"] if rounds is None else rounds, 1, MAX_ROUNDS)
+    reached = max(manifest["rounds"], manifest.get("checkpoint", {}).get("round", 0))
+    if rounds < reached:
+        raise InputError(f"{folder} already has {reached:,} rounds, more than {rounds:,}: give the total")
+    return manifest["finished"] and (rounds == reached or bool(manifest["stopped"]))
+
+
+def _damage(manifest: dict[str, Any], folder: Path) -> dict[str, str]:
+    return flaws(folder, parts_of(manifest, manifest["parts"]))
+
+
 def _rebuild(
-    given: Setup | None, manifest: dict[str, Any], rounds: int, store: FolderStore, progress: Progress | None
+    given: Setup | None,
+    manifest: dict[str, Any],
+    damage: dict[str, str],
+    store: FolderStore,
+    progress: Progress | None,
 ) -> Recording:
-    scenario = given or stored_scenario(store.path, manifest["versions"]["python"])
-    _check_same(scenario, manifest, store.path)
-    log, checkpoint = manifest["log"], manifest["checkpoint"]
-    detail = range(*log) if isinstance(log, list) else detail_of(log)
-    scheduler = Scheduler(scenario, rounds, manifest["seed"], detail, manifest["engine_asked"])
-    saver = Checkpoints(scheduler, scenario)
-    if given and saver.code != manifest["code"]:
-        raise InputError(
-            f"the agents' code, a global that it reads, or Python's version has changed since the run in "
-            f"{store.path} began: restore it, or start a new run"
-        )
-    recording = Recording(scheduler, manifest | {"finished": False, "error": None}, saver)
-    Simulation(scheduler, recording, scenario)
-    scheduler.log.muted = True
-    if checkpoint["state"]:
-        scheduler.log.flush()
-        saver.restore(store.path / Path(checkpoint["state"]).name)
-    scheduler.shortcut.prepare()
-    if not checkpoint["state"]:
-        _replay(scheduler, checkpoint, store.path, progress)
-    scheduler.log.muted, scheduler.log.store = False, store
-    totals = {name: manifest["parts"][name] for name in ("bidders", "sellers") if name in manifest["parts"]}
-    store.parts = copy.deepcopy(manifest["parts"] | checkpoint["parts"] | totals)
-    check_room(scheduler, store.path, sum(file.stat().st_size for file in store.strays()))
-    with recording.guarded():
-        # The manifest gives up what came after the checkpoint before any of it is deleted.
-        recording.commit(checkpoint=True)
-        for file in store.strays():
-            file.unlink()
-    return recording
+    def attempt() -> Recording:
+        scenario = given or stored_scenario(store.path, manifest)
+        _check_same(scenario, manifest, store.path)
+        catching_up = CatchingUp(scenario, manifest, store, progress)
+        if given and catching_up.saver.code != manifest["code"]:
+            raise InputError(
+                f"the agents' code, a global that it reads, or Python's version has changed since the run "
+                f"in {store.path} began: restore it, or start a new run"
+            )
+        return catching_up.run(damage)
+
+    try:
+        return attempt()
+    except HiddenState:
+        # Committed, since the attempt may have disturbed that state for as long as this process lives.
+        manifest["saves_state"] = False
+        store.commit(_either_manifest(store.path)[0] | {"saves_state": False})
+    return attempt()
 
 
 def _check_versions(manifest: dict[str, Any], folder: Path) -> None:
@@ -103,20 +141,3 @@ def _check_same(scenario: Setup, manifest: dict[str, Any], folder: Path) -> None
     for setting, before in manifest["scenario"].items():
         if described.get(setting) != before:
             raise InputError(f"this is not the scenario of the run in {folder}: it differs in its {setting}")
-
-
-def _replay(
-    scheduler: Scheduler, checkpoint: dict[str, Any], folder: Path, progress: Progress | None
-) -> None:
-    """Run from the seed up to the checkpoint, keeping nothing."""
-    reached = checkpoint["round"]
-    for hundredth in range(1, 101 if reached else 0):
-        scheduler.run_to(reached * hundredth // 100)
-        if progress:
-            progress(scheduler.round, scheduler.horizon)
-    scheduler.log.flush()
-    if scheduler.log.ledger.sum(0) != checkpoint["revenue"]:
-        raise InputError(
-            f"replaying the run in {folder} from its seed gave another revenue: the scenario has changed, "
-            "or it draws random numbers that the seed does not set"
-        )

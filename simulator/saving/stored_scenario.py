@@ -9,6 +9,7 @@ import platform
 from pathlib import Path
 from typing import Any
 
+from ..log.disk import flaw_of
 from ..model.errors import InputError
 from .codec import CannotSave, decode, encode
 from .packing import pack
@@ -25,17 +26,21 @@ def scenario_files(scenario: Any) -> dict[str, bytes]:
     return {}
 
 
-def stored_scenario(folder: Path, python: str) -> Any:
-    """Return the scenario kept with a run that began under a version of Python."""
+def stored_scenario(folder: Path, manifest: dict[str, Any]) -> Any:
+    """Return the scenario kept with a run."""
     advice = "build the scenario in Python as before, and call scenario.resume(folder)"
+    name = next((each for each in (AS_DATA, WITH_CODE) if each in manifest["files"]), None)
+    if name is None:
+        raise InputError(
+            f"the scenario of {folder} holds something that could not be stored, such as an open "
+            f"file: {advice}"
+        )
+    if flaw := flaw_of(folder / name, manifest["files"][name]):
+        raise InputError(f"the run in {folder} is damaged: {name} {flaw}. To go on, {advice}")
+    python = manifest["versions"]["python"]
     try:
-        if (folder / AS_DATA).is_file():
+        if name == AS_DATA:
             return decode((folder / AS_DATA).read_bytes())
-        if not (folder / WITH_CODE).is_file():
-            raise InputError(
-                f"the scenario of {folder} holds something that could not be stored, such as an open "
-                f"file: {advice}"
-            )
         if tuple(python.split(".")[:2]) != platform.python_version_tuple()[:2]:
             raise InputError(
                 f"the run in {folder} holds code for Python {python}: resume it with that version"

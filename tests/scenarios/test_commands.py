@@ -82,6 +82,8 @@ def test_a_scenario_file_runs_shows_and_resumes(gavelsim, tmp_path):
         ("run second-price --set reserve=0,5", "reserve is (0, 5)"),
         ("run second-price --rounds 1.5", "not a whole number"),
         ("run second-price --log some", "log is 'some'"),
+        ("run second-price --log 5:2", "start at round 5 and stop at 2"),
+        (f"run second-price --seed {10**399}", "seed has 400 digits"),
         ("run second-price --rounds 1e14 --log full", "GB free"),
         ("run second-price --out mine.py", "is a file"),
         ("run mine.py --set price=0", "mine.py, line 10: ZeroDivisionError"),
@@ -93,6 +95,21 @@ def test_a_mistake_gets_one_message_and_status_2(gavelsim, arguments, cause):
     status, out, err = gavelsim(*arguments.split())
     assert (status, out) == (2, "")
     assert cause in err and "Traceback" not in err
+
+
+def test_show_prints_a_long_answer_whole_and_names_damage(gavelsim, tmp_path):
+    gavelsim("run", "mine.py", "--rounds", "10", "--out", "r")
+    query = "select range as n, nullif(range % 2, 0) / 4 as quarter from range(70000)"
+    lines = gavelsim("show", "r", "--sql", query)[1].splitlines()
+    assert [line.split() for line in lines[:3]] == [["n", "quarter"], ["0"], ["1", "0.25"]]
+    assert [int(line.split()[0]) for line in lines[1:]] == list(range(70_000))
+    rows = json.loads(gavelsim("show", "r", "--sql", query, "--json")[1])["rows"]
+    assert rows == [{"n": n, "quarter": 0.25 if n % 2 else None} for n in range(70_000)]
+    assert json.loads(gavelsim("show", "r", "--sql", f"{query} limit 0", "--json")[1])["rows"] == []
+    (tmp_path / "r/bids/000001.parquet").write_bytes(b"")
+    status, out, err = gavelsim("show", "r")
+    assert (status, out) == (2, "") and "bids/000001.parquet has 0 bytes" in err and "gavelsim resume" in err
+    assert gavelsim("resume", "r")[0] == gavelsim("show", "r")[0] == 0
 
 
 def test_mechanisms_are_found_by_their_kebab_case_names():

@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -59,6 +61,24 @@ def test_bidding_the_observed_values_gives_the_truthful_run(name):
     assert total == pytest.approx(truthful.summary.utilities[1])
     for table in "rounds", "bids":
         assert env.run.table(table).equals(truthful.table(table))
+
+
+@pytest.mark.parametrize("copier", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize("name", ["slow messages", "clock", "an adaptive rival"])
+def test_a_copy_at_any_step_goes_on_as_the_original_does(name, copier):
+    def play(env, steps):
+        seen = []
+        for step in steps:
+            if not env.agents:
+                seen.append(env.reset(None if step else 5))
+            bids = {agent: np.full(env.action_space(agent).shape, step / 9) for agent in env.agents}
+            seen.append(env.step(bids if step % 4 else dict.fromkeys(bids)))
+        return seen, env.run and env.run.summary.revenue
+
+    for at in (0, 3, 6, 8):
+        env = AuctionEnv(SCENARIOS[name], rounds=6, seats=[1])
+        play(env, range(at))
+        np.testing.assert_equal(play(copier(env), range(at, 14)), play(env, range(at, 14)))
 
 
 def test_a_seat_is_found_by_name_and_sees_its_last_result():

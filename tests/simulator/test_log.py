@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_engines_agree, assert_same_log, uniform_auction
+from scipy import stats
 
 from gavelsim.agents import SecondPrice, Truthful
-from gavelsim.simulator import InputError, Link, Update, open_run
+from gavelsim.markets import PrivateValues
+from gavelsim.scenarios.exporting import export
+from gavelsim.simulator import InputError, Link, Scenario, Update, open_run
 from gavelsim.simulator.log import buffer
 
 
@@ -35,11 +38,13 @@ def test_nothing_in_a_folder_is_overwritten(tmp_path):
     assert open_run(tmp_path / "run").summary == first.summary
 
 
-def test_a_temporary_log_lasts_as_long_as_its_run():
-    run = uniform_auction().run(10, seed=1)
-    path = run.path
-    assert path.exists()
+def test_a_temporary_log_lasts_as_long_as_its_run_or_a_connection_to_it():
+    run = uniform_auction().run(10_001, seed=1)
+    path, connection = run.path, run.connect()
     del run
+    gc.collect()
+    assert connection.sql("select count(value) from bids").fetchall() == [(20_002,)]
+    del connection
     gc.collect()
     assert not path.exists()
 
@@ -53,7 +58,6 @@ def test_the_log_level_changes_nothing_but_what_is_kept(engine, monkeypatch):
     for run in (some, series):
         pd.testing.assert_frame_equal(run.table("series"), full.table("series"), check_exact=True)
     pd.testing.assert_frame_equal(some.table("bids"), full.table("bids")[500:1_400].reset_index(drop=True))
-    assert series.table("bids").empty and series.table("events").empty
     assert full.table("rounds")["round"].tolist() == list(range(1_234))
 
 
@@ -154,12 +158,79 @@ def test_asking_for_what_a_run_lacks_says_what_it_has(tmp_path):
     for attempt, cause in [
         (lambda: run.story(3), r"log=range\(3, 4\)"),
         (lambda: run.story(9), "it has 9 rounds"),
-        (lambda: run.table("sales"), "its tables are bidders, bids"),
+        (lambda: run.table("sales"), "its tables are bidders, series"),
         (lambda: run.sql("select cost from bids"), "cost"),
         (lambda: open_run(tmp_path), "holds no run"),
     ]:
         with pytest.raises(InputError, match=cause):
             attempt()
+
+
+@pytest.mark.parametrize("rounds", [9, 10_001], ids=["in memory", "on disk"])
+def test_a_connection_and_its_relations_outlive_the_run(rounds):
+    relation = uniform_auction().run(rounds, seed=1).connect().sql("select count(value) from bids")
+    gc.collect()
+    assert relation.fetchall() == [(2 * rounds,)]
+
+
+def test_a_short_log_in_memory_reads_as_it_does_from_a_folder(tmp_path):
+    scenario = uniform_auction(network=Link(0.3, loss=0.2), deadline=0.9)
+    held, stored = scenario.run(50, seed=1), scenario.run(50, seed=1, out=tmp_path)
+    assert held.path is None
+    assert_same_log(held, stored)
+    for name in stored.tables:
+        pd.testing.assert_frame_equal(held.sql(f"from {name}"), stored.sql(f"from {name}"))
+
+
+@pytest.mark.parametrize("log", ["series", range(4, 4), range(50, 60)])
+@pytest.mark.parametrize("name", ["bids", "rounds", "events"])
+def test_rounds_that_were_not_kept_are_refused_and_never_shown_as_none(tmp_path, name, log):
+    for run in uniform_auction().run(9, 1, log=log), uniform_auction().run(9, 1, tmp_path / "run", log):
+        assert run.tables == ["bidders", "series", "updates"]
+        for attempt, *arguments in [
+            (run.table, name),
+            (run.sql, f"select count(*) from {name}"),
+            (run.sql, f"from series join {name.upper()} using (round) where round = ?", 3),
+            (export, run, name, tmp_path / "rows.csv"),
+        ]:
+            with pytest.raises(InputError, match="kept only the series"):
+                attempt(*arguments)
+        with pytest.raises(duckdb.Error, match="kept only the series"):
+            run.connect().sql(f"from {name}").fetchall()
+        assert run.sql("select max(rounds) as rounds from series").rounds[0] == 9
+
+
+@pytest.mark.parametrize("query", ["", " ;", "-- nothing"])
+def test_an_empty_query_is_named(query):
+    with pytest.raises(InputError, match="query is empty"):
+        uniform_auction().run(3, seed=1).sql(query)
+
+
+def test_no_query_can_start_a_download():
+    run = uniform_auction().run(3, seed=1)
+    assert not run.sql("select current_setting('autoinstall_known_extensions') as allowed").allowed[0]
+
+
+def test_a_long_answer_comes_in_batches_that_add_up():
+    run = uniform_auction().run(3, seed=1)
+    batches = list(run.batches("select range as number from range(?)", 100_000))
+    assert len(batches) > 2 and pd.concat(batches).number.tolist() == list(range(100_000))
+
+
+@pytest.mark.parametrize("engine", ["messages", "compiled"])
+def test_totals_that_overflow_are_refused(engine):
+    scenario = Scenario(PrivateValues(stats.uniform(1e306, 1e306)), SecondPrice(), [Truthful()] * 2)
+    assert scenario.run(10, seed=1, engine=engine).summary.revenue > 1e307
+    with pytest.raises(InputError, match="totals overflow"):
+        scenario.run(10**12, seed=1, log="series", engine=engine)
+
+
+@pytest.mark.parametrize("digits", [400, 5_000])
+def test_a_number_too_long_for_a_float_is_named(digits):
+    with pytest.raises(InputError, match=f"seed has {digits:,} digits"):
+        uniform_auction().run(3, seed=10 ** (digits - 1))
+    with pytest.raises(InputError, match="reserve has"):
+        SecondPrice(10**digits)
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):

@@ -150,28 +150,37 @@ class Planted:
 @pytest.mark.parametrize("name", ["scenario.state", "checkpoint-100.state"])
 def test_saved_state_cannot_name_code_to_run(tmp_path, name):
     uniform_auction().run(100, 1, tmp_path / "run")
-    (tmp_path / "run" / name).write_bytes(pickle.dumps(Planted(tmp_path / "touched")))
+    folder = store.FolderStore(tmp_path / "run")
+    folder.adopt(manifest := open_run(folder.path).manifest)
+    folder.write(name, pickle.dumps(Planted(tmp_path / "touched")))
+    folder.commit(manifest | {"files": folder.files})
+    folder.close()
     assert open_run(tmp_path / "run").summary.rounds == 100
     with pytest.raises(InputError, match="not data"):
         resume(tmp_path / "run", 200)
     assert not (tmp_path / "touched").exists()
 
 
-@pytest.mark.parametrize("writes", [9, 12, 16])
-def test_a_full_disk_leaves_a_run_that_opens_and_resumes(tmp_path, monkeypatch, writes):
+@pytest.mark.parametrize("writes", [0, 1, 3, 6, 7, 8, 9, 12, 15, 16])
+def test_after_a_full_disk_either_run_or_resume_goes_on(tmp_path, monkeypatch, writes):
     real, left = store.replacing, iter(range(writes))
 
-    def until_full(path):
+    def until_full(*arguments):
         if next(left, None) is None:
             raise OSError(errno.ENOSPC, "No space left on device")
-        return real(path)
+        return real(*arguments)
 
-    with monkeypatch.context() as patch, pytest.raises(GavelsimError, match="No space left.*gavelsim resume"):
+    with monkeypatch.context() as patch, pytest.raises(GavelsimError, match="No space left") as full:
         patch.setattr(store, "replacing", until_full)
-        busy_auction().run(400, 1, tmp_path)
-    broken = open_run(tmp_path)
-    assert not broken.summary.finished and len(broken.table("rounds")) == broken.summary.rounds
-    assert_same_log(busy_auction().resume(tmp_path), busy_auction().run(400, seed=1))
+        busy_auction().run(200, 1, tmp_path)
+    if "gavelsim resume" in str(full.value):
+        broken = open_run(tmp_path)
+        assert not broken.summary.finished and len(broken.table("rounds")) == broken.summary.rounds
+    if (tmp_path / "manifest.spare.json").exists():
+        whole = resume(tmp_path)
+    else:
+        whole = busy_auction().run(200, 1, tmp_path)
+    assert_same_log(whole, busy_auction().run(200, seed=1), views=False)
 
 
 def test_ctrl_c_stops_between_rounds_and_keeps_them_all(tmp_path):
@@ -258,7 +267,7 @@ def test_any_market_extends_to_the_unbroken_run(tmp_path, market):
     assert_same_log(extended, scenario.run(700, seed=1))
 
 
-def test_state_on_a_class_or_in_numpys_own_generator_is_recovered_by_replaying(tmp_path):
+def test_state_on_a_class_is_recovered_by_replaying(tmp_path):
     class Ring(Bidder):
         spent = 0.0
 
@@ -266,19 +275,13 @@ def test_state_on_a_class_or_in_numpys_own_generator_is_recovered_by_replaying(t
             Ring.spent += 1
             return Ring.spent
 
-    class Unseeded(Bidder):
-        def bid(self, item, value):
-            return np.random.rand()
-
     def afresh(run, *arguments):
         Ring.spent = 0.0
-        np.random.seed(1)
         return run(*arguments)
 
-    for bidder in (Ring(), Unseeded()):
-        scenario, out = uniform_auction(bidders=[bidder] * 2), tmp_path / type(bidder).__name__
-        afresh(scenario.run, 100, 1, out)
-        assert_same_log(afresh(scenario.resume, out, 200), afresh(scenario.run, 200, 1))
+    scenario = uniform_auction(bidders=[Ring()] * 2)
+    afresh(scenario.run, 100, 1, tmp_path)
+    assert_same_log(afresh(scenario.resume, tmp_path, 200), afresh(scenario.run, 200, 1))
 
 
 def test_resuming_refuses_changed_code_and_a_process_that_it_cannot_know(tmp_path):

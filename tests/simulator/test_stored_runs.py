@@ -1,10 +1,11 @@
 """Runs stored by released versions. Every later version must open them whole, so never regenerate one."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
-from gavelsim.simulator import open_run
+from gavelsim.simulator import InputError, open_run, resume
 
 STORED = Path(__file__).with_name("stored")
 
@@ -34,3 +35,12 @@ def test_a_stored_run_keeps_its_names_updates_and_discounted_totals():
     assert run.updates().time.tolist() == [20, 22.5, 40, 42.5]
     discounted = run.sql("select sum(revenue * 0.9 ** round) as total from rounds").total[0]
     assert run.summary.discounted.revenue == pytest.approx(discounted)
+
+
+def test_format_1_is_not_resumed_and_says_what_can_resume_it(tmp_path):
+    folder = shutil.copytree(STORED / "format-1/network", tmp_path / "run")
+    files = sorted(folder.rglob("*"))
+    assert resume(folder).summary == open_run(folder).summary
+    with pytest.raises(InputError, match=r"format 1, which opens but cannot be resumed.*gavelsim 0\.1\.0"):
+        resume(folder, 100)
+    assert sorted(folder.rglob("*")) == files
