@@ -193,7 +193,7 @@ class AuctionEnv(ParallelEnv):
         return {name: each for name, each in vars(self).items() if name not in live}, self._simulation.revenue
 
     def _restore(self, attributes: dict[str, Any], revenue: float) -> None:
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         played = np.reshape(self._played, (-1, len(self._indices), max(self._steps, 1)))
         self._start(self._seed)
         if self.agents:

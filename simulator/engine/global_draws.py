@@ -11,7 +11,7 @@ from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
-from numpy.random import bit_generator
+from numpy.random import bit_generator, mtrand
 
 from ..code.origins import is_library, is_local, is_users
 from ..code.reflection import SCALARS, instructions, outside_values, state_of
@@ -57,7 +57,7 @@ class GlobalDraws:
     @contextlib.contextmanager
     def _swapped(self) -> Iterator[None]:
         with _in_use:
-            callers = np.random.get_bit_generator(), _global_state(), vars(bit_generator)["randbits"]
+            callers = mtrand.get_bit_generator(), _global_state(), vars(bit_generator)["randbits"]
             try:
                 self._is_lent = True
                 _install(self._bits, self._state, random.getrandbits)
@@ -72,7 +72,7 @@ def _global_state() -> tuple[Any, Any]:
 
 
 def _install(bits: Any, state: tuple[Any, Any], entropy: Any) -> None:
-    np.random.set_bit_generator(bits)
+    mtrand.set_bit_generator(bits)
     np.random.set_state(state[0])
     random.setstate(state[1])
     # Where `default_rng()` and SciPy's `sample()` get a seed if they are given none.

@@ -84,7 +84,7 @@ def flaw_of(path: Path, checksum: str | None, quick: bool = False) -> str | None
         if quick:
             return None
         with path.open("rb", buffering=0) as file:
-            found = hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+            found = hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
         return None if found == digest else "does not match its checksum"
     except FileNotFoundError:
         return "is missing"

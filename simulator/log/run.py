@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -175,7 +175,7 @@ class Run:
         if not (why := self._why_not_kept(name)):
             return rows
         refusal = f"select kept.* from no_{name} kept right join (from range(1) where error('{why}')) on true"
-        return rows.query(f"no_{name}", refusal)
+        return cast("duckdb.DuckDBPyRelation", rows.query(f"no_{name}", refusal))
 
     def _add_view(self, connection: "duckdb.DuckDBPyConnection", name: str) -> None:
         if name in self._totals or self.path is None or self._why_not_kept(name):

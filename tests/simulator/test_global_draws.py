@@ -12,7 +12,7 @@ from scipy import stats
 from gavelsim.agents import MonopolyPrice, SecondPrice, Truthful
 from gavelsim.markets import PrivateValues
 from gavelsim.scenarios import compare
-from gavelsim.simulator import Bidder, InputError, Market, Poisson, Scenario, resume
+from gavelsim.simulator import Bidder, InputError, Link, Market, Poisson, Scenario, resume
 
 
 class Drawing(Bidder):
@@ -75,6 +75,25 @@ def test_the_seed_sets_global_draws_across_pauses_and_resuming(name, tmp_path):
     scenario.run(11, 1, tmp_path)
     resume(tmp_path, 23)
     assert_same_log(resume(tmp_path, 40), whole, views=False)
+
+
+@pytest.mark.parametrize("latency", [0, 0.3, 1.4, stats.expon()], ids=["none", "short", "long", "random"])
+def test_neither_the_engine_nor_a_pause_changes_the_order_of_draws(latency):
+    class Watching(Bidder):
+        mood = 0.0
+
+        def bid(self, item, value):
+            return self.mood + np.random.rand()
+
+        def observe(self, item, result):
+            self.mood = np.random.rand()
+
+    scenario = uniform_auction(bidders=[Watching(), Watching()], network=Link(latency))
+    simulation = scenario.start(60, seed=1, log="full")
+    for rounds in range(0, 60, 7):
+        simulation.advance(rounds)
+    expected = bids(scenario.run(60, seed=1, engine="messages"))
+    assert bids(simulation.finish()) == bids(scenario.run(60, seed=1, engine="eager")) == expected
 
 
 def test_markets_processes_and_functions_given_to_built_in_parts_are_seeded_too():
