@@ -22,16 +22,23 @@ from ..model.setup import Setup
 # NumPy takes 128 bits from the system where it is given no seed.
 _LONGEST_SEED = 2**96
 
+_DRAWING_NAMES = {"random", "rvs", "sample", "default_rng"}
+
 # There is one state for all threads.
 _in_use = threading.RLock()
 
 
 class GlobalDraws:
-    """A run's own state for the two global generators. A run with only built-in agents needs none."""
+    """A run's own state for the two global generators. A run with only built-in agents needs none.
+
+    Attributes:
+        may_be_used: Whether users' code seems to draw from them, so that the order of agents' turns matters.
+    """
 
     def __init__(self, setup: Setup, seed: int) -> None:
         found = _reached(list(vars(setup).values()))
         self.has_users_code = any(isinstance(each, type | FunctionType) for each in found)
+        self.may_be_used = self.has_users_code and any(map(_may_draw, found))
         self._is_lent = False
         if self.has_users_code:
             for each in found:
@@ -84,16 +91,19 @@ def _reached(waiting: list[Any]) -> list[Any]:
     found, seen = [], {}
     while waiting:
         value = waiting.pop()
-        if id(value) in seen or type(value) in SCALARS or isinstance(value, np.ndarray | ModuleType):
+        if id(value) in seen or type(value) in SCALARS or isinstance(value, np.ndarray):
             continue
         seen[id(value)] = value
         if isinstance(value, type | FunctionType):
             if is_users(value.__module__):
                 found.append(value)
                 waiting += _in_code(value) if is_local(value.__module__) else ()
+        elif isinstance(value, ModuleType):
+            waiting += [each for each in GLOBAL_GENERATORS.values() if value in (random, np.random)]
         elif isinstance(value, list | tuple | dict | collections.deque):
             waiting += _unless_plain(value.values() if isinstance(value, dict) else value)
         elif isinstance(value, MethodType | BuiltinMethodType):
+            found.append(value)
             waiting.append(value.__self__)
         elif isinstance(value, functools.partial):
             waiting += value.func, value.args, value.keywords
@@ -120,6 +130,14 @@ def _in_code(code: type | FunctionType) -> list[Any]:
     with contextlib.suppress(ValueError):  # A variable of its closure is not assigned yet.
         held += outside_values(code)
     return held
+
+
+def _may_draw(value: Any) -> bool:
+    if not isinstance(value, FunctionType):
+        return id(value) in GLOBAL_GENERATORS or str(getattr(value, "__name__", "")) in _DRAWING_NAMES
+    steps = itertools.pairwise(instructions(value.__code__))
+    names = (name for owner, step in steps if owner.argval != "self" and type(name := step.argval) is str)
+    return not _DRAWING_NAMES.isdisjoint(names)
 
 
 def _check_seeded(value: Any) -> None:

@@ -68,6 +68,8 @@ class Scheduler:
         self.stopped: str | None = None
         self.until: Callable[[], bool] | None = None
         self.agents = agents = Agents(setup, seed)
+        if self.draws.may_be_used:
+            agents.share_state = True
         self.network = Network(setup.network, agents.seller_names, setup.roster()[1], seed, agents.population)
         self.venues = venues = [Venue(agents, number, self.network) for number in range(len(agents.sellers))]
         if rounds > (available := sum(venue.timetable.available for venue in venues)):

@@ -77,7 +77,7 @@ def test_the_seed_sets_global_draws_across_pauses_and_resuming(name, tmp_path):
     assert_same_log(resume(tmp_path, 40), whole, views=False)
 
 
-@pytest.mark.parametrize("latency", [0, 0.3, 1.4, stats.expon()], ids=["none", "short", "long", "random"])
+@pytest.mark.parametrize("latency", [0, stats.uniform(0, 0.3), stats.expon()], ids=["none", "short", "long"])
 def test_neither_the_engine_nor_a_pause_changes_the_order_of_draws(latency):
     class Watching(Bidder):
         mood = 0.0
