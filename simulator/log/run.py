@@ -12,15 +12,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ..model.errors import InputError
 from ..model.facts import Trade
 from .events import events_query
 from .folder import FORMAT, DamageError, damage_report, flaws, parts_of, read_manifest
+from .parquet import read_part
 from .store import FolderStore, MemoryStore
 from .summary import Summary, summarise
 from .tables import DETAILED, TABLES, TOTALS
@@ -116,19 +116,9 @@ class Run:
         # The connection keeps the run, and so its temporary files.
         weakref.finalize(connection, id, self)
         connection.execute("set enable_progress_bar = false")
-        for name in filter(needed.__contains__, self.manifest["parts"]):
+        for name in filter(needed.__contains__, self._names):
             self._add_view(connection, name)
-        if "events" in named:
-            bids = connection.table("bids")
-            events = events_query(
-                self.manifest["sellers"],
-                self.trade.bid,
-                talks=self.manifest["talks"],
-                clock="exchanges" in self._names,
-                delayed="status" in bids.columns,
-                named=bids.select("bidder").types[0] == "VARCHAR",
-            )
-            self._as_kept(connection.sql(events), "events").create_view("events")
+        connection.execute("set variable views_are_made = true")
         return connection
 
     def check(self, quick: bool = False) -> None:
@@ -170,20 +160,27 @@ class Run:
             'log="full" (--log full), or with a range of rounds'
         )
 
-    def _as_kept(self, rows: "duckdb.DuckDBPyRelation", name: str) -> "duckdb.DuckDBPyRelation":
-        """Return a table's rows or, if they were not kept, its columns and a refusal to give any row."""
-        if not (why := self._why_not_kept(name)):
-            return rows
-        refusal = f"select kept.* from no_{name} kept right join (from range(1) where error('{why}')) on true"
-        return cast("duckdb.DuckDBPyRelation", rows.query(f"no_{name}", refusal))
-
     def _add_view(self, connection: "duckdb.DuckDBPyConnection", name: str) -> None:
-        if name in self._totals or self.path is None or self._why_not_kept(name):
-            rows = connection.from_arrow(self._totals[name] if name in self._totals else self._read(name))
+        if why := self._why_not_kept(name):
+            # This fails as a query is planned. An error among its rows could be optimised away.
+            refusal = f"if(getvariable('views_are_made'), error('{why}'), 0)"
+            connection.execute(f"create view {name} as from range({refusal})")
+        elif name == "events":
+            bids = connection.table("bids")
+            events = events_query(
+                self.manifest["sellers"],
+                self.trade.bid,
+                talks=self.manifest["talks"],
+                clock="exchanges" in self._names,
+                delayed="status" in bids.columns,
+                named=bids.select("bidder").types[0] == "VARCHAR",
+            )
+            connection.execute(f"create temporary view events as {events}")
+        elif name in self._totals or self.path is None:
+            connection.register(name, self._totals[name] if name in self._totals else self._read(name))
         else:
             files = [glob.escape(str(file)) for file in self._files(self.path, name)]
-            rows = connection.read_parquet(files, hive_partitioning=False)
-        self._as_kept(rows, name).create_view(name)
+            connection.read_parquet(files, hive_partitioning=False).create_view(name)
 
     @contextlib.contextmanager
     def _answering(self, query: str, parameters: tuple[Any, ...]) -> Iterator["duckdb.DuckDBPyConnection"]:
@@ -221,15 +218,7 @@ class Run:
         if self.path is None:
             assert isinstance(self._store, MemoryStore)
             return pa.concat_tables(self._store.tables[name])
-        return pa.concat_tables(map(_read_part, self._files(self.path, name)))
-
-
-def _read_part(file: Path) -> pa.Table:
-    try:
-        with pq.ParquetFile(file) as part:
-            return part.read()
-    except (pa.ArrowInvalid, OSError) as error:
-        raise InputError(f"{file} is damaged: {error}") from None
+        return pa.concat_tables(map(read_part, self._files(self.path, name)))
 
 
 def open_run(path: str | PathLike[str]) -> Run:

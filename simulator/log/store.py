@@ -14,20 +14,17 @@ from typing import Any
 
 import filelock
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ..model.errors import InputError
 from .disk import Summing, checksum_of, force, replacing
 from .folder import MANIFEST, SPARE_MANIFEST, part_name, sealed
+from .parquet import write_part
 from .tables import TABLES
 
 _LOCK, _STARTING = ".lock", ".starting"
 _PART_NAME = re.compile(r"\.?\d{6,}\.parquet")
 _OTHER_NAME = re.compile(r"\.?(checkpoint-\d+\.state|scenario\.(state|pickle))|\.manifest\..*json|\.starting")
 _WRITERS, _FORCERS = 2, 8
-
-# Full-precision floats don't compress, and trying costs more than all the rest of a run.
-_INCOMPRESSIBLE = {"value", "bid", "revenue", "welfare", "called", "received", "notified"}
 
 
 class MemoryStore:
@@ -189,7 +186,7 @@ class FolderStore:
         path.parent.mkdir(exist_ok=True)
         with replacing(path) as file:
             summing = Summing(file) if self.lasts else None
-            _write_parquet(table, summing or file)
+            write_part(table, summing or file)
             checksum = summing.checksum() if summing else None
         self._force(path)
         return checksum
@@ -231,19 +228,3 @@ def check_unused(out: Path) -> None:
         names = {name for name in names.difference(TABLES) if not _OTHER_NAME.fullmatch(name)}
     if names:
         raise InputError(f"{out} is not empty: a run needs a new or empty folder")
-
-
-def _write_parquet(table: pa.Table, file: Any) -> None:
-    types = dict(zip(table.column_names, table.schema.types, strict=True))
-    leaves = {
-        name: f"{name}.list.element" if pa.types.is_list(kind) else name for name, kind in types.items()
-    }
-    pq.write_table(
-        table,
-        file,
-        use_dictionary=[name for name, kind in types.items() if not pa.types.is_primitive(kind)],
-        column_encoding={"round": "DELTA_BINARY_PACKED"} if types.get("round") == pa.int64() else None,
-        compression={leaf: "none" if name in _INCOMPRESSIBLE else "lz4" for name, leaf in leaves.items()},
-        write_statistics=["round"],
-        write_batch_size=2**14,
-    )

@@ -6,11 +6,17 @@ from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
+import numpy as np
+
 from ..code.describe import describe, plain
 from ..engine.scheduler import Scheduler
 from ..log.folder import FORMAT
+from ..model.errors import InputError
 from ..model.setup import Setup
 from ..version import __version__
+
+# Half the largest float, so that a difference of two totals is finite too.
+_LARGEST_TOTAL = 8e307
 
 
 @functools.cache
@@ -49,6 +55,22 @@ def new_manifest(
         "origin": plain(origin),
         "scenario": describe(scenario),
     }
+
+
+def check_totals(scheduler: Scheduler, every: bool) -> None:
+    """Refuse a revenue or welfare that overflows; with `every`, also a bidder's or a seller's total."""
+    ledger, knows_values = scheduler.log.ledger, scheduler.log.layout.facts.knows_values
+    sums = np.array([[ledger.sum(0), ledger.sum(1)]])
+    if every:
+        with np.errstate(all="ignore"):
+            sums = ledger.sums()
+    if not knows_values:
+        sums = np.c_[sums[:, :1], sums[:, ledger.first_bidder + 1 :: 2]]
+    if not np.abs(sums).max() < _LARGEST_TOTAL:
+        raise InputError(
+            f"the run's totals overflow within {ledger.rounds:,} rounds, since a float ends near 1e308: "
+            "give values and prices in larger units"
+        )
 
 
 def progress_of(scheduler: Scheduler) -> dict[str, Any]:

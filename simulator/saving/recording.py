@@ -11,8 +11,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
 from ..engine.scheduler import Scheduler
 from ..engine.simulation import Simulation
 from ..log.run import Run
@@ -21,7 +19,7 @@ from ..model.agents import NEVER
 from ..model.errors import GavelsimError, InputError, check_count
 from ..model.setup import Setup
 from .checkpoint import Checkpoints
-from .manifest import new_manifest, progress_of
+from .manifest import check_totals, new_manifest, progress_of
 from .scripts import stop_if_importing
 from .stored_scenario import scenario_files
 
@@ -37,7 +35,6 @@ _SLICE_SECONDS = 0.05
 _FIRST_COMMIT_SECONDS, _COMMIT_SECONDS = 0.25, 10.0
 _WORK_PER_COMMIT = 50
 _BIDS_IN_MEMORY = 20_000
-_LARGEST_TOTAL = 8e307
 
 
 def detail_of(log: Any) -> range:
@@ -158,7 +155,7 @@ class Recording:
         while True:
             started = time.perf_counter()
             scheduler.run_to(min(scheduler.horizon, scheduler.round + rounds))
-            self._check_totals(every=False)
+            check_totals(scheduler, every=False)
             if progress:
                 progress(scheduler.round, scheduler.horizon)
             now = time.perf_counter()
@@ -174,25 +171,11 @@ class Recording:
                 interval = max(min(2 * interval, _COMMIT_SECONDS), _WORK_PER_COMMIT * cost)
                 due = time.perf_counter() + interval
 
-    def _check_totals(self, every: bool) -> None:
-        ledger, knows_values = self.scheduler.log.ledger, self.scheduler.log.layout.facts.knows_values
-        sums = np.array([[ledger.sum(0), ledger.sum(1)]])
-        if every:
-            with np.errstate(all="ignore"):
-                sums = ledger.sums()
-        if not knows_values:
-            sums = np.c_[sums[:, :1], sums[:, ledger.first_bidder + 1 :: 2]]
-        if not np.abs(sums).max() < _LARGEST_TOTAL:
-            raise InputError(
-                f"the run's totals overflow within {ledger.rounds:,} rounds, since a float ends near 1e308: "
-                "give values and prices in larger units"
-            )
-
     def commit(self, checkpoint: bool, timed: bool = False) -> float:
         """Make the log so far part of the run. Return the processor time that this took."""
         scheduler, store = self.scheduler, self.scheduler.log.store
         started, processor = time.perf_counter(), time.thread_time()
-        self._check_totals(every=True)
+        check_totals(scheduler, every=True)
         scheduler.log.flush(final=self.manifest["finished"])
         manifest = self.manifest | progress_of(scheduler)
         if checkpoint and self.saver and isinstance(store, FolderStore):

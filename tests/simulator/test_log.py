@@ -159,7 +159,7 @@ def test_asking_for_what_a_run_lacks_says_what_it_has(tmp_path):
         (lambda: run.story(3), r"log=range\(3, 4\)"),
         (lambda: run.story(9), "it has 9 rounds"),
         (lambda: run.table("sales"), "its tables are bidders, series"),
-        (lambda: run.sql("select cost from bids"), "cost"),
+        (lambda: run.sql("select cost from series"), "cost"),
         (lambda: open_run(tmp_path), "holds no run"),
     ]:
         with pytest.raises(InputError, match=cause):

@@ -14,6 +14,9 @@ REVENUE_AND_ROWS = {
     "format-1/markov": (0.7390783744557543, {"bids": 10, "events": 53, "rounds": 5, "updates": 3}),
     "format-1/network": (8.745325688919465, {"bids": 100, "events": 491, "rounds": 50, "updates": 4}),
     "format-1/steps": (24.91742961820704, {"bids": 25, "events": 110, "rounds": 5, "steps": 75}),
+    "format-2/clock": (4.0, {"bids": 10, "events": 74, "exchanges": 22, "rounds": 5, "updates": 0}),
+    "format-2/sellers": (2.7545400503086475, {"bids": 24, "events": 120, "rounds": 12, "sellers": 2}),
+    "format-2/talk": (2.796760354754426, {"bids": 15, "events": 80, "messages": 25, "rounds": 5}),
 }
 
 
@@ -26,7 +29,7 @@ def test_a_stored_run_opens_whole(name):
     assert paid.tolist() == pytest.approx(run.summary.payments)
     assert run.table("series").revenue.iloc[-1] == revenue
     assert run.table("rounds").welfare.sum() == pytest.approx(revenue + sum(run.summary.utilities))
-    assert "the seller clears" in run.story(4)
+    assert " clears: revenue" in run.story(4)
 
 
 def test_a_stored_run_keeps_its_names_updates_and_discounted_totals():
@@ -35,6 +38,17 @@ def test_a_stored_run_keeps_its_names_updates_and_discounted_totals():
     assert run.updates().time.tolist() == [20, 22.5, 40, 42.5]
     discounted = run.sql("select sum(revenue * 0.9 ** round) as total from rounds").total[0]
     assert run.summary.discounted.revenue == pytest.approx(discounted)
+
+
+def test_a_stored_run_keeps_its_sellers_tags_stop_and_messages():
+    run = open_run(STORED / "format-2/sellers")
+    assert (run.summary.planned, run.summary.stopped) == (50, "its condition was met")
+    north, south = (run.sql("from rounds where seller = ?", name) for name in ("north", "south"))
+    assert (north.reserve == 0.5 * north.arm).all() and set(north.arm) == {0, 1} and south.arm.isna().all()
+    assert run.summary.sellers["south"].revenue == pytest.approx(south.revenue.sum())
+    whispers = open_run(STORED / "format-2/talk").sql("from events where kind = 'whisper'")
+    assert whispers.sender.value_counts().to_dict() == {"ann": 5, "bob": 5}
+    assert (whispers.time - whispers.sent).tolist() == pytest.approx([0.05] * 10)
 
 
 def test_format_1_is_not_resumed_and_says_what_can_resume_it(tmp_path):
