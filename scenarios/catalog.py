@@ -93,7 +93,10 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
         key, equals, text = pair.partition("=")
         if not equals:
             raise InputError(f'the setting "{pair}" must have the form KEY=VALUE')
-        settings[key.strip().replace("-", "_")] = parse_value(text.strip())
+        key = key.strip().replace("-", "_")
+        if key in settings:
+            raise InputError(f'the setting "{key}" is given twice: give it once')
+        settings[key] = parse_value(text.strip())
     return settings
 
 

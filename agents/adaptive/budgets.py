@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from gavelsim.markets.units import SlotFacts
-from gavelsim.simulator import NO_BID, Bidder, Facts, Item, Result, Schedule, check_count, check_number
+from gavelsim.simulator import NEVER, NO_BID, Bidder, Facts, Item, Result, Schedule, check_count, check_number
 
 from .common import Pending, check_bidder, check_market
 
@@ -38,6 +38,9 @@ class Budgeted(Bidder):
         self.budget = check_number("budget", self.budget, low=0)
         if self.period is not None:
             self.period = check_count("period", self.period, low=1)
+
+    def nested_bidders(self) -> list[Bidder]:
+        return [self.bidder, *self.bidder.nested_bidders()]
 
     def start(self, facts: Facts, index: int) -> None:
         check_market(self, facts, unfit=("procurement", "markov"))
@@ -118,7 +121,11 @@ class Throttle(Bidder):
 
     def start(self, facts: Facts, index: int) -> None:
         self._results = self._earliest = self._latest = self._period_end = 0
-        self._allotted = 0.0
+        self._allotted, self._exit = 0.0, NEVER
+
+    def foresee_exit(self, round: int) -> None:
+        """Plan to have spent the budget before this round."""
+        self._exit = min(self._exit, round)
 
     def bid(self, item: Item, value: float) -> float:
         return value / (1.0 + self.multiplier)
@@ -127,7 +134,8 @@ class Throttle(Bidder):
         attendance = self.attend(item.round)
         excess = result.payment - self.allot(item.round, attendance)
         if self.budget > 0.0:
-            move = self.step * math.sqrt(attendance) * excess * self.period / self.budget
+            stay = max(self.end(item.round) - max(self._earliest, self._period_end - self.period), 1)
+            move = self.step * math.sqrt(attendance * stay / self.period) * excess * self.period / self.budget
             self.multiplier = max(self.multiplier + move, 0.0)
 
     def attend(self, round: int) -> float:
@@ -137,13 +145,17 @@ class Throttle(Bidder):
         self._results += 1
         return self._results / (self._latest - self._earliest + 1)
 
+    def end(self, round: int) -> int:
+        """Return the round before which this period's budget must be spent."""
+        return self._exit if round < self._exit < self._period_end else self._period_end
+
     def allot(self, round: int, attendance: float) -> float:
         """Return a round's part of the budget: what is not yet allotted, over the rounds still expected."""
         if round >= self._period_end:
             self._period_end, self._allotted = round - round % self.period + self.period, 0.0
         if round < self._period_end - self.period:  # a late result, from a period that is over
             return self.budget / (self.period * attendance)
-        expected = 1.0 + attendance * (self._period_end - 1 - round)
+        expected = 1.0 + attendance * (self.end(round) - 1 - round)
         part = max(self.budget - self._allotted, 0.0) / expected
         self._allotted += part
         return part
@@ -155,8 +167,8 @@ class Pacing(Budgeted):
 
     The bid is value ÷ (1 + μ), within the budget as for `Budgeted`. After each round the multiplier μ
     moves by `step` × (payment ÷ ρ − 1), where ρ is the budget for one round, and stays at or above 0.
-    It carries over from one period to the next. For a bidder who is in only a share s of the rounds, ρ is
-    the budget not yet allotted over the rounds that it still expects to be in, and the step is `step` ÷ √s.
+    It carries over from one period to the next. For a bidder who expects to be in only a share s of a
+    period's rounds, ρ is the budget not yet allotted over those still to come, and the step is `step` ÷ √s.
 
     Args:
         budget: What may be spent in a period.

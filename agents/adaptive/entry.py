@@ -14,6 +14,7 @@ from gavelsim.simulator import (
     check_number,
 )
 
+from .budgets import Throttle
 from .common import Pending, check_bidder, check_market
 
 
@@ -45,11 +46,17 @@ class Entrant(Bidder):
         self.leaves = check_number("leaves", self.leaves, 0, 1)
         self.returns = check_number("returns", self.returns, 0, 1)
 
+    def nested_bidders(self) -> list[Bidder]:
+        return [self.bidder, *self.bidder.nested_bidders()]
+
     def start(self, facts: Facts, index: int) -> None:
         check_market(self, facts, unfit=("markov",))
         # Its comings and goings must not depend on how many numbers the strategy draws.
         self.bidder.random = Random.named(self.random.key, "strategy")
         self.bidder.start(facts, index)
+        for each in self.nested_bidders():
+            if isinstance(each, Throttle) and self.exits is not None:
+                each.foresee_exit(self.exits)
         self._round = self.enters
         self._present = True
         self._attended = Pending()

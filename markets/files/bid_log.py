@@ -133,6 +133,7 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     Raises:
         InputError: If a cell cannot be read or could mean two things. The message gives its line.
     """
+    from .dressing import refuse_figures
     from .opening import existing_file, open_source
     from .ordering import in_order
     from .screening import Screen
@@ -155,6 +156,8 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
         raise InputError(screen.why_nothing())
     for subtotals in watches:
         subtotals.check(table, screen.names["bidder"].known)
+    if not plan.no_totals:
+        refuse_figures(table, screen.names["bidder"].known)
     if seating.unclear_reserves:
         account.notes.append(
             f"Auctions that list more than one reserve: {seating.unclear_reserves:,}. "

@@ -11,7 +11,7 @@ from gavelsim.simulator import InputError
 from .cells import CURRENCY, flags, raw_bytes
 from .headers import is_aside, loosely
 from .rows import Rows
-from .source import TRAILER
+from .source import TRAILER, Source
 from .text import option, quoted
 from .totals import Mark, close
 
@@ -30,6 +30,12 @@ _LABEL = (
 
 _NO_NAME = r"(?i)sub.?total|totals?[ :]| total|gesamt|ergebnis|итого|[计計]"
 """Those labels that no bidder would be called."""
+
+_FIGURE = (
+    r"(?i)^\W*((high(est)?|low(est)?|winning|best|m(ax|in)(imum)?|median|reserve) (bid|price|offer)"
+    r"|maximum|minimum|median|(engineer\W?s )?estimate)\W*$"
+)
+"""What a summary of an auction puts in place of a bidder, where no sum can show it up."""
 
 _LETTERS = "a-zA-ZÀ-ɏЀ-ӿ"  # the class of all letters is slow to compile, at every use
 _MENTION = rf"(?i)(^|[^{_LETTERS}])({_WORD}|number of|no\. of)([^{_LETTERS}]|$)"
@@ -166,6 +172,15 @@ class Dressing:
             ):
                 unlike |= found
         return unlike
+
+
+def refuse_figures(source: Source, bidders: pa.Array) -> None:
+    """Refuse a file with a bidder such as "Winning bid", whose rows may repeat a bid or be the only copy."""
+    for name in bidders.filter(pc.match_substring_regex(bidders, _FIGURE))[:1].to_pylist():
+        raise InputError(
+            f"{source.name} has a bidder called {quoted(name)} in column {source.header.name('bidder')}. "
+            f"Delete its rows if they are no bids, or say that they are with {option('no_totals')}"
+        )
 
 
 def _key(rows: Rows) -> str:

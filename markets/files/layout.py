@@ -54,7 +54,7 @@ class Layout:
         separator: The character between cells, if the header does not make it plain.
         header: The header's line, or 0 for none, if the columns' names do not make it plain.
         decimal: "." or ",", if the numbers do not make it plain.
-        time_format: A `strptime` format, if the dates do not make it plain.
+        time_format: A `strptime` format, if the dates do not make it plain; or "excel" for serial numbers.
         encoding: The encoding of text that is not UTF-8.
         sheet: The sheet to read, if several have the columns.
         skip_bad_rows: Leave out the rows that cannot be read, where the default is to stop.

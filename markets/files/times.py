@@ -24,6 +24,7 @@ _FORMATS = (
     *(f"{day} {clock}" for day in _DAYS for clock in _CLOCKS + _ZONED_CLOCKS),
 )
 _ISO = "ISO8601"
+_EXCEL, _EXCEL_1970 = "excel", 25_569  # a spreadsheet counts days from the end of 1899
 _ZONE = r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$"
 
 
@@ -49,6 +50,11 @@ class Times:
             self.dated = True
             microseconds = column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
             return microseconds.to_numpy(zero_copy_only=False) / 1e6, np.zeros(len(column), bool)
+        if self.format == _EXCEL:
+            self.dated = True
+            days, unreadable = self.numbers.read(column, lines)
+            # A serial's 15 digits do not reach to microseconds.
+            return np.round((days - _EXCEL_1970) * 86_400, 3), unreadable
         if self.format and is_number_type(column):
             column = column.cast(pa.string())
         if self.dated is None and column.null_count < len(column):

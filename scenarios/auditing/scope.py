@@ -93,7 +93,7 @@ def make_scope(
         )
     if too_short:
         notes.append(too_short)
-    if len(liars) < len(free):
+    if len(liars) < len(free) and facts.knows_values and not facts.crowd:
         notes.append(f"Lies were tried by {', '.join(names[number] for number in liars)}, and no others.")
     return Scope(replays, mechanism, guarantees, names, liars, still_learning, bool(too_short), notes)
 

@@ -33,7 +33,7 @@ Separator = Annotated[str | None, typer.Option(metavar="CHAR", help="The charact
 Header = Annotated[int | None, typer.Option(metavar="LINE", help="The header's line, or 0 for none.")]
 Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark.")]
 TimeFormat = Annotated[
-    str | None, typer.Option(metavar="FORMAT", help="The dates' format, such as %d/%m/%Y.")
+    str | None, typer.Option(metavar="FORMAT", help="The dates' format, such as %d/%m/%Y, or excel.")
 ]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text's encoding, such as cp1252.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]

@@ -70,14 +70,17 @@ def compare(
     from ..comparing import compare as run_sweep
     from ..comparing.typed import parse_baseline, parse_grid, scenario_and_rivals
 
+    fixed, grid = parse_settings(settings or []), parse_grid(vary or [])
+    if both := fixed.keys() & grid.keys():
+        raise typer.BadParameter(f'--set and --vary both give "{min(both)}": give it once')
     # What a scenario file prints must not get into the results. The warnings are also notes, printed below.
     with contextlib.redirect_stdout(sys.stderr), progress_bar("cells") as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UserWarning, module=__name__)
-        scenario, rivals = scenario_and_rivals(source, parse_settings(settings or []), mechanisms or [])
+        scenario, rivals = scenario_and_rivals(source, fixed, mechanisms or [])
         comparison = run_sweep(
             scenario,
             rivals or None,
-            parse_grid(vary or []),
+            grid,
             rounds=[horizon for text in rounds or ["10000"] for horizon in _horizons(text)],
             seeds=range(seed, seed + seeds),
             metrics=metrics or ("revenue", "welfare", "utility"),

@@ -17,12 +17,7 @@ class Commands(TyperGroup):
 
 
 def _refuse_repeats(command: Any, context: Any, arguments: list[str]) -> None:
-    values, _, given = command.make_parser(context).parse_args(arguments)
+    *_, given = command.make_parser(context).parse_args(arguments)
     for option, times in Counter(given).items():
         if times > 1 and not option.multiple:
             context.fail(f"{option.opts[0]} is given {times} times: give it once")
-        if times > 1 and (option.metavar or "").startswith("KEY="):
-            keys = Counter(pair.partition("=")[0].strip().replace("-", "_") for pair in values[option.name])
-            key, most = keys.most_common(1)[0]
-            if most > 1:
-                context.fail(f"{option.opts[0]} gives {key!r} {most} times: give it once")

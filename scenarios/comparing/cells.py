@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -122,9 +122,9 @@ class Job:
         finding = Finding(self._figures(run, cell.rounds), payment_sign=run.trade.sign)
         for name, metric in self.metrics.items():
             value = metric(run)
-            if isinstance(value, Mapping):
+            if hasattr(value, "items"):  # a dict, or a pandas Series
                 taken = {*self.taken, *finding.figures, *self.metrics}
-                own = {f"{name}.{key}" if str(key) in taken else str(key): value[key] for key in value}
+                own = {f"{name}.{key}" if str(key) in taken else str(key): x for key, x in value.items()}
             else:
                 own = {name: value}
             finding.figures |= {key: float(each) for key, each in own.items()}

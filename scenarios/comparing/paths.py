@@ -1,10 +1,10 @@
 """Change the setting of a scenario that a dotted path names, such as "market.distribution"."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gavelsim.simulator import Scenario
+from gavelsim.simulator import Scenario, Seller
 
 
 def fields_of(owner: Any) -> set[str]:
@@ -19,10 +19,21 @@ def fields_of(owner: Any) -> set[str]:
 SCENARIO_FIELDS = fields_of(Scenario)
 
 
+def widest_first(scenario: Scenario, keys: Iterable[str]) -> list[str]:
+    """Order paths so that none undoes another that names a part of it, or one of its bidders."""
+    names = scenario.roster()[1]
+    singles = {f"bidders.{name}" for name in (*names, *range(len(names)))}
+    return sorted(keys, key=lambda key: (key.count("."), key in singles))
+
+
 def with_setting(scenario: Scenario, key: str, value: Any) -> Scenario:
     """Return a copy with a setting changed, or `scenario` itself if it has no such setting."""
     path = key.split(".")
-    changed = _replaced(scenario, path if path[0] in SCENARIO_FIELDS else ["mechanism", *path], value)
+    if path[0] not in SCENARIO_FIELDS:
+        path.insert(0, "mechanism")
+    if scenario.sellers and path[0] in fields_of(Seller):
+        path.insert(0, "sellers")
+    changed = _replaced(scenario, path, value)
     if changed is scenario and path[0] == "bidders":
         return _with_one_bidder(scenario, path[1:], value)
     return changed

@@ -14,7 +14,7 @@ from gavelsim.simulator import InputError, Mechanism, Scenario
 from gavelsim.simulator.code.describe import describe
 
 from .. import catalog
-from .paths import SCENARIO_FIELDS, fields_of, with_setting
+from .paths import SCENARIO_FIELDS, fields_of, widest_first, with_setting
 
 _BIDDERS_OFFERED = 5
 
@@ -57,8 +57,9 @@ def make_variants(
         known = ", ".join(sorted(builder.offered - {"mechanism", "rounds"}))
         raise InputError(f'nothing in the comparison takes the parameter "{unused[0]}"; it takes {known}')
     if mechanisms is None:
+        classes = {type(each.mechanism).__name__: None for each in scenarios[0].sellers_by_name().values()}
         for variant in variants:
-            variant.labels["mechanism"] = type(scenarios[0].mechanism).__name__
+            variant.labels["mechanism"] = " and ".join(classes)
     return variants
 
 
@@ -173,11 +174,11 @@ class _Builder:
         if rival is not None:
             whole = isinstance(rival, Scenario)
             scenario = rival if whole else dataclasses.replace(scenario, mechanism=rival)
-        for key, value in values.items():
-            if key not in self._taken:
-                scenario = self._set(scenario, key, value)
-        self.offered |= fields_of(scenario.mechanism) | SCENARIO_FIELDS
-        self.offered |= {f"market.{name}" for name in fields_of(scenario.market)}
+        for key in widest_first(scenario, [key for key in values if key not in self._taken]):
+            scenario = self._set(scenario, key, values[key])
+        for seller in scenario.sellers_by_name().values():
+            self.offered |= fields_of(seller.mechanism) | SCENARIO_FIELDS
+            self.offered |= {f"market.{name}" for name in fields_of(seller.market)}
         self.offered |= {f"bidders.{name}" for each in scenario.roster()[0] for name in fields_of(each)}
         if isinstance(scenario.bidders, Mapping):
             named = itertools.islice(scenario.bidders.items(), _BIDDERS_OFFERED)

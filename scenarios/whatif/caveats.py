@@ -94,6 +94,12 @@ def on_drivers(frozen: Estimate | None, responding: Estimate | None) -> Iterator
             yield f"A few auctions drive the result{case}: {listed}.{without}"
 
 
+def on_frozen_bids(rule: str) -> Iterator[str]:
+    """Say what frozen bids cannot show."""
+    if rule == "first-price":
+        yield "A reserve can only turn frozen first-price bids away: it moves prices only if bidders respond."
+
+
 def on_responses(rule: str, new_rule: str, left_out: int) -> Iterator[str]:
     """Say how bidders are taken to respond."""
     if new_rule != rule:
@@ -101,8 +107,6 @@ def on_responses(rule: str, new_rule: str, left_out: int) -> Iterator[str]:
             "Bidders who are alike and risk neutral pay the same under both rules, on average: any change "
             "shown is the reserve's."
         )
-    elif rule == "first-price":
-        yield "A reserve can only turn frozen first-price bids away: it moves prices only if bidders respond."
     if rule == "second-price":
         yield (
             "Under second-price rules a bidder's best bid is its value at any reserve, so bids are taken as "

@@ -99,6 +99,7 @@ def what_if(
         *caveats.on_drivers(frozen, responding),
         *caveats.on_wild_bids(history, log),
         *caveats.on_floors(later, reserves, floor, paid, log),
+        *(caveats.on_frozen_bids(mechanism) if frozen else ()),
         *(caveats.on_responses(mechanism, new_rule, len(later) - len(fitted)) if responding else ()),
         *(caveats.on_the_split(first, log) if reserve is None else ()),
     ]

@@ -63,9 +63,10 @@ class Agents:
         for index, bidder in enumerate(bidders):
             _seed(bidder, seed, "bidder", index)
             bidder.start(self.facts[0], index)
-        for cls in {type(each): None for each in bidders}:
+        all_levels = bidders + [inner for each in bidders for inner in each.nested_bidders()]
+        for cls in {type(each): None for each in all_levels}:
             if cls.check_together.__func__ is not Bidder.check_together.__func__:  # type: ignore[attr-defined]
-                cls.check_together([each for each in bidders if isinstance(each, cls)])
+                cls.check_together([each for each in all_levels if isinstance(each, cls)])
         self._check_names()
         self.learners, self.talkers = self.overriding("learn"), self.overriding("process")
         self.plans = {

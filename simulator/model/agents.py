@@ -251,6 +251,10 @@ class Bidder(Agent):
     def start(self, facts: Facts, index: int) -> None:
         """Get ready to be bidder number `index` in a market."""
 
+    def nested_bidders(self) -> list["Bidder"]:
+        """Return the bidders that this one wraps, at any depth."""
+        return []
+
     @classmethod
     def check_together(cls, bidders: Sequence[Any]) -> None:
         """Raise `InputError` if a run's bidders of this class, once started, do not fit each other."""

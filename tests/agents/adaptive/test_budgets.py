@@ -10,6 +10,7 @@ from gavelsim.agents import (
     Budgeted,
     Entrant,
     FirstPrice,
+    FirstPriceEquilibrium,
     Pacing,
     PayAsBid,
     ReverseSecondPrice,
@@ -105,6 +106,8 @@ def test_a_bidder_who_comes_and_goes_is_present_for_its_stationary_share():
         (100, {"leaves": 0.01, "returns": 0.01}),
         (20, {"leaves": 0.96, "returns": 0.04}),
         (100, {"enters": 5_000}),
+        (100, {"exits": 2_000}),
+        (20, {"enters": 4_000, "exits": 6_000, "leaves": 0.5, "returns": 0.5}),
     ],
 )
 @pytest.mark.parametrize("network", [Link(), Link(stats.expon(0, 3))], ids=["instant", "out of order"])
@@ -113,8 +116,23 @@ def test_a_pacer_spreads_its_whole_budget_over_the_rounds_that_it_is_in(budget, 
     run = Scenario(PrivateValues(UNIFORM), SecondPrice(), bidders, network=network).run(10_000, seed=1)
     paid = run.table("bids").query("bidder == 0").set_index("round").payment.sort_index()
     assert 0.9 * budget < paid.sum() <= budget
-    halfway = (absences.get("enters", 0) + 10_000) // 2
+    halfway = (absences.get("enters", 0) + absences.get("exits", 10_000)) // 2
     assert paid.loc[:halfway].sum() == pytest.approx(budget / 2, rel=0.25)
+
+
+def test_a_pacer_foresees_an_exit_through_other_wrappers_and_only_in_its_period():
+    bidders = [Entrant(Budgeted(Pacing(20, 1_000), 99), exits=1_400), Truthful()]
+    scenario = Scenario(PrivateValues(UNIFORM), SecondPrice(), bidders)
+    paid = scenario.run(2_000, seed=1).table("bids").query("bidder == 0").payment.to_numpy()
+    assert [paid[:1_000].sum(), paid[1_000:].sum()] == pytest.approx([20, 20], rel=0.1)
+    assert_engines_agree(scenario, rounds=2_000)
+
+
+def test_wrapping_does_not_hide_unequal_equilibrium_bidders():
+    weak, strong = FirstPriceEquilibrium(UNIFORM), FirstPriceEquilibrium(stats.uniform(0, 2))
+    for bidders in ([weak, Entrant(strong)], [Budgeted(weak, 9), Entrant(Budgeted(strong, 9))]):
+        with pytest.raises(InputError, match="unequal distributions"):
+            Scenario(PrivateValues(UNIFORM), FirstPrice(), bidders).run(1, seed=1)
 
 
 def test_a_pacer_who_is_always_there_follows_the_published_rule():

@@ -1,5 +1,6 @@
 """A cell is read rightly, or refused with its line."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -137,6 +138,12 @@ def test_dates_with_two_readings_are_refused_until_the_format_is_given(read):
     with pytest.raises(InputError, match='line 2: "01/02/2024" is ambiguous'):
         read(*lines, **layout)
     assert read(*lines, **layout, time_format="%d/%m/%Y").to_frame().auction.tolist() == ["b", "a"]
+
+
+def test_a_spreadsheet_s_serial_numbers_are_dates_if_the_user_says_so(read):
+    log = read("a;1;45322,5868055556", "b;1;36526", header="auction;bid;at", time="at", time_format="excel")
+    dates = log.labels(np.arange(2), detailed=True)["date"].to_pylist()
+    assert dates == [pd.Timestamp("2000-01-01"), pd.Timestamp("2024-01-31 14:05")]
 
 
 @pytest.mark.parametrize(

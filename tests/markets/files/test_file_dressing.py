@@ -165,3 +165,12 @@ def test_sums_that_come_by_chance_are_bids(layout):
     assert (bids[:, 2] == bids[:, :2].sum(axis=1)).sum() > 100
     frame = pd.DataFrame({"lot": np.arange(6_000) // 3, "bidder": names[seats], "bid": bids.ravel()})
     assert read_bids(frame, **layout).account.used == 6_000
+
+
+@pytest.mark.parametrize("name", ["Winning bid", "HIGHEST BID:", "Maximum", "Engineer’s estimate"])
+def test_a_figure_in_place_of_a_bidder_is_refused_and_a_firm_is_not(tmp_path, name):
+    path, lines = tmp_path / "bids.csv", ["lot,bidder,bid", "A,Max,100", "A,Best Price Ltd,250", "A,cy,30"]
+    assert read(path, lines, **COLUMNS).seats == 3
+    with pytest.raises(InputError, match=f'a bidder called "{name}"'):
+        read(path, [*lines, f"A,{name},250"], **COLUMNS)
+    assert read(path, [*lines, f"A,{name},250"], **COLUMNS, no_totals=True).seats == 4

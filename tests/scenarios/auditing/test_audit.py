@@ -267,3 +267,10 @@ def test_audits_on_100_seeds_accuse_a_sound_mechanism_no_more_often_than_their_e
         for seed in range(100)
     ]
     assert sum(bool(each.faults) for each in results) <= 100 * results[0].error_rate
+
+
+def test_no_note_says_that_lies_were_tried_where_none_were():
+    market = PrivateValues(stats.uniform(), participants=2)
+    result = audit(Scenario(market, SecondPrice(), [Truthful()] * 3))
+    assert result.checks[WITHIN].found is None and "Lies were tried" not in str(result)
+    assert "Lies were tried by bidder 0," in str(audit(TWO))

@@ -61,7 +61,7 @@ def test_a_replay_can_be_shown_and_exported_without_control_codes(gavelsim, tmp_
         (f"{REPLAY} --clicks 2,x", "clicks[1]"),
         ("replay bids.csv --bid offer", "--auction COL"),
         (f"{REPLAY} --one-auction", "just one of"),
-        (f"{REPLAY} --set price=1 --set price=2", "--set gives 'price' 2 times"),
+        (f"{REPLAY} --set price=1 --set price=2", '"price" is given twice'),
         ("whatif bids.csv --auction lot --bid offer", "each job needs 10"),
     ],
 )

@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 from gavelsim.agents import BankAccount, FirstPrice, PostedPrice, SecondPrice, Shading, Truthful
-from gavelsim.markets import PrivateValues
+from gavelsim.markets import Fixed, PrivateValues
 from gavelsim.scenarios import comparing, plots
 from gavelsim.scenarios.catalog import load_scenario
-from gavelsim.simulator import GavelsimError, InputError, Scenario
+from gavelsim.simulator import GavelsimError, InputError, Scenario, Seller
 
 TWO = Scenario(PrivateValues(stats.uniform()), SecondPrice(), [Truthful()] * 2)
 
@@ -182,6 +182,30 @@ def test_a_parameter_can_address_one_bidder(names, key, values):
     scenario = Scenario(PrivateValues(stats.rv_discrete(values=([1], [1]))), FirstPrice(), bidders)
     result = compare(scenario, None, {key: values}, metrics=["utility_0", "utility_1"])
     assert result.estimate.tolist() == [0.5, 0, 0, -1]
+
+
+@pytest.mark.parametrize("own", [{"bidders.bob.factor": [0.75]}, {"bidders.bob": [Shading(0.75)]}])
+def test_a_parameter_for_all_bidders_does_not_undo_one_for_a_single_bidder(own):
+    scenario = Scenario(PrivateValues(Fixed(1)), FirstPrice(), dict.fromkeys(["ann", "bob"], Shading(0.1)))
+    result = compare(scenario, None, own | {"bidders.factor": [0.5]}, metrics=["revenue"])
+    assert result.estimate.item() == 0.75
+
+
+def test_a_parameter_reaches_each_of_several_sellers():
+    one = Scenario(PrivateValues(Fixed(1)), SecondPrice(), [Truthful()])
+    two = Scenario(sellers=[Seller(one.market, one.mechanism)] * 2, bidders=one.bidders)
+    result = compare(one, {"one": one, "two": two}, {"reserve": [0, 0.5]})
+    assert rows(result).estimate.tolist() == [0, 0.5, 0, 0.5]
+    alone = compare(two, None, {"market.distribution": {"three": Fixed(3)}}, metrics=["welfare"])
+    assert (alone.mechanism.item(), alone.estimate.item()) == ("SecondPrice", 3)
+
+
+def test_a_metric_can_return_a_series():
+    def sums(run):
+        return run.table("bids")[["allocation", "payment"]].sum()
+
+    result = compare(TWO, metrics=[sums], log="full")
+    assert result.metric.tolist() == ["allocation", "payment"] and result.estimate[0] == 50
 
 
 def test_a_buyer_regrets_spending_more_than_the_benchmark():

@@ -111,7 +111,9 @@ def test_what_bidders_knew_is_read_from_the_log(bidders, floors, told):
 
 def test_numbers_that_only_the_bidders_knew_give_no_answer_until_a_column_has_them():
     log, terms = uniform_log([2, 4], [0.3]), TERMS | {"floor": 0.3, "reserve": 0.5, "confidence": 0.999}
-    assert "how many could have bid" in what_if(log, **terms).withheld["responding"]
+    answer = what_if(log, **terms)
+    assert "how many could have bid" in answer.withheld["responding"]
+    assert answer.frozen.verdict == "loses" and any("can only turn frozen" in each for each in answer.notes)
     assert covers(what_if(log, **terms, by="n"), uniform_gain([2, 4], [0.3], 0.5))
 
 
