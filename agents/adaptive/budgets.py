@@ -48,7 +48,7 @@ class Budgeted(Bidder):
         self.bidder.start(facts, index)
         self._clicks = facts.clicks[0] if isinstance(facts, SlotFacts) else 0.0
         self._first_round = self._open_bids = 0
-        self._stakes = Pending()
+        self._stakes = Pending(facts)
         self.spent = self._staked = 0.0
 
     def bid(self, item: Item, value: float) -> float:

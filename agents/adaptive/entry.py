@@ -59,7 +59,7 @@ class Entrant(Bidder):
                 each.foresee_exit(self.exits)
         self._round = self.enters
         self._present = True
-        self._attended = Pending()
+        self._attended = Pending(facts)
 
     def attends(self, item: Item) -> bool:
         """Return whether the bidder takes part in a round."""
@@ -85,4 +85,5 @@ class Entrant(Bidder):
 
     def observe(self, item: Item, result: Result) -> None:
         if self._attended.holds(item.round):
+            self._attended.pop(item.round)
             self.bidder.observe(item, result)

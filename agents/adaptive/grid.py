@@ -38,7 +38,7 @@ class GridLearner(Bidder):
     def start(self, facts: Facts, index: int) -> None:
         check_market(self, facts, unfit=("markov",))
         self._sign = facts.trade.sign
-        self._choices = Pending()
+        self._choices = Pending(facts)
         self.rounds = 0
 
     def bid(self, item: Item, value: float) -> float:

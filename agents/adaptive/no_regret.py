@@ -88,7 +88,7 @@ class EXP3(ExponentialWeights):
     def start(self, facts: Facts, index: int) -> None:
         super().start(facts, index)
         self._scores = np.zeros(len(self.bids))
-        self._chances = Pending()
+        self._chances = Pending(facts)
 
     def choose(self, item: Item) -> int:
         choice = self.sample()

@@ -77,7 +77,7 @@ class AccountMechanism(PriorMechanism):
 
     def prepare(self, item: Item) -> None:
         """Do whatever comes before the round's offers."""
-        self.phases.begins(item.round)
+        self.phases.begins(item.own_round)
 
     def offer(self, balance: float) -> tuple[float, float, float]:
         """Return the fee, the price and the monopoly price for the buyer that `belief` is focused on."""

@@ -76,7 +76,7 @@ class DrawnBankAccount(BankAccount):
         self._exploring, self._draw = False, 0.0
 
     def prepare(self, item: Item) -> None:
-        self.phases.begins(item.round)
+        self.phases.begins(item.own_round)
         self._exploring = self.random.uniform() < self.phases.exploration
         self._draw = self.random.uniform()
 

@@ -57,7 +57,7 @@ class HybridBankAccount(BankAccount):
         self.large = False
 
     def prepare(self, item: Item) -> None:
-        if self.phases.begins(item.round):
+        if self.phases.begins(item.own_round):
             if self._scale == 0.0:
                 self._scale = self._ceiling
             self.small_welfare = 0.0

@@ -57,9 +57,9 @@ class RentAccount(AccountMechanism):
         self._warm_round, self._warming = 0.0, False
 
     def prepare(self, item: Item) -> None:
-        if self.phases.begins(item.round):
+        if self.phases.begins(item.own_round):
             self._warm_round = self.phases.length - 1 + self._warm_up * self.phases.length ** (5 / 6)
-        self._warming = item.round < self._warm_round
+        self._warming = item.own_round < self._warm_round
 
     def offer(self, balance: float) -> tuple[float, float, float]:
         mean = self.belief.mean

@@ -77,11 +77,11 @@ class PermitAuction(StepMechanism):
         self.sold = self.released = self.unsold = 0.0
 
     def open(self, item: Item) -> None:
-        if self.refill and item.round % self.refill == 0:
+        if self.refill and item.own_round % self.refill == 0:
             self._contained = self.containment
         again = min(self.unsold, self.rollover_limit)
         self.unsold -= again
-        item.supply = max(self.cap - self.decline * item.round, 0.0) + again
+        item.supply = max(self.cap - self.decline * item.own_round, 0.0) + again
         item.reserve = max(item.reserve, self.floor)
         self._trigger = max(item.reserve, self.trigger)
 

@@ -47,10 +47,10 @@ class PreferenceLearner(ContextualEstimate):
         self._begin_phase(1)
 
     def observe(self, item: Item, bid: float) -> None:
-        if not self._first_round <= item.round < self._stop_round or bid == NO_BID:
+        if not self._first_round <= item.own_round < self._stop_round or bid == NO_BID:
             return
         # Knuth's selection sampling: every round has the same chance, and the sample never overflows.
-        room, rounds_left = len(self._thresholds) - self._count, self._stop_round - item.round
+        room, rounds_left = len(self._thresholds) - self._count, self._stop_round - item.own_round
         if item.bound > 0.0 and self.random.uniform() * rounds_left < room:
             threshold = self.random.uniform()
             for feature in range(len(item.features)):

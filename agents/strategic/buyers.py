@@ -83,9 +83,9 @@ class BestResponse(Bidder):
         self.plan = Plan(copy.deepcopy(seller), item, law, self.discount, self.rounds, bids)
 
     def start(self, facts: Facts, index: int) -> None:
-        if facts.bidders != 1 or facts.kind != "item":
+        if facts.bidders != 1 or facts.sellers != 1 or facts.kind != "item":
             raise InputError(
-                "BestResponse plans as the only buyer of one item a round, which this market is not"
+                "BestResponse plans as one seller's only buyer of one item a round, which this market is not"
             )
         self._balance = self._best_bid = self._best_utility = 0.0
         self._fee = self._price = self._monopoly_price = 0.0

@@ -2,11 +2,15 @@
 
 import collections
 import dataclasses
+import datetime
+import enum
 import hashlib
 import json
 import math
 import sys
+import uuid
 from collections.abc import Mapping
+from numbers import Number
 from pathlib import PurePath
 from types import ModuleType
 from typing import Any
@@ -18,6 +22,7 @@ from .origins import is_library
 _LISTED_NUMBERS = 1_000
 _LISTED_ENTRIES = 10_000
 _DEEPEST = 12
+_PRINTABLE = PurePath, range, bytes, Number, uuid.UUID, datetime.date, datetime.time, datetime.timedelta
 
 
 def plain(value: Any) -> Any:
@@ -50,7 +55,9 @@ def describe(value: Any, depth: int = 0) -> Any:
         return {"type": "array", "shape": list(value.shape), "sha256": digest}
     if value is None or isinstance(value, bool | int | float | str | np.ndarray | np.generic):
         return plain(value)
-    if isinstance(value, PurePath | range):
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, _PRINTABLE):
         return str(value)
     if hasattr(value, "__qualname__"):
         return value.__qualname__

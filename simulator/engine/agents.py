@@ -1,5 +1,6 @@
 """The agents of one run: copies of the scenario's, started and checked against each other."""
 
+import copy
 import dataclasses
 import functools
 import math
@@ -9,14 +10,15 @@ import numpy as np
 
 from ..code.describe import describe
 from ..code.origins import is_users
-from ..model.agents import Agent, Bidder, Market, overrides
+from ..model.agents import NEVER, Agent, Bidder, Market, overrides
 from ..model.errors import AgentError, InputError, check_number
 from ..model.facts import Facts, Trade
+from ..model.network import Link
 from ..model.randomness import Random, stream_key
 from ..model.round import Item
 from ..model.seller import Seller
 from ..model.setup import MAX_BIDDERS, MAX_SEATS, Setup, default_names
-from .copying import Copier, share_anything
+from .copying import Copier, may_change_globals, share_anything
 
 if TYPE_CHECKING:
     import pyarrow
@@ -60,15 +62,16 @@ class Agents:
             seller.mechanism.start(facts)
             for agent in (seller.market, seller.mechanism):
                 _check_delay(agent)
+        self.learners, self.talkers = self.overriding("learn"), self.overriding("process")
+        facts = self._facts_for_bidders(setup)
         for index, bidder in enumerate(bidders):
             _seed(bidder, seed, "bidder", index)
-            bidder.start(self.facts[0], index)
-        all_levels = bidders + [inner for each in bidders for inner in each.nested_bidders()]
+            bidder.start(facts, index)
+        all_levels = self._all_levels()
         for cls in {type(each): None for each in all_levels}:
             if cls.check_together.__func__ is not Bidder.check_together.__func__:  # type: ignore[attr-defined]
                 cls.check_together([each for each in all_levels if isinstance(each, cls)])
         self._check_names()
-        self.learners, self.talkers = self.overriding("learn"), self.overriding("process")
         self.plans = {
             at: self._plan(at) for at, each in enumerate(self.sellers) if each.mechanism.knows_model
         }
@@ -104,9 +107,14 @@ class Agents:
 
     @functools.cached_property
     def share_state(self) -> bool:
-        """Whether a user's bidder holds something that another agent does."""
-        users = [bidder for bidder in self.bidders if is_users(type(bidder).__module__)]
+        """Whether a user's bidder holds something that another agent does, or may change a global."""
+        users = [bidder for bidder in self._all_levels() if is_users(type(bidder).__module__)]
+        if any(map(may_change_globals, set(map(type, users)))):
+            return True
         return bool(users) and share_anything([self.sellers, *users])
+
+    def _all_levels(self) -> list[Bidder]:
+        return [*self.bidders, *(inner for each in self.bidders for inner in each.nested_bidders())]
 
     def who(self) -> tuple[list[str], list[str]]:
         """Return each bidder's name, and that of its strategy."""
@@ -139,6 +147,13 @@ class Agents:
                 f"{market} has {facts.bidders:,} bidders. The limit is {MAX_SEATS:,} if all take part "
                 f"in every round, and {MAX_BIDDERS:,} if only some do, as with participants=20"
             )
+        return facts
+
+    def _facts_for_bidders(self, setup: Setup) -> Facts:
+        facts, link = copy.copy(self.facts[0]), setup.network
+        waits = any(each.deadline or each.talks for each in self.sellers)
+        instant = isinstance(link, Link) and not link.longest and not link.loss
+        vars(facts).update(sellers=len(self.sellers), prompt=instant and not waits and not self.talkers)
         return facts
 
     def _check_alike(self) -> None:
@@ -190,5 +205,5 @@ def is_memoryless(bidder: Bidder) -> bool:
 
 
 def _check_delay(agent: Agent) -> None:
-    if overrides(agent, Agent, "learn"):
+    if overrides(agent, Agent, "learn") and agent.next_update != NEVER:
         check_number(f"{type(agent).__name__}'s delay", agent.delay, low=0)

@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 from math import inf, nan
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..log.buffer import LogBuffer
 from ..log.ledger import Ledger
-from ..model.agents import NEVER, Market, Mechanism, overrides
-from ..model.facts import Facts
-from ..model.formats import Format
+from ..model.agents import NEVER, Agent, Market, overrides
 from ..model.markers import Constant, compiled_as
 from ..model.messages import Result
 from ..model.round import NO_BID, NO_TAGS, Item, Tags
@@ -19,20 +17,20 @@ from ..model.sale import Answers, Sale, reset
 from .agents import Agents
 from .probe import Probes
 
+if TYPE_CHECKING:
+    from .venue import Venue
+
 _UNROLLED_SEATS = 8
 
 
 class Alarm:
-    """When each bidder next learns, and a round before which no agent does."""
+    """When each bidder next learns, and a round before which none does."""
 
     def __init__(self, bidders: int) -> None:
         self.soonest, self.rounds = NEVER, np.full(bidders, NEVER)
 
     def set(self, bidder: int, round: int) -> None:
         self.rounds[bidder] = round
-        self.notice(round)
-
-    def notice(self, round: int) -> None:
         if round < self.soonest:
             self.soonest = int(round)
 
@@ -53,23 +51,18 @@ class Auction:
     def __init__(
         self,
         agents: Agents,
-        seller: int,
-        format: Format,
+        venue: "Venue",
         probes: Probes,
         ledger: Ledger,
         buffer: LogBuffer,
         alarm: Alarm,
     ) -> None:
-        facts: Facts = agents.facts[seller]
-        self.market: Market = agents.sellers[seller].market
-        self.mechanism: Mechanism = agents.sellers[seller].mechanism
-        self.seller, self.format, self.rules, self.ledger, self.alarm = (
-            seller,
-            format,
-            format.rules,
-            ledger,
-            alarm,
-        )
+        seller, facts, format = venue.number, venue.facts, venue.format
+        self.market, self.mechanism, self.timetable = venue.market, venue.seller.mechanism, venue.timetable
+        self.seller, self.format, self.rules = seller, format, format.rules
+        self.ledger, self.alarm = ledger, alarm
+        self.has_rivals = Constant(len(agents.sellers) > 1)
+        self.market_learns = Constant(overrides(self.market, Agent, "learn"))
         self.bidders, self.shared = agents.bidders, Constant(agents.share_a_strategy)
         self.buffer, self.rows = buffer, buffer.tables[format.table]
         self.logs = Constant(buffer.rounds.room > 0)
@@ -106,8 +99,17 @@ class Auction:
         item.bidders = item.bidders.copy()
         sale = self._new_sale(self.spare, item)
         sale.result = Result(sender=self._name)
+        self._fix_terms(sale)
         sale.terms, sale.book = replace(sale.terms, tags=sale.tags[0]), self.format.spare_book(item.seats)
         return sale.as_spare()
+
+    def is_due(self, round: int, own_round: int) -> bool:
+        """Return whether an agent must learn before a round opens."""
+        if self.bidders_learn and round >= self.alarm.soonest:
+            return True
+        if self.market_learns and own_round >= self.market.next_update:
+            return True
+        return own_round >= self.mechanism.next_update
 
     def open(self, spare: Sale, round: int, time: float, row: int) -> Sale:
         """Have the market announce an item, the mechanism fix the terms, and the market reveal the values.
@@ -116,6 +118,8 @@ class Auction:
             spare: In compiled code, the sale to reuse.
         """
         item = self._new_item(spare, round, time, row)
+        if self.has_rivals:
+            item.elsewhere = round - self.timetable.first - row
         if self.crowd:
             self.market.invite(item)
         self.market.announce(item)
@@ -126,6 +130,8 @@ class Auction:
         self.mechanism.open(item)
         if item.allocation:
             self.rules.check_choice(item)
+        if self.crowd or self.featured:
+            self._fix_terms(sale)
         if self.market.reveal(item, sale.values) is not None:  # type: ignore[func-returns-value]
             self.rules.violate(MARKET_RETURNED, 0, 0.0, 0.0)
         sale.read_values()
@@ -250,15 +256,23 @@ class Auction:
             item.bidders = np.asarray(item.bidders, np.int64)[: item.seats]
         bidders = item.bidders.tolist() if self.crowd else self._listed
         sale = Sale(item, bidders, self._facts.steps if self.scheduled else None)
-        sale.terms = (
-            self._new_terms(item.bidders, item.features) if self.crowd or self.featured else self._terms
+        sale.terms, sale.book, sale.state = (
+            self._terms,
+            self.format.new_book(item.seats),
+            [nan] * self._numbers,
         )
-        sale.book, sale.state = self.format.new_book(item.seats), [nan] * self._numbers
         sale.notes = [nan] * (self._notes * item.seats)
         sale.tags = (
             [Tags(self._probes.seat_tags) for _ in bidders] if self.bidders_tag else (NO_TAGS,) * item.seats
         )
         return sale
+
+    def _keep_terms(self, sale: Sale) -> None:
+        """The spare's terms share the item's arrays."""
+
+    @compiled_as(_keep_terms)
+    def _fix_terms(self, sale: Sale) -> None:
+        sale.terms = self._new_terms(sale.item.bidders, sale.item.features)
 
     def _new_terms(self, bidders: np.ndarray, features: np.ndarray) -> Item:
         return Item(0, 0.0, 0, 0, locked(bidders), locked(np.asarray(features, float)))

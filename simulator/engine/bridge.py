@@ -52,7 +52,7 @@ class Bridge:
             Constant(tags is not None),
             tags,
         )
-        self.whole, self.floats = view(np.zeros(8, np.int64)), view(np.zeros(13))
+        self.whole, self.floats = view(np.zeros(9, np.int64)), view(np.zeros(13))
         self.number, self.again = view(np.zeros(1)), view(np.zeros(1, bool))
         self.by_seat, self.seated = np.zeros((6, seats)), np.zeros(seats, np.int64)
         self.described = np.zeros(facts[0].features)
@@ -77,7 +77,7 @@ class Bridge:
     def put_item(self, item: Item) -> None:
         whole, floats = self.whole, self.floats
         whole[0], whole[1], whole[2], whole[3] = item.round, item.row, item.seats, item.state
-        whole[4], whole[5], whole[6] = item.allocation, item.exchange, item.seller
+        whole[4], whole[5], whole[6], whole[8] = item.allocation, item.exchange, item.seller, item.elsewhere
         floats[0], floats[1], floats[2] = item.time, item.bound, item.supply
         floats[3], floats[4] = item.reserve, item.price
         if self.crowd:
@@ -89,7 +89,7 @@ class Bridge:
     def get_numbers(self, item: Item) -> None:
         whole, floats = self.whole, self.floats
         item.round, item.row, item.seats, item.state = whole[0], whole[1], whole[2], whole[3]
-        item.allocation, item.exchange, item.seller = whole[4], whole[5], whole[6]
+        item.allocation, item.exchange, item.seller, item.elsewhere = whole[4], whole[5], whole[6], whole[8]
         item.time, item.bound, item.supply = floats[0], floats[1], floats[2]
         item.reserve, item.price = floats[3], floats[4]
 

@@ -95,7 +95,7 @@ class Clock(simpy.Environment):
         self.count()
         self.post(max(self._now, self.on_the_beat(self._now + delay)), priority, event, None)
 
-    def post(self, time: float, priority: int, action: Any, arguments: Any) -> None:
+    def post(self, time: float, priority: float, action: Any, arguments: Any) -> None:
         """Queue a call of a function for an exact time."""
         heappush(self.queue, (time, priority, next(self._eid), action, arguments))
 

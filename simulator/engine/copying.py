@@ -3,12 +3,22 @@
 import copy
 import functools
 from collections.abc import Sequence
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from ..code.origins import is_library, is_users
-from ..code.reflection import SCALARS, state_of, users_members
+from ..code.reflection import (
+    SCALARS,
+    attributes_written,
+    globals_written,
+    instructions,
+    outside_values,
+    state_of,
+    users_members,
+    with_helpers,
+)
 from ..model.errors import InputError
 from ..model.randomness import GLOBAL_GENERATORS, mend_scipys_normal
 
@@ -25,7 +35,8 @@ class Copier:
     def seller(self, seller: Any) -> Any:
         """Return a copy of a seller, with its market and its mechanism. Sellers are copied first."""
         parts = {id(each): self._once(each, {}) for each in (seller.market, seller.mechanism)}
-        self._shared.pop(id(seller), None)
+        for repeated in (seller, vars(seller)):
+            self._shared.pop(id(repeated), None)
         self._shared |= parts
         twin = self._copy(seller, self._shared)
         self._sellers = dict(self._shared)
@@ -102,3 +113,27 @@ def share_anything(agents: Sequence[Any]) -> bool:
             return True
         seen.update(held)
     return False
+
+
+def may_change_globals(cls: type) -> bool:
+    """Return whether a user's class may change something outside its objects, where others can read it."""
+    methods = [each for each in users_members(cls).values() if isinstance(each, FunctionType)]
+    functions = {each for method in methods for each in with_helpers(method) if is_users(each.__module__)}
+    return any(map(_may_change_globals, functions))
+
+
+def _may_change_globals(function: FunctionType) -> bool:
+    code, assigned = function.__code__, attributes_written(function)
+    steps = {(step.opname, step.argval in code.co_freevars) for step in instructions(code)}
+    finds_its_class = not {"type", "__class__"}.isdisjoint(code.co_names)
+    if globals_written(function) or ("STORE_DEREF", True) in steps or (assigned and finds_its_class):
+        return True
+
+    def may_change(value: Any) -> bool:
+        if isinstance(value, type | ModuleType | FunctionType):
+            return value.__name__ in code.co_names and not vars(value).keys().isdisjoint(assigned)
+        if isinstance(value, np.ndarray):
+            return ("STORE_SUBSCR", False) in steps
+        return not (type(value) in SCALARS or isinstance(value, tuple | np.generic) or callable(value))
+
+    return any(map(may_change, (*outside_values(function), *(function.__defaults__ or ()))))

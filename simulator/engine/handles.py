@@ -69,6 +69,8 @@ class BidderHandle(Handle):
                 needs = "a number, or NO_BID" if wanted is Real else f"a {wanted.__name__}"
                 raise AgentError(f"{self!r} bid {amount!r} in round {round}: a bid here is {needs}")
             amount = copy.deepcopy(amount)
+        if wanted is Real and not amount < inf:
+            raise AgentError(f"{self!r} bid {amount} in round {round}: a bid is a finite number, or NO_BID")
         return Bid(int(round), amount)
 
 

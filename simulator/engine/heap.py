@@ -9,7 +9,7 @@ from ..model.markers import compiled_as, unsigned
 
 
 class Heap:
-    """Orders whole numbers by time, then priority, then when they were pushed."""
+    """Orders events, which are whole numbers, as the clock does."""
 
     def __init__(self) -> None:
         self.size = self.pushed = 0
@@ -30,9 +30,18 @@ class Heap:
         """Return the time of the next event."""
         return self._entries[0][0] if self._entries else self._first_in_arrays()
 
-    def _push_in_arrays(self, time: float, priority: int, event: int) -> None:
+    def deliver(self, time: float, event: int) -> None:
+        """Add a message. At one instant, messages arrive in the order of sending."""
+        self.pushed += 1
+        self._push(time, self.pushed, event)
+
+    def close(self, time: float, round: int, event: int) -> None:
+        """Add a round's close. At one instant, rounds close in order, after all messages."""
+        self._push(time, (1 << 62) + round, event)
+
+    def _push_in_arrays(self, time: float, order: int, event: int) -> None:
         times, orders, events, place = self.times, self.orders, self.events, self.size
-        order, self.size, self.pushed = (priority << 58) + self.pushed, place + 1, self.pushed + 1
+        self.size = place + 1
         while place:
             here, parent = unsigned(place), unsigned((place - 1) >> 1)
             if times[parent] < time or (times[parent] == time and orders[parent] < order):
@@ -43,10 +52,8 @@ class Heap:
         times[here], orders[here], events[here] = time, order, event
 
     @compiled_as(_push_in_arrays)
-    def push(self, time: float, priority: int, event: int) -> None:
-        """Add an event."""
-        self.pushed += 1
-        heapq.heappush(self._entries, (time, (priority << 58) + self.pushed, event))
+    def _push(self, time: float, order: int, event: int) -> None:
+        heapq.heappush(self._entries, (time, order, event))
 
     def _pop_from_arrays(self) -> int:
         times, orders, events = self.times, self.orders, self.events

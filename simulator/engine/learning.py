@@ -1,5 +1,6 @@
 """Learners: each takes a snapshot at time t, and its result is installed at t + delay."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from simpy.events import ProcessGenerator
 
 from ..code.describe import plain
-from ..model.agents import NEVER, Agent, Update, overrides
+from ..model.agents import Agent, Update, overrides
 from ..model.errors import AgentError, check_number
 from .clock import INSTALL
 from .mailbox import Handle
@@ -43,15 +44,14 @@ class Learning:
         self._agents, self._env, self._venues = processes.agents, processes.env, processes.venues
         self._alarm = self._venues[0].auction.alarm
         self._of_sellers = [
-            (pupil, self._agent(pupil))
-            for number in range(len(self._venues))
-            for pupil in (Pupil("market", number), Pupil("mechanism", number))
-            if pupil.role == "mechanism" or overrides(self._agent(pupil), Agent, "learn")
+            [(Pupil("market", each.number), each.market)] * bool(each.auction.market_learns)
+            + [(Pupil("mechanism", each.number), each.seller.mechanism)]
+            for each in self._venues
         ]
         self._bidders = set(self._agents.learners)
         self._talkers = sorted(self._bidders.intersection(self._agents.talkers))
         self.reread(self._bidders)
-        for pupil, agent in self._of_sellers:
+        for pupil, agent in itertools.chain(*self._of_sellers):
             if overrides(agent, Agent, "learn"):
                 self._learner(pupil)
 
@@ -67,31 +67,35 @@ class Learning:
             self.install(seller)
         if self._talkers:
             self.reread(self._talkers)
-        for _, agent in self._of_sellers:
-            alarm.notice(agent.next_update)
-        if round < alarm.soonest:
+        own_round = self._venues[seller].timetable.opened
+        pupils = [pupil for pupil, agent in self._of_sellers[seller] if own_round >= agent.next_update]
+        if round < alarm.soonest and not pupils:
             return
-        due = np.flatnonzero(alarm.rounds <= round).tolist()
+        due = np.flatnonzero(alarm.rounds <= round).tolist() if round >= alarm.soonest else []
         self._shortcut.fetch(due)
         self._shortcut.notice_python()
-        pupils = [pupil for pupil, agent in self._of_sellers if round >= agent.next_update]
         for pupil in pupils + [Pupil("bidder", bidder) for bidder in due]:
             self._learner(pupil)._put(self._name(pupil), Snapshot(round))
         self.install(seller)
         self.reread(due)
-        alarm.soonest = int(
-            min(alarm.rounds.min(initial=NEVER), *(each.next_update for _, each in self._of_sellers))
-        )
+        if round >= alarm.soonest:
+            alarm.soonest = int(alarm.rounds.min())
 
     def install(self, seller: int | None = None) -> None:
-        """Hand over the waiting policies, but to a seller with an auction open only as its next one opens."""
+        """Hand over the waiting policies, as a seller's round opens or, with none, for a user to see.
+
+        A bidder's waits for a round to open. So does that of a seller with an auction open, for its own.
+        """
         waiting, self.ready = self.ready, []
         for pupil, policy in waiting:
             if pupil.role == "bidder":
-                self._shortcut.fetch([pupil.number])
-            elif pupil.number != seller and self._venues[pupil.number].timetable.open_auctions:
+                waits = seller is None
+            else:
+                waits = pupil.number != seller and self._venues[pupil.number].timetable.open_auctions > 0
+            if waits:
                 self.ready.append((pupil, policy))
                 continue
+            self._shortcut.fetch([pupil.number] * (pupil.role == "bidder"))
             self._shortcut.notice_python()
             self._agent(pupil).install(policy)
             if pupil.role == "bidder":

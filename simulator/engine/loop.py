@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ..model.agents import Agent, overrides
 from ..model.markers import Constant, on_stack, view
 from ..model.sale import Sale
 from .agents import Agents, is_memoryless
@@ -90,7 +89,6 @@ class Loop:
         self.repeats = Constant(venue.format.repeats)
         self.tells = Constant(bool(agents.overriding("observe")))
         self.notes = Constant(bool(self.auction.reads_bidders or agents.learners))
-        self.market_learns = Constant(overrides(venue.market, Agent, "learn"))
 
     def run(self) -> None:
         """Run the stretch."""
@@ -101,7 +99,7 @@ class Loop:
 
     def run_to(self, stop: int) -> None:
         auction, timetable, stretch = self.auction, self.timetable, self.stretch
-        ledger, alarm = auction.ledger, auction.alarm
+        ledger = auction.ledger
         sale = spare = on_stack(auction.spare, auction.unrolled)
         while not ledger.is_full():
             first, first_row = ledger.rounds, timetable.opened - timetable.first
@@ -112,7 +110,8 @@ class Loop:
             # Rows that are plainly not negative spare every array the test for a negative index.
             for row in range(max(first_row, 0), first_row + rounds):
                 round, time = first + row - first_row, timetable.time(row)
-                if (round >= alarm.soonest and round > stretch.first) or not auction.has_room(round):
+                is_due = auction.is_due(round, timetable.first + row) and round > stretch.first
+                if is_due or not auction.has_room(round):
                     break
                 if self.delayed:
                     if not self.wire.fits(row, time, timetable.time(row + 1), stretch.until):
@@ -146,9 +145,6 @@ class Loop:
             for seat in range(len(sale.bidders)):
                 auction.note(sale, seat)
         auction.record(sale)
-        auction.alarm.notice(auction.mechanism.next_update)
-        if self.market_learns:
-            auction.alarm.notice(auction.market.next_update)
 
     def _ask(self, sale: Sale) -> None:
         auction, answers = self.auction, sale.answers

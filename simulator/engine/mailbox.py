@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import simpy
-from simpy.events import URGENT, Condition, ProcessGenerator
+from simpy.events import NORMAL, URGENT, Condition, ProcessGenerator
 
 from ..model.errors import AgentError
 from ..model.messages import Notice
@@ -100,6 +100,9 @@ class Handle:
         """
         if self._steady is not None:
             return self._steady
+        for kind in kinds:
+            if not isinstance(kind, type):
+                raise AgentError(f"{self!r} waits for {kind!r}: name classes, as in me.receive(Call, Result)")
         event = _new(Receive)
         event.env, event.callbacks, event.kinds = self.env, [], kinds or (object,)
         if self._waiting or self._unread or self._ignored:
@@ -114,12 +117,13 @@ class Handle:
 
     def _live(self, generator: ProcessGenerator) -> None:
         life: Any = Life(self.env, generator, self)
+        self._life = life
         self._resume = life._resume if self._wakes_at_once else None
         if not self._talks:
             life._resume(life.target)
             if self._waiting:
                 # A default process always waits for the same kinds, so one event serves it for good.
-                self._steady, self._life, self._go_on = self._waiting.pop(), life, generator.send
+                self._steady, self._go_on = self._waiting.pop(), generator.send
                 self._steady_kinds = self._steady.kinds
 
     def _listen(self, event: Receive) -> None:
@@ -133,7 +137,7 @@ class Handle:
         for kind in self._unread:
             if issubclass(kind, event.kinds):
                 # Only once the process has yielded can we tell whether it waits for this.
-                return self.env.post(self.env._now, URGENT, self._read, (event,))
+                return self.env.post(self.env._now, URGENT, self._read, ())
 
     def _set_aside(self) -> None:
         """Stop listening with the events that nobody is waiting for."""
@@ -141,17 +145,25 @@ class Handle:
             self._waiting.remove(event)
             event.callbacks = _Rearming(functools.partial(self._listen, event))
 
-    def _read(self, event: Receive) -> None:
+    def _read(self) -> None:
         """Give a waiting process the oldest message that it wants."""
-        queues = [queue for kind, queue in self._unread.items() if issubclass(kind, event.kinds)]
         self._set_aside()
-        if event in self._waiting and queues and _is_awaited(event):
-            queue = min(queues, key=lambda queue: queue[0][0])
+        offers = [
+            (queue, each)
+            for each in filter(_is_awaited, self._waiting)
+            for kind, queue in self._unread.items()
+            if issubclass(kind, each.kinds)
+        ]
+        if offers:
+            queue, event = min(offers, key=lambda offer: offer[0][0][0])
             _, self.sender, message = queue.popleft()
             if not queue:
                 del self._unread[type(message)]
             self._waiting.remove(event)
             self._wake(event, message)
+            if len(offers) > 1:
+                # The rest must wait until any race that this has won is over.
+                self.env.post(self.env._now, NORMAL, self._read, ())
 
     def _put(self, sender: str, message: Any) -> None:
         """Take a message that has arrived."""
@@ -197,7 +209,8 @@ class Handle:
             callback(event)
 
     def _overflow(self, kind: type, limit: int) -> AgentError:
+        ended = "" if self._life.is_alive else "has ended, and "
         return AgentError(
-            f"{self!r} has left more than {limit:,} {kind.__name__} messages unread: its process must take "
-            f"them as they come, with me.receive({kind.__name__})"
+            f"{self!r} has left more than {limit:,} {kind.__name__} messages unread: its process {ended}must "
+            f"take them as they come, with me.receive({kind.__name__})"
         )

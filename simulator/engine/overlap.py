@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..model.agents import Agent, overrides
 from ..model.markers import Constant, compiled_as, overwrite, set_seats, view
 from ..model.sale import Sale
 from .agents import Agents
-from .clock import CLOSING, DELIVERY, snap
+from .clock import snap
 from .heap import Heap
 from .loop import Stretch
 from .venue import Venue
@@ -66,10 +65,7 @@ class Lane:
         self.auction, self.timetable, self.legs, self.heap = venue.auction, venue.timetable, venue.legs, heap
         self.seller, deadline = venue.number, venue.seller.deadline
         self.has_deadline, self.deadline = Constant(deadline is not None), float(deadline or 0)
-        self.crowd, self.market_learns = (
-            venue.auction.crowd,
-            Constant(overrides(venue.market, Agent, "learn")),
-        )
+        self.crowd = venue.auction.crowd
         self.notes = Constant(bool(self.auction.reads_bidders or agents.learners))
         listeners = agents.overriding("observe")
         self.tells, self.listens = Constant(bool(listeners)), view(np.zeros(agents.population, bool))
@@ -85,6 +81,9 @@ class Lane:
 
     def next_time(self) -> float:
         return self.timetable.next_time()
+
+    def is_due(self, round: int) -> bool:
+        return self.auction.is_due(round, self.timetable.opened)
 
     def is_drawn(self) -> bool:
         return self.timetable.opened < self.timetable.stop
@@ -107,7 +106,7 @@ class Lane:
             answers.received[seat], sale.notified[seat] = replies[seat], results[seat]
             answers.called[seat] = called = time + calls[seat]
             if called < inf:
-                heap.push(called, DELIVERY, event + (seat << _SEAT) + _CALL)
+                heap.deliver(called, event + (seat << _SEAT) + _CALL)
                 events += 1
             else:
                 answers.received[seat] = inf
@@ -115,8 +114,7 @@ class Lane:
         if self.has_deadline:
             flight.closing = max(snap(time + self.deadline, flight.following), time)
         if self.has_deadline or not seats:
-            heap.push(flight.closing, CLOSING, event + _CLOSE)
-        self._notice_updates()
+            heap.close(flight.closing, round, event + _CLOSE)
 
     def _event(self, index: int) -> int:
         return ((index & (_INDICES - 1)) << _INDEX) + (self.seller << _SELLER)
@@ -134,7 +132,7 @@ class Lane:
             if not self.has_deadline:
                 flight.closing, flight.uncalled = max(flight.closing, received), flight.uncalled - 1
                 if not flight.uncalled:
-                    self.heap.push(flight.closing, CLOSING, self._event(event >> _INDEX) + _CLOSE)
+                    self.heap.close(flight.closing, sale.round, self._event(event >> _INDEX) + _CLOSE)
             counts = flight.is_open and received <= flight.closing
             auction.receive(sale, answers, seat, auction.ask(sale, seat, flight.terms), counts)
         elif kind == _CLOSE:
@@ -157,14 +155,8 @@ class Lane:
             if self.notes:
                 auction.note(sale, seat)
             if self.tells and self.listens[sale.bidders[seat]] and notified < inf:
-                self.heap.push(notified, DELIVERY, event + (seat << _SEAT) + _RESULT)
+                self.heap.deliver(notified, event + (seat << _SEAT) + _RESULT)
                 flight.events += 1
-        self._notice_updates()
-
-    def _notice_updates(self) -> None:
-        self.auction.alarm.notice(self.auction.mechanism.next_update)
-        if self.market_learns:
-            self.auction.alarm.notice(self.auction.market.next_update)
 
     def record(self, stretch: Stretch) -> bool:
         """Record the next round, if it is this seller's and is over. Return whether it was."""
@@ -206,7 +198,7 @@ class Overlap:
     """Runs every seller's rounds through a stretch. Rounds may be under way when it stops."""
 
     def __init__(self, venues: list[Venue], agents: Agents, stretch: Stretch) -> None:
-        self.heap, self.stretch, self.alarm = Heap(), stretch, venues[0].auction.alarm
+        self.heap, self.stretch = Heap(), stretch
         self.lanes = tuple(Lane(venue, agents, self.heap) for venue in venues)
 
     def run(self) -> None:
@@ -228,10 +220,8 @@ class Overlap:
                 if self.lanes[(event & ((1 << _INDEX) - 1)) >> _SELLER].happen(event, now, stretch):
                     self._record()
                 now = heap.first()
-            lane, is_due = (
-                self.lanes[chosen],
-                stretch.opened >= self.alarm.soonest and stretch.opened > stretch.first,
-            )
+            lane = self.lanes[chosen]
+            is_due = lane.is_due(stretch.opened) and stretch.opened > stretch.first
             if stretch.opened >= stretch.stop or not opening < stretch.until or is_due or not lane.is_drawn():
                 return
             if not lane.has_room():

@@ -44,12 +44,12 @@ class Post:
         kind = type(message)
         if not dataclasses.is_dataclass(kind):
             raise AgentError(f"{sender!r} sent {message!r}: a message must be an instance of a dataclass")
+        node = self._node(sender, name)
         if isinstance(message, Announce | Bid | Call | Deadline | Result):
             raise AgentError(
                 f"{sender!r} sent a {kind.__name__} to {name!r}, which is kept for the auction's own steps: "
                 "a bidder sends a Bid to a seller, and anything else needs a dataclass of your own"
             )
-        node = self._node(sender, name)
         self._env.count()
         label, names = _kind_and_fields(kind)
         fields = {field: getattr(message, field) for field in names}

@@ -1,6 +1,7 @@
 """Put a run together, and move its clock: events and messages in order, and then the next round to open."""
 
 import contextlib
+import itertools
 import math
 import traceback
 from collections.abc import Callable, Iterator
@@ -23,7 +24,7 @@ from .agents import Agents
 from .auction import Alarm, Auction
 from .clock import DELIVERY, INSTALL, Clock, agent_of
 from .global_draws import GlobalDraws
-from .handles import MarketHandle
+from .handles import BidderHandle
 from .interventions import Interventions
 from .learning import Learning
 from .mailbox import Handle
@@ -34,7 +35,7 @@ from .shortcut import Shortcut
 from .venue import Venue
 
 MAX_LAST_EVENTS = 1_000_000
-"""How many events may pass after the last round has opened, while an auction waits for a user's process."""
+"""How many events may pass with no round due, while the run waits for a user's process."""
 
 
 def _waiters(event: simpy.Event) -> list[tuple[Any, Handle | None]]:
@@ -112,7 +113,7 @@ class Scheduler:
         buffer = LogBuffer(layout, [venue.format for venue in venues], detail, self.horizon)
         alarm = Alarm(len(agents.bidders) if agents.learners else 0)
         for venue in venues:
-            venue.auction = Auction(agents, venue.number, venue.format, probes, ledger, buffer, alarm)
+            venue.auction = Auction(agents, venue, probes, ledger, buffer, alarm)
         return Log(layout, ledger, buffer, agents.who, agents.annotate)
 
     @property
@@ -147,11 +148,13 @@ class Scheduler:
     def _next_to_open(self, target: int) -> Venue | None:
         """Run the clock up to the next opening. Return whose it is, if the run goes on to it."""
         env, venues = self.env, self.venues
-        while True:
+        for events in itertools.count():
             venue = min(venues, key=Venue.next_opening) if len(venues) > 1 else venues[0]
             time = venue.next_opening()
             if time == math.inf:
                 time = self._without_an_opening(target)
+                if events > MAX_LAST_EVENTS and time == math.inf:
+                    break
             if (event := env.deliver(time)) is not None:
                 self.shortcut.catch_up(env.peek())
                 self._process(event)
@@ -162,9 +165,10 @@ class Scheduler:
                     self.stop("its condition was met")
                 return venue if self.round < min(target, self.horizon) else None
             elif self.round < self.horizon:
-                raise AgentError(
-                    f"no market announces round {self.round:,}: its process has ended, or waits for ever"
-                )
+                break
+        raise AgentError(
+            f"no market announces round {self.round:,}: its process has ended, or waits for ever"
+        )
 
     def _without_an_opening(self, target: int) -> float:
         """Return how far to run the clock while no round is due."""
@@ -178,8 +182,8 @@ class Scheduler:
         return max([self.env.now, *filter(math.isfinite, times)])
 
     def _process(self, event: simpy.Event) -> None:
-        """Process a SimPy event. Unless it wakes only bidders and sellers, it may change any agent."""
-        if all(agent and type(agent) is not MarketHandle for _, agent in _waiters(event)):
+        """Process a SimPy event. Unless it wakes only bidders, it may change any agent."""
+        if all(type(agent) is BidderHandle for _, agent in _waiters(event)):
             return self.env.step()
         self.learning.install()
         self.interventions.begin()
@@ -198,9 +202,8 @@ class Scheduler:
         self._prepare(venue)
         processes, first = self.processes, self.round
         if self.shortcut.is_open and not processes.pending:
-            processes.opened = self.shortcut.run(
-                first, first + 1 if self.until else min(target, self.horizon), self.env.peek()
-            )
+            stop = first + 1 if self.until or self.learning.ready else min(target, self.horizon)
+            processes.opened = self.shortcut.run(first, stop, self.env.peek())
         if processes.opened == first:
             self._open_on_messages(venue)
             processes.sellers[venue.number]._announced(first)
@@ -220,8 +223,9 @@ class Scheduler:
             while unfinished := [each for each in processes.pending.values() if each.in_flight]:
                 for pending in unfinished:
                     self._finish(pending)
+            self._await_late_bids()
             processes.record(grace=-1)
-            self.learning.install()
+            self.learning.install(seller=0)
         self.interventions.fetch()
 
     def _finish(self, pending: Pending) -> None:
@@ -230,11 +234,22 @@ class Scheduler:
             events += self.log.layout.talks and pending.exchange.is_open
             if not env.queue or events > MAX_LAST_EVENTS:
                 raise AgentError(f"the run cannot end: {self.processes.why_open(pending)}")
-            *_, event, arguments = env.queue[0]
-            for callback, agent in _waiters(event) if arguments is None else ():
-                if not agent:
-                    event.callbacks.remove(callback)
-            env.step()
+            self._step_agents()
+
+    def _await_late_bids(self) -> None:
+        """Give a process that is silent in the last rounds as long again as they were open."""
+        env, waiting = self.env, [each for each in self.processes.pending.values() if each.silent]
+        end = 2 * env.now - min((each.sale.item.time for each in waiting[-1:]), default=env.now)
+        for pending in waiting:
+            while pending.in_flight or (pending.silent and env.peek() <= end):
+                self._step_agents()
+
+    def _step_agents(self) -> None:
+        *_, event, arguments = self.env.queue[0]
+        for callback, agent in _waiters(event) if arguments is None else ():
+            if not agent:
+                event.callbacks.remove(callback)
+        self.env.step()
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:

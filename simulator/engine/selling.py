@@ -141,7 +141,7 @@ class SellerHandle(Handle):
         call = Call(self.name, round, deadline, sale.shown(item, sale.tags[seat]), sale.value[seat], values)
         processes.bidders[bidder]._put(self.name, call)
         if self._notes:
-            auction.note(sale, seat)
+            self._note(pending, seat)
         pending.in_flight -= 1
         if not pending.in_flight:
             processes.record()
@@ -169,6 +169,7 @@ class SellerHandle(Handle):
         if exchange.is_open and serial > exchange.standing[seat]:
             if self._logs_bids:
                 self._post.log_bid(bid, self.env._now, "on time")
+                self._fill_row(bid, self.env._now)
             self._put(bid.sender, bid)
             if awaited := exchange.awaited:
                 awaited.discard(seat)
@@ -181,10 +182,14 @@ class SellerHandle(Handle):
             self._processes.record()
 
     def _discount(self, bid: Bid, time: float, status: str) -> None:
-        """Log a bid that does not count. It fills its seat's row only if none does."""
-        pending, exchange, seat, _, _ = bid._ticket
+        """Log a bid that does not count."""
         if self._logs_bids:
             self._post.log_bid(bid, time, status)
+        self._fill_row(bid, time)
+
+    def _fill_row(self, bid: Bid, time: float) -> None:
+        """Show a bid in its seat's row, unless one counts."""
+        pending, exchange, seat, _, _ = bid._ticket
         if exchange.standing[seat] < 0:
             exchange.answers.received[seat] = time
             self._auction.receive(pending.sale, exchange.answers, seat, bid.amount, False)
@@ -195,7 +200,8 @@ class SellerHandle(Handle):
         time = max(snap(time, pending.following), self.env._now)
         if time != pending.deadline:
             pending.deadline = time
-            self.env.post(time, CLOSING, self._deadline_comes, (pending,))
+            # Rounds that close at one instant do so in order.
+            heappush(self.env.queue, (time, CLOSING, pending.sale.round, self._deadline_comes, (pending,)))
 
     def _deadline_comes(self, pending: Pending) -> None:
         if pending.exchange.is_open and pending.deadline == self.env._now:
@@ -207,7 +213,20 @@ class SellerHandle(Handle):
         if Result not in (bidder := processes.bidders[sale.bidders[seat]])._ignored:
             bidder._put(self.name, self._auction.result(sale, seat))
         if self._notes:
-            self._auction.note(sale, seat)
+            self._note(pending, seat)
         pending.in_flight -= 1
         if not pending.in_flight:
             processes.record()
+
+    def _note(self, pending: Pending, seat: int) -> None:
+        if pending.sale.bidders[seat] in self._processes.talkers:
+            # A process that waits in a race wakes only at SimPy's next event.
+            pending.in_flight += 1
+            self.env.post(self.env._now, DELIVERY - 0.5, self._note_once_awake, (pending, seat))
+        else:
+            self._auction.note(pending.sale, seat)
+
+    def _note_once_awake(self, pending: Pending, seat: int) -> None:
+        self._auction.note(pending.sale, seat)
+        pending.in_flight -= 1
+        self._processes.record()

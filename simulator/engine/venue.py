@@ -9,7 +9,6 @@ from ..model.errors import InputError
 from ..model.network import Legs, Network
 from ..model.randomness import Block
 from ..model.rules import Rules
-from ..model.seller import Seller
 from .agents import Agents
 from .auction import Auction
 
@@ -28,7 +27,7 @@ class Venue:
         self.number, self.name, self.seller = number, agents.seller_names[number], agents.sellers[number]
         self.market, self.facts, self._seed = self.seller.market, agents.facts[number], agents.seeds[number]
         self.format = self.seller.mechanism.bid_format(self.facts, Rules(self.facts), self.seller.mechanism)
-        self.seller_talks = any(overrides(self.seller, Seller, method) for method in ("process", "take"))
+        self.seller_talks = self.seller.talks
         self.market_talks = overrides(self.market, Market, "process")
         self.asked_at, self.keeps_time = math.inf, True
         self.market.draw(block := Block.holding(0, self._seed))

@@ -14,6 +14,7 @@ These methods are compiled. All others run as ordinary Python. An agent's `proce
 """
 
 import copy
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -85,10 +86,22 @@ class Agent:
     """The names that it sets on `item.tags`, which become columns of `rounds`, or for a bidder of `bids`."""
 
     next_update: int = NEVER
-    """The round before which `learn` is next called. Any method may change it."""
+    """The round before which `learn` is next called. Any method may change it.
+
+    A market and a mechanism count only their own seller's rounds, as `item.own_round` does.
+    """
 
     delay: float = 0.0
     """The simulated time from a snapshot to the installation of what was learned from it."""
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        # Most bidders and markets never learn, so a field of theirs must not pick up one of these defaults.
+        if not hasattr(cls, "clear"):
+            for name in {"delay", "next_update"}.intersection(inspect.get_annotations(cls)) - vars(
+                cls
+            ).keys():
+                setattr(cls, name, field())
 
     def adjust(self) -> None:
         """Take in a change to an `adjustable` setting, or raise `InputError`."""
@@ -251,7 +264,7 @@ class Bidder(Agent):
 
     def bid(self, item: Item, value: float) -> float:
         """Return a bid for a unit of this value, or `NO_BID`."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} has no method bid")
 
     def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:
         """Add the steps of a bid for several units."""

@@ -68,6 +68,8 @@ class Facts:
         sequential: Whether each round must close before the next opens.
         knows_values: False where the values are only recorded bids, so that welfare is unknown.
         rounds: How many rounds the market can supply, if it runs out.
+        sellers: How many sellers there are. The run fills in this and `prompt`, for bidders.
+        prompt: Whether a bidder always has a round's result before its next call.
     """
 
     bidders: int
@@ -81,6 +83,8 @@ class Facts:
     sequential: bool = False
     knows_values: bool = True
     rounds: int | None = None
+    sellers: int = 1
+    prompt: bool = False
 
     @property
     def seats(self) -> int:

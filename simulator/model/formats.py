@@ -204,7 +204,7 @@ class Steps(Scheduled):
                 rows.filled = row + 1
 
 
-STATUSES = "on time", "abstained", "late", "lost", "not called"
+STATUSES = "on time", "abstained", "late", "lost", "not called", "refused"
 
 
 def bid_status(answers: Answers, seat: int, bid: float) -> int:
@@ -214,5 +214,5 @@ def bid_status(answers: Answers, seat: int, bid: float) -> int:
     if answers.heard[seat] > NO_BID:
         return 0
     if answers.received[seat] < inf:
-        return 2
+        return 2 if answers.received[seat] > answers.closed else 5
     return 3 if answers.called[seat] < inf else 4

@@ -6,7 +6,7 @@ from types import FunctionType
 
 from ..code.origins import is_users
 from ..code.reflection import attributes_used, users_members, with_helpers
-from .agents import Bidder, Market, Mechanism, StepMechanism
+from .agents import Agent, Bidder, Market, Mechanism, StepMechanism
 from .errors import InputError
 
 _ONE_OF: dict[type, tuple[str, ...]] = {
@@ -42,6 +42,8 @@ def _fault(cls: type, base: type) -> str | None:
         return "whose process would never run: a mechanism is a policy, so put it in a subclass of Seller"
     if issubclass(cls, Bidder) and hasattr(cls, "logged_by_bidder"):
         return "which has logged_by_bidder: a bidder lists its own numbers in logged"
+    if not issubclass(cls, Agent) and any(hasattr(cls, name) for name in ("logged", "tagged", "next_update")):
+        return "which would not log, tag or learn: its mechanism does those"
     if issubclass(cls, Market) and is_users(cls.settle.__module__):
         functions = [member for member in users_members(cls).values() if isinstance(member, FunctionType)]
         helpers = [each for function in functions for each in with_helpers(function)]

@@ -71,6 +71,7 @@ class Item(Scratch):
         exchange: In a clock auction, how many times the bidders have already answered.
         seller: The seller's number, in the order of the scenario's.
         tags: The round's `Tags`, which the market and the mechanism share. A bidder has its own.
+        elsewhere: How many of the earlier rounds were other sellers'.
     """
 
     round: int
@@ -88,8 +89,14 @@ class Item(Scratch):
     exchange: int = 0
     seller: int = 0
     tags: Tags = NO_TAGS
+    elsewhere: int = 0
 
     by_seat = ("bidders",)
+
+    @property
+    def own_round(self) -> int:
+        """The round's number among its own seller's. With one seller, that is `round`."""
+        return self.round - self.elsewhere
 
 
 @dataclass(slots=True)

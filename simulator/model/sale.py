@@ -163,7 +163,7 @@ class Sale(Scratch):
         own.seats, own.bidders, own.features = item.seats, terms.bidders, terms.features
         own.state, own.bound, own.supply = item.state, item.bound, item.supply
         own.reserve, own.price, own.allocation = item.reserve, item.price, item.allocation
-        own.exchange, own.seller, own.tags = item.exchange, item.seller, tags
+        own.exchange, own.seller, own.tags, own.elsewhere = item.exchange, item.seller, tags, item.elsewhere
         return own
 
 

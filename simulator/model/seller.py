@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .agents import Market, Mechanism
+from .agents import Market, Mechanism, overrides
 from .arrivals import Arrivals, check_arrivals
 from .errors import check_number
 from .messages import Announce, Bid, Deadline
@@ -42,6 +42,11 @@ class Seller:
         check_arrivals(self.arrivals)
         if self.deadline is not None:
             check_number("deadline", self.deadline, low=0)
+
+    @property
+    def talks(self) -> bool:
+        """Whether it runs a protocol of its own."""
+        return overrides(self, Seller, "process") or overrides(self, Seller, "take")
 
     def process(self, me: "SellerHandle") -> "ProcessGenerator":
         """Live on the clock: call the bidders when a round opens, take their bids, and close on time."""

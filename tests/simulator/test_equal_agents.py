@@ -1,7 +1,7 @@
 """Bidders and markets log, tag and learn as mechanisms do. Rounds arrive and runs end in several ways."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -204,3 +204,58 @@ def test_a_process_can_stop_a_compiled_run(tmp_path):
     run = uniform_auction(processes=[watch]).run(10**6, 1, tmp_path, engine="compiled")
     assert 1_000 <= run.summary.revenue < 1_100 and "stopped: enough" in str(run.summary)
     assert resume(tmp_path).summary == run.summary
+
+
+def test_a_process_that_only_waits_does_not_move_a_bidders_update():
+    def idle(simulation):
+        while True:
+            yield simulation.env.timeout(0.1)
+
+    settings = {"network": Link(0.8), "bidders": [Keeper(delay=0.3)] * 2}
+    assert_same_log(
+        uniform_auction(**settings).run(400, 1), uniform_auction(processes=[idle], **settings).run(400, 1)
+    )
+
+
+def test_bidders_see_features_that_a_mechanism_has_replaced():
+    class Featured(PrivateValues):
+        def start(self, bidders):
+            return replace(super().start(bidders), features=1)
+
+    class Rescaling(SecondPrice):
+        def open(self, item):
+            item.features = item.features + 2
+
+    class Reader(Bidder):
+        def bid(self, item, value):
+            return item.features[0]
+
+    assert Scenario(Featured(Fixed(1)), Rescaling(), [Reader()] * 2).run(3, seed=1).summary.revenue == 6
+
+
+def test_bidders_who_share_a_global_act_in_the_order_of_their_calls():
+    calls = []
+
+    class Copycat(Bidder):
+        def bid(self, item, value):
+            calls.append(value)
+            return calls[0] if item.round == 0 else calls[-2]
+
+    def run(engine):
+        calls.clear()
+        return uniform_auction(bidders=[Copycat()] * 3, network=Link(stats.uniform(0, 0.2))).run(
+            50, 1, engine=engine
+        )
+
+    assert_same_log(run("auto"), run("messages"))
+
+
+def test_a_field_named_like_a_learners_setting_is_still_required():
+    @dataclass
+    class Sluggish(Truthful):
+        delay: float
+        factor: float
+
+    assert uniform_auction(bidders=[Sluggish(3, 0.5)] * 2).run(5, seed=1).summary.rounds == 5
+    with pytest.raises(TypeError, match="delay"):
+        Sluggish(factor=0.5)

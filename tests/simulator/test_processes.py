@@ -1,5 +1,8 @@
 """Agents that act when they like, and talk."""
 
+import datetime
+import decimal
+import enum
 import json
 import math
 from dataclasses import dataclass
@@ -32,7 +35,7 @@ from gavelsim.simulator import (
     Schedule,
     Seller,
 )
-from gavelsim.simulator.engine import clock, mailbox, processes
+from gavelsim.simulator.engine import clock, mailbox, processes, scheduler
 
 
 @dataclass
@@ -317,6 +320,8 @@ def late_reader(me):
         (on_each_call(lambda me, _: me.send("seller", Bid(7, 1))), {}, "bid in round 7, which is unknown"),
         (on_each_call(lambda me, _: me.send("seller", Bid(0, "1"))), {}, "a bid here is a number"),
         (on_each_call(lambda me, _: me.send("seller", Bid(0, math.nan))), {}, "bid nan in round 0"),
+        (on_each_call(lambda me, _: me.send("sellr", Bid(0, 1))), {}, "to 'sellr', but the agents are"),
+        (on_each_call(lambda me, _: [me.receive("call")]), {}, "name classes"),
         (on_each_call(lambda me, call: me.send("bob", call)), {}, "kept for the auction's own steps"),
         (on_each_call(lambda me, call: [me.until(call.deadline)]), {}, "give its seller one"),
         (on_each_call(lambda me, call: None), {}, "must answer every call"),
@@ -372,3 +377,81 @@ def test_an_agents_own_error_comes_through_as_it_is(engine):
     with pytest.raises(json.JSONDecodeError) as stopped:
         against(Parses()).run(9, seed=1, engine=engine)
     assert "at round 4" in stopped.value.__notes__[0]
+
+
+def test_a_bid_that_the_seller_does_not_accept_is_logged_as_refused():
+    class Picky(Seller):
+        def take(self, me, bid):
+            if bid.sender != "ann":
+                me.accept(bid)
+
+    base = against(Truthful())
+    run = Scenario(sellers=[Picky(base.market, SecondPrice())], bidders=base.bidders).run(1, seed=1)
+    bids = run.table("bids")
+    assert (bids.status.tolist(), bids.bid.tolist(), bids.allocation.tolist()) == (
+        ["refused", "on time"], [1, 0.6], [0, 1],
+    )  # fmt: skip
+
+
+def test_a_late_bid_in_the_last_round_is_logged_like_the_others():
+    bids = against(bidding_at((0.95, 1.0)), deadline=0.9).run(3, seed=1).table("bids")
+    assert bids[bids.bidder == 0].status.tolist() == ["late"] * 3
+
+
+def test_what_a_process_logs_is_read_after_it_wakes_from_a_race():
+    class Tally(Truthful):
+        logged, paid = ("paid",), 0.0
+
+        def process(self, me):
+            while True:
+                arrival = me.receive(Call, Result)
+                yield arrival | me.env.timeout(5)
+                if isinstance(message := arrival.value, Call):
+                    me.send(message.sender, me.answer(message))
+                else:
+                    self.paid += message.payment
+
+    bids = against(Tally()).run(3, seed=1).table("bids")
+    assert bids[bids.bidder == 0].paid.tolist() == pytest.approx([0.6, 1.2, 1.8])
+
+
+def test_of_two_receives_in_a_race_the_older_message_wins():
+    seen = []
+
+    def late(me):
+        yield me.until(0.7)
+        for _ in range(2):
+            seen.extend(type(each) for each in (yield me.receive(Result) | me.receive(Call)).values())
+
+    against(Scripted(late), deadline=0.5).run(2, seed=1)
+    assert seen == [Call, Result]
+
+
+def test_a_market_that_stops_announcing_is_named_while_others_keep_the_clock_going(monkeypatch):
+    class Tired(PrivateValues):
+        def process(self, me):
+            yield me.announce()
+
+    monkeypatch.setattr(scheduler, "MAX_LAST_EVENTS", 100)
+    with pytest.raises(AgentError, match="no market announces round 1"):
+        Scenario(Tired(Fixed(1)), SecondPrice(), [Scripted(heartbeat)], deadline=0.5).run(5, seed=1)
+
+
+def test_a_sellers_process_may_change_its_market():
+    class Upmarket(Seller):
+        def process(self, me):
+            me.env.process(super().process(me))
+            yield me.until(1.5)
+            self.market.distribution = Fixed(5)
+
+    run = Scenario(sellers=[Upmarket(PrivateValues(Fixed(1)), SecondPrice())], bidders=[Truthful()] * 2).run(
+        4, 1
+    )
+    assert run.table("rounds").revenue.tolist() == [1, 1, 5, 5]
+
+
+def test_a_messages_fields_keep_their_values_in_the_log():
+    note = BestOffer(0, [enum.Enum("Side", "BUY").BUY, datetime.date(2020, 1, 2), decimal.Decimal("1.50")])
+    events = against(on_each_call(lambda me, _: me.send("bob", note)), deadline=0.5).run(1, 1).table("events")
+    (detail,) = events[events.kind == "best-offer"].detail
+    assert json.loads(detail)["amounts"] == ["BUY", "2020-01-02", "1.50"]

@@ -10,9 +10,12 @@ from scipy import stats
 
 from gavelsim.agents import (
     AscendingClock,
+    BestResponse,
     Budgeted,
     FirstPrice,
     LearnedReserve,
+    Pacing,
+    PermitAuction,
     RentAccount,
     ReverseSecondPrice,
     SecondPrice,
@@ -167,3 +170,57 @@ def test_several_sellers_can_be_compared_and_reported_but_not_audited(tmp_path):
     assert "west&#39;s" in (tmp_path / "page.html").read_text(encoding="utf-8")
     with pytest.raises(InputError, match="no sellers"):
         audit(exchanges())
+
+
+LEARNERS = {
+    "reserve": lambda: Seller(VALUES, LearnedReserve(every=40, delay=2.2), 1.0, 0.9),
+    "bank": lambda: Seller(VALUES, RentAccount(stats.uniform())),
+    "permits": lambda: replace(
+        load_scenario("permits").sellers_by_name()["seller"], mechanism=PermitAuction(cap=50, decline=0.1)
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [("reserve", "compiled"), *((name, "auto") for name in LEARNERS), ("reserve", "messages")],
+)
+def test_a_mechanism_counts_only_its_own_sellers_rounds(name, engine):
+    east = LEARNERS[name]()
+    west = replace(east, arrivals=0.3, deadline=east.deadline and 0.2)
+    bidders = load_scenario("permits").bidders if name == "permits" else [Truthful()] * 2
+    both = Scenario(sellers={"east": east, "west": west}, bidders=bidders).run(1_300, 1, engine=engine)
+    alone = Scenario(sellers={"east": east}, bidders=bidders).run(300, 1)
+    own = both.table("rounds").query("seller == 'east'")
+    assert own.revenue.tolist() == alone.table("rounds").revenue.tolist()
+
+
+def test_a_seller_listed_twice_is_two():
+    twin = Seller(VALUES, LearnedReserve(every=50))
+    simulation = exchanges(twin, twin).start(10, seed=1)
+    east, west = simulation.seller("east"), simulation.seller("west's")
+    assert east.mechanism is not west.mechanism and east.market is not west.market
+
+
+@pytest.mark.parametrize("engine", ["auto", "compiled"])
+def test_rounds_that_close_at_one_instant_do_so_in_order_on_every_engine(engine):
+    graph = nx.Graph()
+    for seller, latency in (("east", 0.75), ("west's", 0.25)):
+        graph.add_edges_from([(seller, 0), (seller, 1)], latency=latency)
+    # East's round 0 and west's round 2 both get their last bid at 1.5.
+    sellers = Seller(VALUES, SecondPrice(), 2.0), Seller(VALUES, SecondPrice(), 1.0)
+    scenario = exchanges(*sellers, [Pacing(20, 400)] * 2, network=graph)
+    assert_same_log(scenario.run(400, 1, engine=engine), scenario.run(400, 1, engine="messages"))
+
+
+def test_a_fast_seller_does_not_make_a_budget_forget_a_slow_sellers_round():
+    slow, fast = Seller(VALUES, SecondPrice(), 3_000, 2_500), Seller(VALUES, SecondPrice(2), 1)
+    run = exchanges(slow, fast, [Budgeted(Truthful(), 3)]).run(30_000, seed=1, log="full")
+    # A lone bidder pays nothing, so its budget never binds.
+    assert run.sql("from bids where bid < value").empty
+
+
+def test_a_buyer_who_plans_against_one_seller_is_refused_by_two():
+    buyer = BestResponse(RentAccount(stats.uniform()), stats.uniform(), 0.5, rounds=3)
+    with pytest.raises(InputError, match="one seller's only buyer"):
+        exchanges(bidders=[buyer]).run(10, seed=1)

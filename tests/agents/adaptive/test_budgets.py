@@ -2,6 +2,8 @@ import math
 
 import pytest
 from helpers import assert_engines_agree
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from gavelsim.agents import (
@@ -17,9 +19,10 @@ from gavelsim.agents import (
     SecondPrice,
     Truthful,
 )
+from gavelsim.agents.adaptive.common import OPEN_ROUNDS, Pending
 from gavelsim.markets import CorrelatedValues, PositionValues, PrivateCosts, PrivateValues, UnitValues
 from gavelsim.scenarios.gallery import pacing
-from gavelsim.simulator import InputError, Link, Scenario
+from gavelsim.simulator import Facts, InputError, Link, Scenario
 
 UNIFORM = stats.uniform()
 UNITS = UnitValues(UNIFORM, supply=3, quantities=[1, 2])
@@ -157,3 +160,22 @@ def test_budgets_are_for_buyers():
         Scenario(PrivateCosts(UNIFORM), ReverseSecondPrice(), [Pacing(1, 10)]).run(1, seed=1)
     with pytest.raises(InputError, match="must be a bidder"):
         Budgeted(Truthful, 1)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 12), st.floats(0, 1)), max_size=60))
+def test_the_memory_of_open_rounds_acts_as_a_dict(steps):
+    pending, expected = Pending(Facts(bidders=2)), {}
+    for puts, round, number in steps:
+        if puts:
+            pending.put(round, number)
+            expected[round] = number
+        elif round in expected:
+            assert pending.pop(round) == expected.pop(round)
+        assert {each: pending.get(each) for each in range(13) if pending.holds(each)} == expected
+
+
+def test_a_full_memory_forgets_the_oldest_round():
+    pending = Pending(Facts(bidders=2))
+    for round in range(OPEN_ROUNDS + 3):
+        pending.put(round, 1.0)
+    assert [pending.holds(round) for round in range(4)] == [False, False, True, True]
