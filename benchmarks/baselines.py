@@ -5,6 +5,8 @@ import random
 from collections.abc import Callable, Generator
 from typing import Any
 
+import numba
+import numpy as np
 import simpy
 from timing import best_of
 
@@ -83,30 +85,35 @@ def mesa_model(rounds: int) -> Any:
     return model.datacollector.get_model_vars_dataframe(), model.datacollector.get_agent_vars_dataframe()
 
 
+@numba.njit(inline="always")
+def uniform(position: int) -> float:
+    """Return one number of a SplitMix64 stream, as gavelsim does: inlined, with no state to update."""
+    bits = np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@numba.njit
+def _fused(rounds: int, reserve: float, utilities: Any) -> tuple[float, float]:
+    revenue = welfare = 0.0
+    for round in range(rounds):
+        winner, best, second = 0, -np.inf, -np.inf
+        for index in range(BIDDERS):
+            bid = uniform(round * BIDDERS + index)
+            lower = bid if bid < best else best
+            second = lower if lower > second else second
+            winner = index if bid > best else winner
+            best = bid if bid > best else best
+        if best >= reserve:
+            price = second if second > reserve else reserve
+            revenue += price
+            welfare += best
+            utilities[np.uint64(winner)] += best - price
+    return revenue, welfare
+
+
 def fused_loop() -> Callable[[int], tuple[float, float]]:
-    """Return a compiled function of the rounds that keeps only totals. It draws from NumPy's SFC64."""
-    import numba
-    import numpy as np
-
-    @numba.njit
-    def loop(generator: Any, rounds: int, reserve: float, utilities: Any) -> tuple[float, float]:
-        revenue = welfare = 0.0
-        for _ in range(rounds):
-            winner, best, second = 0, -np.inf, -np.inf
-            for index in range(len(utilities)):
-                bid = generator.random()
-                second = max(second, min(bid, best))
-                winner = index if bid > best else winner
-                best = max(best, bid)
-            if best >= reserve:
-                price = max(second, reserve)
-                revenue += price
-                welfare += best
-                utilities[winner] += best - price
-        return revenue, welfare
-
-    def run(rounds: int) -> tuple[float, float]:
-        return loop(np.random.Generator(np.random.SFC64(1)), rounds, 0.0, np.zeros(BIDDERS))
-
-    run(1)
-    return run
+    """Return a compiled function of the rounds that keeps only totals, unrolled and without branches."""
+    _fused(1, 0.0, np.zeros(BIDDERS))
+    return lambda rounds: _fused(rounds, 0.0, np.zeros(BIDDERS))

@@ -74,7 +74,7 @@ class ClickValues(CorrelatedValues):
     clicked: Any = None
 
     logged = ("impressions", "clicks")
-    transient = ("_values", "_rates", "_prices", "_clicked")
+    transient = ("_rates", "_prices", "_clicked")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -110,12 +110,12 @@ class ClickValues(CorrelatedValues):
 
     def reveal(self, item: Item, values: Values) -> None:
         for seat in range(item.seats):
-            values.value[seat] = self._values[seat, item.row] * self._rates[item.row]
+            values.value[seat] = self._draws.value(item.row, seat) * self._rates[item.row]
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
         for seat in range(item.seats):
             clicks = outcome.allocation[seat] * self._clicked[item.row]
-            values.worth[seat] = clicks * self._values[seat, item.row]
+            values.worth[seat] = clicks * self._draws.value(item.row, seat)
             self.impressions += outcome.allocation[seat]
             self.clicks += clicks
 

@@ -142,7 +142,7 @@ class PermitMarket(CorrelatedValues):
 
     def tonnes(self, firm: int, item: Item) -> float:
         """Return the size of each of a firm's tranches in this round."""
-        return max(self._values[firm, item.row], 0.0) / self.tranches
+        return max(self._draws.value(item.row, firm), 0.0) / self.tranches
 
     def cost(self, firm: int, tranche: int) -> float:
         """Return the cost of abating a tonne of a tranche. Tranche 0 is the dearest."""

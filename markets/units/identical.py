@@ -74,8 +74,9 @@ class UnitValues(CorrelatedValues):
         item.supply = self.supply
 
     def reveal(self, item: Item, values: Values) -> None:
+        self._draws.fill(item.row, values.value)
         for seat in range(item.seats):
-            value = self._values[seat, item.row]
+            value = values.value[seat]
             values.value[seat] = value * self._factors[0]
             for step in range(len(self._factors)):
                 values.schedules[seat].add(value * self._factors[step], self._quantities[step])

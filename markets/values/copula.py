@@ -76,10 +76,13 @@ def check_fit(correlation: float | Floats, bidders: int) -> None:
 
 
 def correlate(scores: Floats, correlation: float | Floats) -> Floats:
-    """Multiply independent rows by the symmetric square root of their correlation matrix."""
+    """Multiply independent rows by the symmetric square root of their correlation matrix, perhaps in place."""
     if isinstance(correlation, np.ndarray):
         sizes, axes = np.linalg.eigh(correlation)
         return (axes * np.sqrt(sizes.clip(0))) @ axes.T @ scores
     own = math.sqrt(1 - correlation)
     shared = math.sqrt(max(0.0, 1 + (len(scores) - 1) * correlation))
-    return own * scores + (shared - own) * scores.mean(axis=0)
+    common = (shared - own) / len(scores) * scores.sum(axis=0)
+    scores *= own
+    scores += common
+    return scores

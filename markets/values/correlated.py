@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from gavelsim.markets.participants import quantile
 from gavelsim.markets.private import PrivateValues
 from gavelsim.simulator import Block, Facts, Floats, InputError, check_number
 
@@ -74,14 +73,11 @@ class CorrelatedValues(PrivateValues):
         return super().start(bidders)
 
     def draw(self, block: Block) -> None:
-        if self.distribution is not self._checked:
+        if not self._draws.uses(self.distribution):
             self.distribution = as_distribution(self.distribution)
         super().draw(block)
-        if not (self.persistence or np.any(self.correlation)):
-            return
-        from scipy.special import ndtr
 
-        scores = self._copula.scores(block, self.correlation, self.persistence)
-        probabilities = ndtr(scores)
-        for bidder, distribution in enumerate(self._distributions()):
-            self._values[bidder, : block.rounds] = quantile(distribution, probabilities[bidder])
+    def _scores(self, block: Block) -> Floats | None:
+        if self.persistence or np.any(self.correlation):
+            return self._copula.scores(block, self.correlation, self.persistence)
+        return None

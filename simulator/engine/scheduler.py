@@ -178,7 +178,7 @@ class Scheduler:
     def _prepare(self, venue: Venue) -> None:
         self.processes.round = self.round
         if venue.timetable.opened == venue.timetable.stop:
-            venue.draw(venue.timetable.opened, self.shortcut.fill_uniform)
+            venue.draw(venue.timetable.opened)
             if is_users(type(venue.market).__module__):
                 self.shortcut.notice_python()
         self.learning.before_round(self.round, venue.number)

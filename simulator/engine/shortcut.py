@@ -1,7 +1,7 @@
 """When a run can take the loop in place of messages, and whether that loop is compiled."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..log.writer import Log
@@ -64,7 +64,6 @@ class Shortcut:
         reason: Why the run is compiled, or is not.
         rounds: How many rounds have run compiled.
         seconds: The wall time spent compiling.
-        fill_uniform: In a compiled run, the quickest source of uniform numbers.
     """
 
     def __init__(
@@ -73,7 +72,6 @@ class Shortcut:
         check_engine(engine)
         self._insists, self._agents, self._venues, self._log = engine == "compiled", agents, venues, log
         self._mirror: Mirror | None = None
-        self.fill_uniform: Callable[..., None] | None = None
         self.rounds, self.seconds, self._wanted, self._code_ran = 0, 0.0, False, False
         self.reason = "every agent compiles" if engine in ("auto", "eager") else "it was asked for"
         obstacle = engine != "messages" and _need_for_messages(agents, venues)
@@ -128,9 +126,6 @@ class Shortcut:
         residents = (*agents.bidders, *self._venues[0].auction.readers) if many else ()
         try:
             self._mirror = Mirror(self._loop, "run", residents)
-            from ..compiler.uniforms import fill_uniform
-
-            self.fill_uniform = fill_uniform
         except CannotCompile as reason:
             self._give_up(str(reason))
         self.seconds += time.perf_counter() - started

@@ -1,7 +1,6 @@
 """All that belongs to one seller in a run."""
 
 import math
-from collections.abc import Callable
 
 from ..model.agents import Market, overrides
 from ..model.arrivals import Timetable
@@ -61,9 +60,9 @@ class Venue:
         time = self.timetable.next_time()
         return self.asked_at if time < self.asked_at or (time < math.inf and not self.keeps_time) else time
 
-    def draw(self, round: int, fill_uniform: Callable[..., None] | None = None) -> None:
+    def draw(self, round: int) -> None:
         """Draw everything for the block that holds one of its rounds."""
-        self.market.draw(block := Block.holding(round, self._seed, fill_uniform))
+        self.market.draw(block := Block.holding(round, self._seed))
         self.timetable.draw(block, self.market)
         self.legs.draw(block)
 

@@ -3,10 +3,8 @@
 import copyreg
 import hashlib
 import math
-import struct
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,6 +19,9 @@ BLOCK_ROUNDS = 16_384
 _GOLDEN, _MIX_A, _MIX_B = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 _MASK = 2**64 - 1
 
+# Each bidder has a stretch of one stream, this long. Four million fit without overlapping.
+_BIDDERS_APART = 0x3C6_EF37_2FE9
+
 
 class Distribution(Protocol):
     """A SciPy distribution of one variable, of either generation."""
@@ -34,12 +35,26 @@ def stream_key(seed: int, *name: str | int, size: int = 8) -> bytes:
     return hashlib.blake2b(repr((seed, *name)).encode(), digest_size=size).digest()
 
 
-def uniform_at_in_machine_words(key: Any, position: Any) -> Any:
-    """`uniform_at` for NumPy's arrays and the compiler, whose integers wrap where Python's need a mask."""
+def _bits_at(key: Any, position: Any) -> Any:
     bits = np.uint64(key) + np.uint64(position) * np.uint64(_GOLDEN)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(_MIX_A)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(_MIX_B)
-    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    return bits ^ (bits >> np.uint64(31))
+
+
+def keyed_bits(key: Any, bidder: Any, round: Any) -> Any:
+    """Return the 64 bits behind `Random.at`, for NumPy's arrays or the compiler."""
+    return _bits_at(key, (bidder + 1) * _BIDDERS_APART + round)
+
+
+def uniform_of(bits: Any) -> Any:
+    """Return the number on [0, 1) that 64 bits stand for."""
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53
+
+
+def uniform_at_in_machine_words(key: Any, position: Any) -> Any:
+    """`uniform_at` for NumPy's arrays and the compiler, whose integers wrap where Python's need a mask."""
+    return uniform_of(_bits_at(key, position))
 
 
 @compiled_as(uniform_at_in_machine_words)
@@ -49,16 +64,6 @@ def uniform_at(key: int, position: int) -> float:
     bits = ((bits ^ (bits >> 30)) * _MIX_A) & _MASK
     bits = ((bits ^ (bits >> 27)) * _MIX_B) & _MASK
     return ((bits ^ (bits >> 31)) >> 11) * 2.0**-53
-
-
-def _branch_in_machine_words(key: Any, number: Any) -> Any:
-    return np.int64(uniform_at_in_machine_words(key, number) * 2.0**53) ^ key
-
-
-@compiled_as(_branch_in_machine_words)
-def _branch(key: int, number: int) -> int:
-    """Return the key of one of a stream's own streams."""
-    return int(uniform_at(key, int(number)) * 2.0**53) ^ key
 
 
 @dataclass(slots=True)
@@ -80,7 +85,7 @@ class Random:
 
     def at(self, bidder: int, round: int) -> float:
         """Return the number on [0, 1) that belongs to a bidder and a round, whatever else is drawn."""
-        return uniform_at(_branch(self.key, bidder), int(round))
+        return uniform_at(self.key, (int(bidder) + 1) * _BIDDERS_APART + int(round))
 
     def integer(self, count: int) -> int:
         """Draw from 0 to `count` − 1."""
@@ -104,15 +109,14 @@ class Block:
     seed: int
     start: int
     rounds: int
-    _fill_uniform: Callable[..., None] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
-    def holding(cls, round: int, seed: int, fill_uniform: Callable[..., None] | None = None) -> "Block":
-        """Return the block that holds a round. A compiled run gives it a quicker way to the same numbers."""
+    def holding(cls, round: int, seed: int) -> "Block":
+        """Return the block that holds a round."""
         if round < FIRST_BLOCK_ROUNDS:
-            return cls(seed, 0, FIRST_BLOCK_ROUNDS, fill_uniform)
+            return cls(seed, 0, FIRST_BLOCK_ROUNDS)
         rounds = min(BLOCK_ROUNDS, 1 << (round.bit_length() - 1))
-        return cls(seed, round - round % rounds, rounds, fill_uniform)
+        return cls(seed, round - round % rounds, rounds)
 
     @property
     def stop(self) -> int:
@@ -121,7 +125,7 @@ class Block:
 
     def generator(self, *name: str | int) -> np.random.Generator:
         """Return this block's generator for a named stream."""
-        key: Any = _Key(self._key(*name))
+        key: Any = _Key(stream_key(self.seed, self.start, *name, size=24))
         return np.random.Generator(np.random.SFC64(key))
 
     def fill(self, out: NDArray[np.float64], distribution: Any, *name: str | int) -> None:
@@ -129,7 +133,7 @@ class Block:
         standard = _STANDARD_DRAWS.get(type(getattr(distribution, "dist", None)).__name__)
         if standard:
             # SciPy's own draws, without its three copies.
-            self._fill_standard(out, standard, *name)
+            getattr(self.generator(*name), standard)(out=out)
             location, scale = _location_and_scale(*distribution.args, **distribution.kwds)
             if scale != 1:
                 out *= scale
@@ -144,20 +148,6 @@ class Block:
             out[...] = distribution.rvs(size=out.shape, random_state=self.generator(*name))
         else:
             out[...] = distribution.sample(out.shape, rng=self.generator(*name))
-
-    def chances(self, bidders: NDArray[np.int64], rows: NDArray[np.int64], *name: str) -> NDArray[np.float64]:
-        """Return a uniform number for each pair of a bidder and a row, whatever other pairs are asked for."""
-        key = np.array([Random.named(self.seed, *name).key])
-        return uniform_at_in_machine_words(_branch_in_machine_words(key, bidders), self.start + rows)
-
-    def _fill_standard(self, out: NDArray[np.float64], method: str, *name: str | int) -> None:
-        if self._fill_uniform and method == "random" and out.flags.c_contiguous:
-            self._fill_uniform(*struct.unpack("<3Q", self._key(*name)), out.ravel())
-        else:
-            getattr(self.generator(*name), method)(out=out)
-
-    def _key(self, *name: str | int) -> bytes:
-        return stream_key(self.seed, self.start, *name, size=24)
 
 
 _STANDARD_DRAWS = {
