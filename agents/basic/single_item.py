@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from gavelsim.simulator import Bids, Guarantees, Item, Mechanism, Outcome, check_number, highest, meets
+from gavelsim.simulator.model.round import put
 
 
 @dataclass
@@ -29,9 +30,9 @@ class SealedBid(Mechanism):
         outcome.feedback[: len(bids)] = max(best, item.reserve)
         if meets(best, item.reserve):
             to_beat = max(second, item.reserve)
-            outcome.allocation[winner] = 1.0
-            outcome.payment[winner] = self.charge(best, to_beat)
-            outcome.feedback[winner] = to_beat
+            put(outcome.allocation, winner, 1.0)
+            put(outcome.payment, winner, self.charge(best, to_beat))
+            put(outcome.feedback, winner, to_beat)
 
     def charge(self, bid: float, to_beat: float) -> float:
         """Return what the winner pays."""

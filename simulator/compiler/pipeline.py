@@ -15,6 +15,21 @@ from .fidelity import CheckTypes
 from .parts import PartType
 
 
+class _EntryLibrary(JITCodeLibrary):
+    """Inlines and simplifies everything before Numba optimises it.
+
+    Only then is the number of seats plain to see. Otherwise loops over a few seats are not unrolled but
+    become masked vector stores, on which the reads that follow stall.
+    """
+
+    def _optimize_final_module(self) -> None:
+        options = binding.create_pipeline_tuning_options(speed_level=2)
+        options.loop_unrolling = options.loop_vectorization = False
+        builder = binding.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+        super()._optimize_final_module()
+
+
 class _CalleeLibrary(JITCodeLibrary):
     """Holds a function that is only ever inlined, and leaves linking and optimising to the outermost caller.
 
@@ -86,6 +101,12 @@ class _FoldConstants(FunctionPass):
 class EntryCompiler(Compiler):
     """Compiles the function that Python calls."""
 
+    library: type[JITCodeLibrary] = _EntryLibrary
+
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
+
     def define_pipelines(self) -> list[Any]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(_FoldConstants, IRProcessing)
@@ -97,6 +118,4 @@ class EntryCompiler(Compiler):
 class CalleeCompiler(EntryCompiler):
     """Compiles every other function."""
 
-    def compile_extra(self, func: Any) -> Any:
-        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), func.__qualname__)
-        return super().compile_extra(func)
+    library = _CalleeLibrary

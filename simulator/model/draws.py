@@ -15,6 +15,7 @@ MOST_TABLES = 2_048
 
 _DRAWS_BEFORE_COMPLETING, _DRAWS_A_CELL = 2**16, 8
 _VALUES_AT_ONCE = 4_096
+_NOTHING = np.empty((0, 0))
 
 # How compiled code gets a value.
 _STORED, _ONE_LINE, _ONE_TABLE, _EACH = range(4)
@@ -94,8 +95,8 @@ class Draws:
         if not self.uses(given) or self._scored != (scores is not None):
             self._use(given, scores is not None)
         self._block, self._first_round, self._key = block, block.start, Random.named(block.seed, "values").key
-        self._seated, self._scores = seated, np.empty((0, 0)) if scores is None else scores
-        self._values, self._rows = np.empty((0, 0)), range(0)
+        self._seated, self._scores = seated, _NOTHING if scores is None else scores
+        self._values, self._rows = _NOTHING, range(0)
         self._drawn += block.rounds * self._seats // len(self._sources)
         if self._way == _STORED and not self._go_inline():
             self._store(range(block.rounds))

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import AgentError
-from .markers import Scratch, numbers
+from .markers import Scratch, compiled_as, numbers, unsigned
 from .randomness import Random
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -25,6 +25,9 @@ Bids: TypeAlias = Floats
 
 NO_BID = -math.inf
 """An abstention, or a bid that came late or was lost. It is below every price."""
+
+_FEW_SEATS = 8
+_MASKS = -np.eye(_FEW_SEATS, dtype=np.int64)
 
 
 class Tags:
@@ -154,6 +157,24 @@ class Outcome(Scratch):
     by_seat = ("allocation", "payment", "feedback")
 
 
+def _put_by_masking(array: Floats, seat: int, number: float) -> None:
+    # A store to a place that depends on the bids holds up every read after it, the next round's too.
+    if len(array) > _FEW_SEATS:
+        array[seat] = number
+    else:
+        for each in range(len(array)):
+            # The optimiser would turn a comparison with the seat into a branch, which cannot be predicted.
+            mask = _MASKS[unsigned(seat), each]
+            old, new = np.float64(array[each]).view(np.int64), np.float64(number).view(np.int64)
+            array[each] = np.int64((new & mask) | (old & ~mask)).view(np.float64)
+
+
+@compiled_as(_put_by_masking)
+def put(array: Floats, seat: int, number: float) -> None:
+    """Do `array[seat] = number`, in a way that lets compiled code keep a few seats in registers."""
+    array[seat] = number
+
+
 def highest(bids: Bids, random: Random) -> tuple[int, float, float]:
     """Return the seat with the highest bid, that bid and the runner-up. Ties break at random.
 
@@ -161,7 +182,9 @@ def highest(bids: Bids, random: Random) -> tuple[int, float, float]:
     """
     winner = 0
     best = second = NO_BID
-    for seat, bid in enumerate(numbers(bids)):
+    listed = numbers(bids)
+    for seat in range(len(listed)):
+        bid = listed[seat]
         # Written without branches, which random bids would mispredict.
         lower = bid if bid < best else best
         second = lower if lower > second else second
