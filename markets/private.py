@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-import numpy as np
-
 from gavelsim.simulator import Block, Facts, Floats, InputError, Item, Market, Values, check_distribution
 from gavelsim.simulator.model.draws import Draws
 
@@ -70,6 +68,9 @@ class PrivateValues(Market):
             return check_distribution("distribution", self.distribution)[1]
         firsts = {id(each): at for at, each in reversed(list(enumerate(self.distribution)))}
         return max(
-            (check_distribution(f"distribution[{at}]", self.distribution[at])[1] for at in sorted(firsts.values())),
+            (
+                check_distribution(f"distribution[{at}]", self.distribution[at])[1]
+                for at in sorted(firsts.values())
+            ),
             default=0.0,
         )

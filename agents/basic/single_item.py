@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from gavelsim.simulator import Bids, Guarantees, Item, Mechanism, Outcome, check_number, highest, meets
-from gavelsim.simulator.model.round import put
 
 
 @dataclass
@@ -30,9 +29,9 @@ class SealedBid(Mechanism):
         outcome.feedback[: len(bids)] = max(best, item.reserve)
         if meets(best, item.reserve):
             to_beat = max(second, item.reserve)
-            put(outcome.allocation, winner, 1.0)
-            put(outcome.payment, winner, self.charge(best, to_beat))
-            put(outcome.feedback, winner, to_beat)
+            outcome.allocation[winner] = 1.0
+            outcome.payment[winner] = self.charge(best, to_beat)
+            outcome.feedback[winner] = to_beat
 
     def charge(self, bid: float, to_beat: float) -> float:
         """Return what the winner pays."""

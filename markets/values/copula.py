@@ -76,7 +76,7 @@ def check_fit(correlation: float | Floats, bidders: int) -> None:
 
 
 def correlate(scores: Floats, correlation: float | Floats) -> Floats:
-    """Multiply independent rows by the symmetric square root of their correlation matrix, perhaps in place."""
+    """Multiply independent rows, perhaps in place, by the symmetric root of their correlation matrix."""
     if isinstance(correlation, np.ndarray):
         sizes, axes = np.linalg.eigh(correlation)
         return (axes * np.sqrt(sizes.clip(0))) @ axes.T @ scores

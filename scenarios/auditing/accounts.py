@@ -7,16 +7,16 @@ import numpy as np
 
 from gavelsim.simulator import Facts
 
-from .evidence import ROUNDING, limits
+from .evidence import ROUNDING, limits, limits_of_sum
 from .liar import Liar
 from .replays import Attempt, Infeasible, Replay, Replays
-from .wording import amount
+from .wording import amount, estimate
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Verdict = tuple[bool, str]
-"""Whether something was found, and the evidence either way."""
+Verdict = tuple[bool | None, str]
+"""Whether something was found, or None if there is no telling; and the evidence either way."""
 
 
 class Losses:
@@ -80,20 +80,30 @@ def average_loss(
     replays: Replays, honest: list[Replay], names: list[str], late: bool, risk: float
 ) -> Verdict:
     """Test whether some truthful bidder loses in expectation: over a whole run, or in its `late` rounds."""
-    means, stakes = [], 0.0
-    for each in honest:
-        rounds = replays.late_rounds(each.seed) if late else slice(0, replays.rounds)
-        bids = each.bids[each.bids["round"].between(rounds.start, rounds.stop - 1)]
-        means.append(np.bincount(bids["bidder"], bids["surplus"], len(names)) / (rounds.stop - rounds.start))
-        stakes = max(stakes, bids["payment"].abs().mean())
+    spans = [replays.late_rounds(each.seed) if late else slice(0, replays.rounds) for each in honest]
+    count = spans[0].stop - spans[0].start
+
+    def runs() -> Iterator[tuple["pd.DataFrame", int]]:
+        for each, span in zip(honest, spans, strict=True):
+            yield each.bids[each.bids["round"].between(span.start, span.stop - 1)], span.start
+
+    def judged(bidder: int) -> Verdict:
+        own = ((bids[bids["bidder"] == bidder], first) for bids, first in runs())
+        terms = np.array([np.bincount(bids["round"] - first, bids["surplus"], count) for bids, first in own])
+        mean, (low, high) = terms.mean(), limits_of_sum(terms / count, risk / len(truthful))
+        told = f"the worst off, {names[bidder]}, gains {estimate(mean, low, high)}"
+        if mean < 0 and high == np.inf:
+            return None, f"{told}: gains too rare for these runs may outweigh that loss"
+        return high < -negligible, told
+
+    negligible = ROUNDING * float(max(0.0, *(bids["payment"].abs().mean() for bids, _ in runs())))
     truthful = np.setdiff1d(np.arange(len(names)), list(replays.kept))
-    replicates = np.array(means)[:, truthful]
-    low, high = limits(replicates, risk / len(truthful))
-    worst = int(high.argmin())
-    return bool(high[worst] < -ROUNDING * stakes), (
-        f"the worst off, {names[truthful[worst]]}, gains {amount(replicates[:, worst].mean())} a round "
-        f"({amount(low[worst])} to {amount(high[worst])})"
-    )
+    means = np.array([np.bincount(bids["bidder"], bids["surplus"], len(names)) / count for bids, _ in runs()])
+    highs = limits(means[:, truthful], risk / len(truthful))[1]
+    # A tail can only clear a bidder, so only those who seem to lose need theirs looked at.
+    worst, *others = truthful[np.argsort(highs)[: max(1, np.sum(highs < -negligible))]]
+    verdict = judged(worst)
+    return verdict if verdict[0] else next((each for each in map(judged, others) if each[0]), verdict)
 
 
 def unbalanced_books(honest: list[Replay], facts: Facts) -> Verdict:
@@ -107,7 +117,7 @@ def unbalanced_books(honest: list[Replay], facts: Facts) -> Verdict:
                     f"on seed {each.seed}, {what.format(at)}: {ours[at]:.10g} against {theirs[at]:.10g}",
                 )
     revenue = np.mean([each.run.summary.revenue / each.run.summary.rounds for each in honest])
-    verb = "pays" if (facts.kind == "procurement") == (revenue > 0) and revenue else "takes"
+    verb = "pays" if honest[0].run.trade.sign * revenue < 0 else "takes"
     return (
         False,
         f"every sum agrees in {len(honest):,} runs; the seller {verb} {amount(abs(float(revenue)))} a round",
@@ -121,7 +131,7 @@ def _identities(replay: Replay, facts: Facts) -> Iterator[tuple[str, np.ndarray,
     by_bidder = np.bincount(bids["bidder"], bids["payment"], facts.bidders)
     yield "the payments of bidder {} are not its total", by_bidder, np.array(summary.payments)
     if summary.utilities is not None:
-        sellers = rounds["seller_reward"].sum() + (-1 if facts.kind == "procurement" else 1) * paid.sum()
+        sellers = rounds["seller_reward"].sum() + replay.run.trade.sign * paid.sum()
         yield (
             "all gains together are not the welfare",
             np.r_[sum(summary.utilities) + sellers],

@@ -54,7 +54,7 @@ def audit(
     with contextlib.redirect_stdout(sys.stderr), progress_bar("stages") as progress:
         scenario = scenario_with(source, parse_settings(settings or []), mechanism)
         guarantees = None
-        if truthful or rational:
+        if (truthful or rational) and not scenario.sellers:
             declared = scenario.start(1, seed, engine="messages").mechanism.guarantees
             span = rational.replace("-", " ") if rational else declared.rational
             guarantees = dataclasses.replace(declared, truthful=truthful or declared.truthful, rational=span)

@@ -20,13 +20,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
+from .clock_format import Quantities
 from .facts import Facts
-from .formats import Format, Prices, Quantities, Steps
-from .markers import compiled_as
+from .formats import Format, Prices, Steps
 from .messages import Call, Result
 from .randomness import Block, Random
 from .round import Bids, Floats, Item, Outcome, Schedule, Values
 from .rounding import meets
+from .rules import MAX_EXCHANGES
 
 if TYPE_CHECKING:
     import pyarrow
@@ -63,16 +64,6 @@ class Update:
 
     policy: Any
     detail: dict[str, Any] = field(default_factory=dict)
-
-
-def _multiply_in_turn(first: Floats, second: Floats, product: Floats) -> None:
-    for seat in range(len(product)):
-        product[seat] = first[seat] * second[seat]
-
-
-@compiled_as(_multiply_in_turn)
-def _multiply(first: Floats, second: Floats, product: Floats) -> None:
-    np.multiply(first, second, product)
 
 
 class Agent:
@@ -154,7 +145,8 @@ class Market(Agent):
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
         """Say what each allocation was worth, and move the market's state."""
-        _multiply(values.value, outcome.allocation, values.worth)
+        for seat in range(item.seats):
+            values.worth[seat] = values.value[seat] * outcome.allocation[seat]
 
     def model(self) -> Any:
         """Return how the market moves, for a mechanism that `knows_model`."""
@@ -227,6 +219,9 @@ class ClockMechanism(Mechanism):
 
     bid_format = Quantities
 
+    most_exchanges: int = MAX_EXCHANGES
+    """The run stops with an error if a round needs more than this."""
+
 
 class Bidder(Agent):
     """A bidding strategy. `bid` alone is enough for every kind of auction."""
@@ -245,6 +240,10 @@ class Bidder(Agent):
 
     def start(self, facts: Facts, index: int) -> None:
         """Get ready to be bidder number `index` in a market."""
+
+    def nested_bidders(self) -> list["Bidder"]:
+        """Return the bidders that this one wraps, at any depth."""
+        return []
 
     @classmethod
     def check_together(cls, bidders: Sequence[Any]) -> None:

@@ -179,7 +179,9 @@ class Draws:
         kind = unsigned(self._kinds[self._bidder(row, seat)] if self._way == _EACH else 0)
         if self._firsts[kind] < 0:
             return self._lines[kind, 0] + self._lines[kind, 1] * uniform_of(self._bits(row, seat))
-        place = place_of_score(self._scores[seat, row]) if self._scored else place_of_bits(self._bits(row, seat))
+        place = (
+            place_of_score(self._scores[seat, row]) if self._scored else place_of_bits(self._bits(row, seat))
+        )
         return look_up(self._cells, self._firsts[kind], place)
 
     @compiled_as(_compute)

@@ -63,7 +63,9 @@ def place_of_score(score: Any) -> Any:
 def _polynomial(terms: Any, place: Any) -> Any:
     t = (place & _WITHIN) * 2.0**-CELL_BITS
     square = t * t
-    return terms[0] + (t * terms[1] + square * ((terms[2] + t * terms[3]) + square * (terms[4] + t * terms[5])))
+    return terms[0] + (
+        t * terms[1] + square * ((terms[2] + t * terms[3]) + square * (terms[4] + t * terms[5]))
+    )
 
 
 def look_up(cells: Floats, first: int, place: int) -> float:
@@ -154,17 +156,21 @@ class Table:
         starts = np.repeat(self._starts[parents], _PARTS) + steps.astype(np.int64)
         fitted = self._fit(np.r_[self._starts[roots], starts], np.r_[self._widths[roots], widths])
         self._cells[roots], parts = fitted[: len(roots)], fitted[len(roots) :]
-        parts[np.repeat(np.isnan(parts[:, _GREATEST]).reshape(-1, _PARTS).all(axis=1), _PARTS), _LEAST] = _EXACT
+        parts[np.repeat(np.isnan(parts[:, _GREATEST]).reshape(-1, _PARTS).all(axis=1), _PARTS), _LEAST] = (
+            _EXACT
+        )
         first, self._size = self._size, self._size + len(parts)
         if self._size > len(self._cells):
             self._cells = np.resize(self._cells, (2 * self._size, 8))
-            self._starts, self._widths = (np.resize(each, 2 * self._size) for each in (self._starts, self._widths))
+            self._starts, self._widths = (
+                np.resize(each, 2 * self._size) for each in (self._starts, self._widths)
+            )
         new = slice(first, self._size)
         self._cells[new], self._starts[new], self._widths[new] = parts, starts, widths
         self._cells[parents, _LEAST] = np.arange(first, self._size, _PARTS)
 
     def _fit(self, starts: Ints, widths: Floats) -> Floats:
-        """Return a cell for each interval. One that no polynomial fits is unbuilt, with 0 as its first term."""
+        """Return a cell for each interval. One that no polynomial fits is unbuilt, with a first term of 0."""
         fractions = (starts & _WITHIN) * 2.0**-CELL_BITS + _NODES[:, None] * widths
         chances = self.chances(starts >> CELL_BITS, fractions)
         with np.errstate(all="ignore"):
