@@ -2,7 +2,6 @@ import os
 import subprocess
 import sys
 
-import numba
 import numpy as np
 from helpers import assert_same_log, uniform_auction
 from scipy import stats
@@ -14,14 +13,14 @@ from gavelsim.simulator.model.randomness import uniform_at, uniform_at_in_machin
 UNIFORM = stats.uniform()
 
 
-def test_the_stream_is_splitmix64_on_both_engines():
+def test_the_stream_is_splitmix64_in_python_and_in_machine_words():
     # The first outputs for seed 1234567, from Vigna's reference implementation.
     published = [6457827717110365317, 3203168211198807973, 9817491932198370423]
     assert [uniform_at(1234567, n) for n in (1, 2, 3)] == [(bits >> 11) / 2**53 for bits in published]
-    compiled = numba.njit(uniform_at_in_machine_words)
-    assert all(
-        compiled(key, n) == uniform_at(key, n) for key in (-(2**63), -5, 2**63 - 1) for n in (1, 10**12)
-    )
+    keys = [-(2**63), -5, 2**63 - 1]
+    for n in (1, 10**12):
+        in_words = uniform_at_in_machine_words(np.array(keys), np.array([n]))
+        assert in_words.tolist() == [uniform_at(key, n) for key in keys]
 
 
 def test_an_agents_stream_has_the_right_distributions():
