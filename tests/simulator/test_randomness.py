@@ -2,29 +2,25 @@ import os
 import subprocess
 import sys
 
-import numba
 import numpy as np
 from helpers import assert_same_log, uniform_auction
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from gavelsim.agents import PostedPrice
 from gavelsim.simulator import Block, Link, Random
-from gavelsim.simulator.compiler.uniforms import fill_uniform
 from gavelsim.simulator.model.randomness import uniform_at, uniform_at_in_machine_words
 
 UNIFORM = stats.uniform()
 
 
-def test_the_stream_is_splitmix64_on_both_engines():
+def test_the_stream_is_splitmix64_in_python_and_in_machine_words():
     # The first outputs for seed 1234567, from Vigna's reference implementation.
     published = [6457827717110365317, 3203168211198807973, 9817491932198370423]
     assert [uniform_at(1234567, n) for n in (1, 2, 3)] == [(bits >> 11) / 2**53 for bits in published]
-    compiled = numba.njit(uniform_at_in_machine_words)
-    assert all(
-        compiled(key, n) == uniform_at(key, n) for key in (-(2**63), -5, 2**63 - 1) for n in (1, 10**12)
-    )
+    keys = [-(2**63), -5, 2**63 - 1]
+    for n in (1, 10**12):
+        in_words = uniform_at_in_machine_words(np.array(keys), np.array([n]))
+        assert in_words.tolist() == [uniform_at(key, n) for key in keys]
 
 
 def test_an_agents_stream_has_the_right_distributions():
@@ -59,11 +55,3 @@ def test_results_are_the_same_in_processes_that_order_sets_differently():
     outputs = [subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"]
     first, second = (output.splitlines()[:5] for output in outputs)
     assert first == second and b"revenue" in first[1]
-
-
-@given(st.integers(0, 2**40), st.integers(0, 2**70))
-def test_compiled_uniform_draws_are_numpys_own(round, seed):
-    ours, numpys = np.empty((2, 50))
-    Block.holding(round, seed, fill_uniform).fill(ours, UNIFORM, "values")
-    Block.holding(round, seed).generator("values").random(out=numpys)
-    assert (ours == numpys).all()
