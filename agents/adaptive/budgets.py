@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from gavelsim.markets.units import SlotFacts
 from gavelsim.simulator import NEVER, NO_BID, Bidder, Facts, Item, Result, Schedule, check_count, check_number
 
-from .common import Pending, check_bidder, check_market
+from .common import check_bidder, check_market, pending
+
+_PLANS = 16
+"""A pacer plans anew once this part of its time so far, or of the time left, has passed."""
 
 
 @dataclass
@@ -48,7 +51,7 @@ class Budgeted(Bidder):
         self.bidder.start(facts, index)
         self._clicks = facts.clicks[0] if isinstance(facts, SlotFacts) else 0.0
         self._first_round = self._open_bids = 0
-        self._stakes = Pending(facts)
+        self._stakes = pending(facts)
         self.spent = self._staked = 0.0
 
     def bid(self, item: Item, value: float) -> float:
@@ -120,8 +123,9 @@ class Throttle(Bidder):
     multiplier: float
 
     def start(self, facts: Facts, index: int) -> None:
-        self._results = self._earliest = self._latest = self._period_end = 0
-        self._allotted, self._exit = 0.0, NEVER
+        self._results = self._earliest = self._latest = self._period_end = self.next_plan = 0
+        self._allotted = self._rate = self._gain = 0.0
+        self._exit = NEVER
 
     def foresee_exit(self, round: int) -> None:
         """Plan to have spent the budget before this round."""
@@ -131,34 +135,26 @@ class Throttle(Bidder):
         return value / (1.0 + self.multiplier)
 
     def observe(self, item: Item, result: Result) -> None:
-        attendance = self.attend(item.round)
-        excess = result.payment - self.allot(item.round, attendance)
-        if self.budget > 0.0:
-            stay = max(self.end(item.round) - max(self._earliest, self._period_end - self.period), 1)
-            move = self.step * math.sqrt(attendance * stay / self.period) * excess * self.period / self.budget
-            self.multiplier = max(self.multiplier + move, 0.0)
-
-    def attend(self, round: int) -> float:
-        """Count a result, and return the share of rounds since its first that the bidder has been in."""
-        self._earliest = min(self._earliest, round) if self._results else round
-        self._latest = max(self._latest, round)
         self._results += 1
-        return self._results / (self._latest - self._earliest + 1)
+        if item.round >= self.next_plan or self._results < _PLANS:
+            self.plan(item.round)
+        if item.round >= self._period_end - self.period:
+            self._allotted += self._rate
+        self.multiplier = max(self.multiplier + self._gain * (result.payment - self._rate), 0.0)
 
-    def end(self, round: int) -> int:
-        """Return the round before which this period's budget must be spent."""
-        return self._exit if round < self._exit < self._period_end else self._period_end
-
-    def allot(self, round: int, attendance: float) -> float:
-        """Return a round's part of the budget: what is not yet allotted, over the rounds still expected."""
+    def plan(self, round: int) -> None:
+        """Spread what is not yet allotted over the rounds that the bidder still expects to be in."""
+        self._earliest = min(self._earliest, round) if self._results > 1 else round
+        self._latest = round = max(self._latest, round)
+        attendance = min(self._results / (round - self._earliest + 1), 1.0)
         if round >= self._period_end:
             self._period_end, self._allotted = round - round % self.period + self.period, 0.0
-        if round < self._period_end - self.period:  # a late result, from a period that is over
-            return self.budget / (self.period * attendance)
-        expected = 1.0 + attendance * (self.end(round) - 1 - round)
-        part = max(self.budget - self._allotted, 0.0) / expected
-        self._allotted += part
-        return part
+        end = self._exit if round < self._exit < self._period_end else self._period_end
+        self._rate = max(self.budget - self._allotted, 0.0) / (1.0 + attendance * (end - 1 - round))
+        stay = max(end - max(self._earliest, self._period_end - self.period), 1)
+        share = attendance * stay / self.period
+        self._gain = self.step * math.sqrt(share) * self.period / self.budget if self.budget else 0.0
+        self.next_plan = round + 1 + min(round - self._earliest, end - 1 - round) // _PLANS
 
 
 @dataclass
@@ -197,5 +193,6 @@ class Pacing(Budgeted):
         return self.bidder.multiplier
 
     def observe(self, item: Item, result: Result) -> None:
-        self.bidder.budget = self.budget  # A process may have changed it.
+        if self.bidder.budget != self.budget:  # A process has changed it.
+            self.bidder.budget, self.bidder.next_plan = self.budget, 0
         self.settle(item, result)

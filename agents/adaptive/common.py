@@ -1,5 +1,7 @@
 """What the adaptive bidders share."""
 
+from typing import Any
+
 import numpy as np
 
 from gavelsim.simulator import Bidder, Facts, InputError
@@ -8,86 +10,115 @@ from gavelsim.simulator.model.markers import compiled_as
 OPEN_ROUNDS, _FEWEST_OPEN, _OPEN_IN_ALL = 1_024, 64, 2**24
 """How many of its bids a bidder remembers while it awaits their results. A great crowd's each keep fewer."""
 
-_NO_ROUNDS, _NO_NUMBERS = np.zeros(0, np.int64), np.zeros(0)
+_RECENT = 64
 
 
-class Pending:
-    """A number for each round whose result is awaited. With slow messages, several are open at once.
+class Latest:
+    """A number for the one round whose result is awaited, where results come at once."""
 
-    Attributes:
-        round: The round last given a number, or −1. Usually it is the only one.
-        rounds: The `count` others, in order. When there is no room, the oldest is forgotten.
-    """
-
-    def __init__(self, facts: Facts) -> None:
-        self.round, self.number, self.count = -1, 0.0, 0
-        room = max(min(OPEN_ROUNDS, _OPEN_IN_ALL // facts.bidders), _FEWEST_OPEN)
-        self.rounds = _NO_ROUNDS if facts.prompt else np.zeros(room, np.int64)
-        self.numbers = _NO_NUMBERS if facts.prompt else np.zeros(room)
+    def __init__(self) -> None:
+        self.round, self.number = -1, 0.0
 
     def holds(self, round: int) -> bool:
         """Return whether a round has a number."""
-        return round == self.round or (self.count > 0 and self._find(round) >= 0)
+        return round == self.round
 
     def get(self, round: int) -> float:
         """Return a round's number, or 0 if it has none."""
-        if round == self.round:
-            return self.number
-        place = self._find(round) if self.count else -1
-        return float(self.numbers[place]) if place >= 0 else 0.0
+        return self.number if round == self.round else 0.0
 
     def put(self, round: int, number: float) -> None:
         """Set a round's number."""
-        if round != self.round:
-            if self.count and self._find(round) >= 0:
-                self.pop(round)
-            if self.round >= 0 and len(self.rounds):
-                self._shelve()
         self.round, self.number = round, number
 
     def pop(self, round: int) -> float:
         """Return the number of a round that has one, and forget it."""
-        if round == self.round:
-            self.round = -1
-            return self.number
+        self.round = -1
+        return self.number
+
+
+class Pending:
+    """The same for several rounds at once.
+
+    Each round has a place among the first few. One that a later round displaces joins the `count` after
+    them, which are in order. When those are full, the oldest is forgotten.
+    """
+
+    def __init__(self, room: int) -> None:
+        self.rounds, self.numbers = np.full(_RECENT + room, -1, np.int64), np.zeros(_RECENT + room)
+        self.count, self.last_displaced = 0, -1
+
+    def holds(self, round: int) -> bool:
+        return self._find(round) >= 0
+
+    def get(self, round: int) -> float:
         place = self._find(round)
-        number = float(self.numbers[place])
-        self._remove(place)
+        return float(self.numbers[place]) if place >= 0 else 0.0
+
+    def put(self, round: int, number: float) -> None:
+        place = self._find(round)
+        if place < 0:
+            place = round & (_RECENT - 1)
+            if self.rounds[place] >= 0:
+                self._displace(int(self.rounds[place]), float(self.numbers[place]))
+        self.rounds[place], self.numbers[place] = round, number
+
+    def pop(self, round: int) -> float:
+        place = self._find(round)
+        number, self.rounds[place] = float(self.numbers[place]), -1
+        if place >= _RECENT:
+            self._remove(place)
         return number
 
     def _find(self, round: int) -> int:
-        low, high = 0, self.count - 1
-        if self.rounds[high] < round:
+        if self.rounds[round & (_RECENT - 1)] == round:
+            return round & (_RECENT - 1)
+        if round > self.last_displaced:
             return -1
+        place = self._place_in_order(round)
+        return place if place < _RECENT + self.count and self.rounds[place] == round else -1
+
+    def _place_in_order(self, round: int) -> int:
+        low, high = _RECENT, _RECENT + self.count
         while low < high:
             middle = (low + high) >> 1
             if self.rounds[middle] < round:
                 low = middle + 1
             else:
                 high = middle
-        return low if self.rounds[low] == round else -1
+        return low
 
-    def _shelve(self) -> None:
-        if self.count == len(self.rounds):
-            self._remove(0)
-        place = self.count
-        while place and self.rounds[place - 1] > self.round:
+    def _displace(self, round: int, number: float) -> None:
+        if _RECENT + self.count == len(self.rounds):
+            self._remove(_RECENT)
+        place = _RECENT + self.count
+        while place > _RECENT and self.rounds[place - 1] > round:
             self.rounds[place], self.numbers[place] = self.rounds[place - 1], self.numbers[place - 1]
             place -= 1
-        self.rounds[place], self.numbers[place] = self.round, self.number
-        self.count += 1
+        self.rounds[place], self.numbers[place] = round, number
+        self.count, self.last_displaced = self.count + 1, max(self.last_displaced, round)
 
-    def _shift_one_by_one(self, place: int) -> None:
-        self.count -= 1
-        for each in range(place, self.count):
-            self.rounds[each], self.numbers[each] = self.rounds[each + 1], self.numbers[each + 1]
-
-    @compiled_as(_shift_one_by_one)
     def _remove(self, place: int) -> None:
         self.count -= 1
-        if place < self.count:
-            for array in (self.rounds, self.numbers):
-                array[place : self.count] = array[place + 1 : self.count + 1]
+        stop = _RECENT + self.count
+        _close_gap(self.rounds[place : stop + 1])
+        _close_gap(self.numbers[place : stop + 1])
+
+
+def _close_gap_in_turn(array: Any) -> None:
+    for place in range(len(array) - 1):
+        array[place] = array[place + 1]
+
+
+@compiled_as(_close_gap_in_turn)
+def _close_gap(array: Any) -> None:
+    array[:-1] = array[1:]
+
+
+def pending(facts: Facts) -> Latest | Pending:
+    """Return a bidder's memory for the rounds whose results it awaits."""
+    room = max(min(OPEN_ROUNDS, _OPEN_IN_ALL // facts.bidders), _FEWEST_OPEN)
+    return Latest() if facts.prompt else Pending(room)
 
 
 def check_bidder(bidder: object) -> None:

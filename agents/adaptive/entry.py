@@ -15,7 +15,7 @@ from gavelsim.simulator import (
 )
 
 from .budgets import Throttle
-from .common import Pending, check_bidder, check_market
+from .common import check_bidder, check_market, pending
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Entrant(Bidder):
                 each.foresee_exit(self.exits)
         self._round = self.enters
         self._present = True
-        self._attended = Pending(facts)
+        self._attended = pending(facts)
 
     def attends(self, item: Item) -> bool:
         """Return whether the bidder takes part in a round."""

@@ -8,7 +8,7 @@ import numpy as np
 from gavelsim.agents.flags import check_flag
 from gavelsim.simulator import NO_BID, Bidder, Facts, Floats, InputError, Item, Result, check_number
 
-from .common import Pending, check_market
+from .common import check_market, pending
 
 
 def check_grid(bids: Any) -> Floats:
@@ -38,7 +38,7 @@ class GridLearner(Bidder):
     def start(self, facts: Facts, index: int) -> None:
         check_market(self, facts, unfit=("markov",))
         self._sign = facts.trade.sign
-        self._choices = Pending(facts)
+        self._choices = pending(facts)
         self.rounds = 0
 
     def bid(self, item: Item, value: float) -> float:

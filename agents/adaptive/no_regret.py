@@ -18,7 +18,7 @@ from gavelsim.simulator import (
     meets,
 )
 
-from .common import Pending
+from .common import pending
 from .grid import GridLearner
 
 
@@ -88,7 +88,7 @@ class EXP3(ExponentialWeights):
     def start(self, facts: Facts, index: int) -> None:
         super().start(facts, index)
         self._scores = np.zeros(len(self.bids))
-        self._chances = Pending(facts)
+        self._chances = pending(facts)
 
     def choose(self, item: Item) -> int:
         choice = self.sample()

@@ -97,6 +97,7 @@ class Lane:
         flight = self.flights[index & (len(self.flights) - 1)]
         sale = auction.open(flight.sale, round, time, row)
         flight.hold(sale)
+        heap.move_to(time)
         timetable.opened, timetable.open_auctions = index + 1, timetable.open_auctions + 1
         seats, answers, event = len(sale.bidders), sale.answers, self._event(index)
         calls, replies, results = self.legs.take(row, seats)
@@ -243,4 +244,6 @@ class Overlap:
         for lane in self.lanes:
             lane.make_room(compiled)
         if compiled:
-            self.heap.reserve(sum(len(lane.flights) * (2 * lane.auction.seats + 1) for lane in self.lanes))
+            events = [(lane, 2 * lane.auction.seats + 1) for lane in self.lanes]
+            room = sum(each * len(lane.flights) for lane, each in events)
+            self.heap.reserve(room, sum(each * lane.timetable.rate() for lane, each in events))

@@ -162,6 +162,12 @@ class Timetable:
             return (self.first + row) * self.period
         return float(self._times[row])
 
+    def rate(self) -> float:
+        """Return about how many rounds open in a unit of time, or 0 if the block's all open at once."""
+        rounds = min(self.stop, self.available) - self.first
+        span = self.time(rounds) - self.time(0)
+        return rounds / span if span > 0 else 0.0
+
     def next_time(self) -> float:
         """Return when the next round opens: never, if there are no more."""
         return self.time(self.opened - self.first) if self.opened < self.available else math.inf

@@ -56,7 +56,9 @@ class Link:
         else:
             out.fill(self.latency)
         if self.loss:
-            out[block.generator("loss", *stream).random(len(out)) < self.loss] = math.inf
+            generator = block.generator("loss", *stream)
+            lost = generator.binomial(len(out), self.loss)
+            out[generator.choice(len(out), lost, replace=False, shuffle=False)] = math.inf
 
 
 Topology: TypeAlias = "Link | networkx.Graph"

@@ -136,8 +136,8 @@ class Block:
 
     def fill(self, out: NDArray[np.float64], distribution: Any, *name: str | int) -> None:
         """Fill a contiguous array with draws from a SciPy distribution, on a named stream."""
-        standard = _STANDARD_DRAWS.get(type(getattr(distribution, "dist", None)).__name__)
-        if standard:
+        family = type(getattr(distribution, "dist", None))
+        if standard := _STANDARD_DRAWS.get(family.__name__):
             # SciPy's own draws, without its three copies.
             getattr(self.generator(*name), standard)(out=out)
             location, scale = _location_and_scale(*distribution.args, **distribution.kwds)
@@ -149,6 +149,13 @@ class Block:
             # SciPy casts discrete draws to integers after adding the location.
             shapes, location, _ = distribution.dist._parse_args(*distribution.args, **distribution.kwds)
             out[...] = distribution.dist.rvs(*shapes, size=out.shape, random_state=self.generator(*name))
+            out += location
+        elif family.__module__ == "scipy.stats._continuous_distns" and "rvs" not in vars(family):
+            # The same again, for the rest of SciPy's families.
+            shapes, location, scale = distribution.dist._parse_args(*distribution.args, **distribution.kwds)
+            shapes = map(np.asarray, shapes)
+            drawn = distribution.dist._rvs(*shapes, size=out.shape, random_state=self.generator(*name))
+            np.multiply(drawn, scale, out=out)
             out += location
         elif hasattr(distribution, "rvs"):
             out[...] = distribution.rvs(size=out.shape, random_state=self.generator(*name))

@@ -19,10 +19,10 @@ from gavelsim.agents import (
     SecondPrice,
     Truthful,
 )
-from gavelsim.agents.adaptive.common import OPEN_ROUNDS, Pending
+from gavelsim.agents.adaptive.common import Pending
 from gavelsim.markets import CorrelatedValues, PositionValues, PrivateCosts, PrivateValues, UnitValues
 from gavelsim.scenarios.gallery import pacing
-from gavelsim.simulator import Facts, InputError, Link, Scenario
+from gavelsim.simulator import InputError, Link, Scenario
 
 UNIFORM = stats.uniform()
 UNITS = UnitValues(UNIFORM, supply=3, quantities=[1, 2])
@@ -162,20 +162,23 @@ def test_budgets_are_for_buyers():
         Budgeted(Truthful, 1)
 
 
-@given(st.lists(st.tuples(st.booleans(), st.integers(0, 12), st.floats(0, 1)), max_size=60))
+CLASHING = [64 * lap + place for lap in range(5) for place in (0, 1)]
+
+
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from(CLASHING), st.floats(0, 1)), max_size=60))
 def test_the_memory_of_open_rounds_acts_as_a_dict(steps):
-    pending, expected = Pending(Facts(bidders=2)), {}
+    pending, expected = Pending(64), {}
     for puts, round, number in steps:
         if puts:
             pending.put(round, number)
             expected[round] = number
         elif round in expected:
             assert pending.pop(round) == expected.pop(round)
-        assert {each: pending.get(each) for each in range(13) if pending.holds(each)} == expected
+        assert {each: pending.get(each) for each in CLASHING if pending.holds(each)} == expected
 
 
 def test_a_full_memory_forgets_the_oldest_round():
-    pending = Pending(Facts(bidders=2))
-    for round in range(OPEN_ROUNDS + 3):
+    pending = Pending(100)
+    for round in range(64 + 100 + 2):
         pending.put(round, 1.0)
     assert [pending.holds(round) for round in range(4)] == [False, False, True, True]
