@@ -4,77 +4,40 @@ from typing import Any
 
 import numpy as np
 
-from ..code.origins import is_users
 from .markers import Constant, compiled_as, unsigned
-from .quantiles import ScoreTable, Table, look_up, place_of_bits, place_of_score, quantile
+from .quantiles import look_up, place_of_bits, place_of_score
 from .randomness import Block, Random, keyed_bits, uniform_of
 from .round import Floats, Ints
+from .sources import Source
 
 MOST_TABLES = 2_048
-"""With more distributions than this, every quantile is computed exactly."""
+"""With more distributions than this, none has a table."""
 
 _DRAWS_BEFORE_COMPLETING, _DRAWS_A_CELL = 2**16, 8
-_VALUES_AT_ONCE = 4_096
-_NOTHING = np.empty((0, 0))
+_VALUES_AT_ONCE, _ROWS_AHEAD = 4_096, 64
+_NO_SCORES = np.empty((0, 0))
 
-# How compiled code gets a value.
-_STORED, _ONE_LINE, _ONE_TABLE, _EACH = range(4)
-
-
-def _line(distribution: Any, scored: bool) -> tuple[float, float] | None:
-    """Return the least value and the range, if quantiles are a straight line that cannot change."""
-    if is_users(type(distribution).__module__):
-        return None
-    low, high = map(float, distribution.support())
-    family = type(getattr(distribution, "dist", distribution)).__name__
-    is_uniform = family in ("uniform_gen", "Uniform") and not scored
-    return (low, high - low) if is_uniform or low == high else None
-
-
-def _only_samples(distribution: Any) -> bool:
-    """Return whether a distribution has no quantiles, or only SciPy's search for one number at a time."""
-    family = getattr(distribution, "dist", distribution)
-    ppf, rvs = (getattr(getattr(family, name, None), "__qualname__", "") for name in ("_ppf", "_rvs"))
-    searches = ppf in ("rv_continuous._ppf", "rv_discrete._ppf") and rvs != "rv_generic._rvs"
-    return searches or not (hasattr(distribution, "ppf") or hasattr(distribution, "icdf"))
-
-
-class _Source:
-    """One distribution, and the quickest way to its values."""
-
-    def __init__(self, distribution: Any, scored: bool, tabled: bool) -> None:
-        self.distribution, self.line = distribution, _line(distribution, scored)
-        self.samples = not (self.line or scored) and _only_samples(distribution)
-        self._scale = ScoreTable if scored else Table
-        # A user's own object may be changed in place, which a table would miss.
-        tabled = tabled and not (self.line or self.samples or is_users(type(distribution).__module__))
-        self.table = self._scale(distribution) if tabled else None
-
-    def values(self, numbers: Any) -> Floats:
-        """Return the values for some random bits, or some scores."""
-        scored = self._scale is ScoreTable
-        if self.line:
-            return self.line[0] + self.line[1] * (np.zeros(len(numbers)) if scored else uniform_of(numbers))
-        places = place_of_score(numbers) if scored else place_of_bits(numbers)
-        if self.table:
-            return self.table.values(places)
-        return quantile(self.distribution, self._scale.chances_at(places))
+# Rows a power of two apart would all compete for the same few cache lines.
+_PADDING = 8
 
 
 class Draws:
     """The values of those who are seated, by a block's row and the seat.
 
-    Once every table is complete, compiled code computes a value when it is asked for, and Python a few
-    thousand at a time. Until then, or if a table cannot be completed, the block's values are stored.
+    Once every table is complete, values are computed as they are needed: a few rounds at a time by
+    compiled code, and a few thousand values at a time by Python. Until then, or if a table cannot be
+    completed, the whole block's are stored.
     """
 
     transient = (
-        "_given", "_listed", "_sources", "_kinds", "_drawn", "_block", "_key", "_first_round", "_seated",
-        "_scores", "_scored", "_way", "_cells", "_firsts", "_lines", "_values", "_rows", "_low", "_range",
+        "_given", "_listed", "_sources", "_kinds", "_lines", "_cells", "_firsts", "_drawn", "_is_complete",
+        "_block", "_key", "_first_round", "_seated", "_scores", "_scored",
+        "_ahead", "_places", "_values", "_first", "_stop",
     )  # fmt: skip
 
     def __init__(self, seats: int, crowd: bool) -> None:
         self._seats, self._crowd = seats, Constant(crowd)
+        self._ahead, self._places = np.zeros((seats, _ROWS_AHEAD + _PADDING)), np.zeros(_ROWS_AHEAD, np.int64)
         self._given: Any = None
         self._scored = False
 
@@ -95,112 +58,135 @@ class Draws:
         if not self.uses(given) or self._scored != (scores is not None):
             self._use(given, scores is not None)
         self._block, self._first_round, self._key = block, block.start, Random.named(block.seed, "values").key
-        self._seated, self._scores = seated, _NOTHING if scores is None else scores
-        self._values, self._rows = _NOTHING, range(0)
+        self._seated, self._scores = seated, _NO_SCORES if scores is None else scores
+        self._values, self._first, self._stop = self._ahead, 0, 0
         self._drawn += block.rounds * self._seats // len(self._sources)
-        if self._way == _STORED and not self._go_inline():
-            self._store(range(block.rounds))
+        self._is_complete = self._is_complete or self._complete()
+        if not self._is_complete:
+            self._store(0, block.rounds)
 
     def _use(self, given: Any, scored: bool) -> None:
         self._listed = list(given) if isinstance(given, list | tuple) else [given]
         distinct = {id(each): each for each in self._listed}
         numbers = {identity: number for number, identity in enumerate(distinct)}
         self._kinds = np.array([numbers[id(each)] for each in self._listed] if len(distinct) > 1 else [0])
-        self._sources = [_Source(each, scored, len(distinct) <= MOST_TABLES) for each in distinct.values()]
+        few = len(distinct) <= MOST_TABLES
+        self._sources = [Source(each, scored, bool(self._crowd), few) for each in distinct.values()]
         self._lines = np.array([each.line or (0.0, 0.0) for each in self._sources])
-        self._low, self._range = self._lines[0].tolist()
         self._cells, self._firsts = np.empty((0, 8)), np.full(len(distinct), -1)
-        self._given, self._scored, self._way, self._drawn = given, scored, _STORED, 0
+        self._given, self._scored, self._is_complete, self._drawn = given, scored, False, 0
 
-    def _go_inline(self) -> bool:
-        """Complete the tables, as far as the draws so far repay it. Return whether all are complete."""
-        tables = {kind: each.table for kind, each in enumerate(self._sources) if not each.line}
+    def _complete(self) -> bool:
+        """Build the tables on, as far as the draws so far repay it. Return whether all are complete."""
+        tables: dict[int, Any] = {at: each.table for at, each in enumerate(self._sources) if not each.line}
         if tables:
             if self._drawn < _DRAWS_BEFORE_COMPLETING or not all(tables.values()):
                 return False
-            if not all(table and table.complete(self._drawn // _DRAWS_A_CELL) for table in tables.values()):
+            if not all(table.complete(self._drawn // _DRAWS_A_CELL) for table in tables.values()):
                 return False
-            cells = [table.cells for table in tables.values() if table]
+            cells = [table.cells for table in tables.values()]
             self._firsts[list(tables)] = np.cumsum([0, *map(len, cells[:-1])])
             self._cells = np.concatenate(cells)
-        self._way = _EACH if len(self._sources) > 1 else _ONE_TABLE if tables else _ONE_LINE
         return True
 
-    def _store(self, rows: range) -> None:
-        self._values, self._rows = np.zeros((len(rows), self._seats)), rows
-        own = slice(rows.start, rows.stop)
-        bidders = self._seated[own].astype(np.int64) if self._crowd else np.arange(self._seats)[None]
-        if self._scored:
-            numbers = self._scores[:, own].T
-        else:
-            rounds = self._first_round + np.arange(rows.start, rows.stop)[:, None]
-            numbers = keyed_bits(np.array([self._key]), bidders, rounds)
-        values, numbers, bidders = self._values, numbers, bidders.ravel()
+    def _store(self, first: int, stop: int) -> None:
+        self._values = np.zeros((self._seats, max(stop - first, _ROWS_AHEAD) + _PADDING))
+        self._first, self._stop, rows = first, stop, np.arange(first, stop)
         if self._crowd:
-            values, numbers = values.reshape(1, -1), numbers.reshape(1, -1)
-        for kind, columns in self._columns_by_kind(bidders):
+            seated = self._seated[first:stop]
+            rows, seats = np.nonzero(seated >= 0)
+            bidders = seated[rows, seats].astype(np.int64)
+            for kind, own in self._by_kind(bidders):
+                if (source := self._sources[kind]).samples:
+                    values = source.sample(self._block, len(own), kind)
+                else:
+                    values = source.values(self._all_bits(bidders[own], first + rows[own]))
+                self._values[seats[own], rows[own]] = values
+            return
+        for kind, own in self._by_kind(np.arange(self._seats)):
             source = self._sources[kind]
-            if not source.samples:
-                values[:, columns] = source.values(numbers[:, columns].ravel()).reshape(len(values), -1)
-            elif self._crowd:
-                self._block.fill(drawn := np.empty(len(columns)), source.distribution, "values", kind)
-                values[0, columns] = drawn
-            else:
-                for bidder in columns.tolist():
-                    self._block.fill(drawn := np.empty(len(rows)), source.distribution, "values", bidder)
-                    values[:, bidder] = drawn
+            # Temporary arrays that fit the processor's cache are much quicker.
+            for some in np.array_split(own, min(len(own), 1 + len(own) * len(rows) // 2**14)):
+                if source.samples:
+                    values = np.array([source.sample(self._block, len(rows), at) for at in some.tolist()])
+                else:
+                    by_row = self._scores[some, first:stop] if self._scored else None
+                    values = source.values(self._all_bits(some[:, None], rows) if by_row is None else by_row)
+                self._values[some, : len(rows)] = values
 
-    def _columns_by_kind(self, bidders: Ints) -> list[tuple[int, Ints]]:
-        taken = np.flatnonzero(bidders >= 0)
-        if len(self._sources) == 1 or not len(taken):
-            return [(0, taken)] if len(taken) else []
-        kinds = self._kinds[bidders[taken]]
-        order = np.argsort(kinds, kind="stable")
+    def _all_bits(self, bidders: Ints, rows: Ints) -> Any:
+        return keyed_bits(np.array([self._key]), bidders, self._first_round + rows)
+
+    def _by_kind(self, bidders: Ints) -> list[tuple[int, Ints]]:
+        """Return each distribution's number, with the places of those among some bidders who have it."""
+        if len(self._sources) == 1 or not len(bidders):
+            return [(0, np.arange(len(bidders)))] if len(bidders) else []
+        order = np.argsort(kinds := self._kinds[bidders], kind="stable")
         present, firsts = np.unique(kinds[order], return_index=True)
-        return list(zip(present.tolist(), np.split(taken[order], firsts[1:]), strict=True))
+        return list(zip(present.tolist(), np.split(order, firsts[1:]), strict=True))
 
-    def _row(self, row: int) -> Floats:
-        if row not in self._rows:
-            count = _VALUES_AT_ONCE * len(self._sources) // self._seats + 1
-            self._store(range(first := row - row % count, min(first + count, self._block.rounds)))
-        return self._values[row - self._rows.start]
+    def _column(self, row: int) -> int:
+        """Return where a row's values are stored, once they are."""
+        if not self._first <= row < self._stop:
+            count = max(_ROWS_AHEAD, _VALUES_AT_ONCE * len(self._sources) // self._seats)
+            self._store(first := row - row % count, min(first + count, self._block.rounds))
+        return row - self._first
 
-    def _bidder(self, row: int, seat: int) -> int:
+    def _kind(self, bidder: int) -> int:
+        return unsigned(self._kinds[unsigned(bidder)] if len(self._kinds) > 1 else 0)
+
+    def _compute_value(self, row: int, seat: int) -> float:
+        if self._first <= row < self._stop:
+            return self._values[seat, unsigned(row - self._first)]
+        bidder = seat
         if self._crowd:
-            return self._seated[row, seat]
-        return seat
-
-    def _bits(self, row: int, seat: int) -> Any:
-        return keyed_bits(self._key, self._bidder(row, seat), self._first_round + row)
-
-    def _compute(self, row: int, seat: int) -> float:
-        if self._way == _STORED:
-            return self._values[row, seat]
-        kind = unsigned(self._kinds[self._bidder(row, seat)] if self._way == _EACH else 0)
+            bidder = self._seated[row, seat]
+        kind, bits = self._kind(bidder), keyed_bits(self._key, bidder, self._first_round + row)
         if self._firsts[kind] < 0:
-            return self._lines[kind, 0] + self._lines[kind, 1] * uniform_of(self._bits(row, seat))
-        place = (
-            place_of_score(self._scores[seat, row]) if self._scored else place_of_bits(self._bits(row, seat))
-        )
+            return self._lines[kind, 0] + self._lines[kind, 1] * uniform_of(bits)
+        place = place_of_score(self._scores[seat, row]) if self._scored else place_of_bits(bits)
         return look_up(self._cells, self._firsts[kind], place)
 
-    @compiled_as(_compute)
+    @compiled_as(_compute_value)
     def value(self, row: int, seat: int) -> float:
         """Return one seat's value."""
-        return self._row(row)[seat]
+        column = self._column(row)
+        return self._values[seat, column]
 
-    def _compute_all(self, row: int, values: Floats) -> None:
-        if self._way == _ONE_LINE:
+    def _look_ahead(self, row: int) -> None:
+        """Compute a few rounds' values. One round's alone would keep the processor waiting for them."""
+        self._first = first = row - row % _ROWS_AHEAD
+        self._stop, key, round = first + _ROWS_AHEAD, self._key, self._first_round + first
+        for seat in range(self._seats):
+            kind, values = self._kind(seat), self._values[seat]
+            first_cell, low, span = self._firsts[kind], self._lines[kind, 0], self._lines[kind, 1]
+            if first_cell < 0:
+                for at in range(_ROWS_AHEAD):
+                    values[at] = low + span * uniform_of(keyed_bits(key, seat, round + at))
+                continue
+            places = self._places
+            if self._scored:
+                for at in range(_ROWS_AHEAD):
+                    places[at] = place_of_score(self._scores[seat, unsigned(first + at)])
+            else:
+                for at in range(_ROWS_AHEAD):
+                    places[at] = place_of_bits(keyed_bits(key, seat, round + at))
+            for at in range(_ROWS_AHEAD):
+                values[at] = look_up(self._cells, first_cell, places[at])
+
+    def _compute_row(self, row: int, values: Floats) -> None:
+        if self._crowd:
             for seat in range(len(values)):
-                values[seat] = self._low + self._range * uniform_of(self._bits(row, seat))
-        elif self._way == _ONE_TABLE and not self._scored:
-            for seat in range(len(values)):
-                values[seat] = look_up(self._cells, 0, place_of_bits(self._bits(row, seat)))
+                values[seat] = self.value(row, seat)
         else:
+            if not self._first <= row < self._stop:
+                self._look_ahead(row)
+            column = unsigned(row - self._first)
             for seat in range(len(values)):
-                values[seat] = self._compute(row, seat)
+                values[seat] = self._values[seat, column]
 
-    @compiled_as(_compute_all)
+    @compiled_as(_compute_row)
     def fill(self, row: int, values: Floats) -> None:
         """Write every seat's value."""
-        values[:] = self._row(row)[: len(values)]
+        column = self._column(row)
+        values[:] = self._values[: len(values), column]

@@ -18,6 +18,7 @@ MOST_CELLS = 2**18
 _WITHIN = 2**CELL_BITS - 1
 _SPLIT_BITS, _PARTS = 4, 16
 _TOLERANCE, _ROUNDING, _NARROWEST = 5e-11, 2.0**-52, 2.0**-50
+_JUMP_MARGIN, _STEEP = 1e-11, 2.0**500
 
 # A cell holds six coefficients, and its least and greatest value. Without a polynomial, the greatest
 # is NaN, and the least is its first part's number or one of these.
@@ -44,7 +45,8 @@ def quantile(distribution: Any, chances: Floats) -> Floats:
     return values
 
 
-def _is_discrete(distribution: Any) -> bool:
+def is_discrete(distribution: Any) -> bool:
+    """Return whether a distribution is one of SciPy's that have only atoms."""
     kinds = type(getattr(distribution, "dist", distribution)).__mro__
     return any(kind.__name__ in ("rv_discrete", "DiscreteDistribution") for kind in kinds)
 
@@ -82,15 +84,20 @@ def look_up(cells: Floats, first: int, place: int) -> float:
 class Table:
     """Quantiles as pieces of degree five, 16 to each halving of the chance, down to 2⁻⁵³ in both tails.
 
-    A cell that no polynomial fits, as at a jump or a kink, is split into 16, and so on. If none of the 16
+    A cell that no polynomial fits, as at a gap or a kink, is split into 16, and so on. If none of the 16
     fits, they use the exact quantile. Cells are built when they are first needed, and each depends on
     nothing but its own limits, so no value depends on what was asked for before.
+
+    Attributes:
+        roots: The cells that are not parts of others.
+        is_linear: Whether chances are spread evenly over a cell.
     """
 
     roots = np.flatnonzero((np.arange(2048) // 16 + 1) % 64 < 52)
+    is_linear = True
 
     def __init__(self, distribution: Any) -> None:
-        self._distribution, self._discrete = distribution, _is_discrete(distribution)
+        self._distribution, self._discrete = distribution, is_discrete(distribution)
         self._support = distribution.support()
         self._size, self._hopeless = int(self.roots[-1]) + 1, False
         self._cells = np.full((self._size, 8), np.nan)
@@ -184,14 +191,35 @@ class Table:
         cells = np.c_[exact[0] + terms[0], terms[1:6].T, least, greatest]
         narrow = ~fits & (span <= _NARROWEST)
         cells[narrow] = exact[3, narrow, None] * [1, 0, 0, 0, 0, 0, 1, 1]
-        cells[~(fits | narrow) | ~np.isfinite(cells).all(axis=1)] = 0, 0, 0, 0, 0, 0, _UNBUILT, np.nan
+        fits |= narrow
+        if self._discrete and self.is_linear:
+            one_jump = np.flatnonzero(~fits & ((exact == least) | (exact == greatest)).all(axis=0))
+            fits[one_jump], cells[one_jump, :6] = self._jumps(chances[:, one_jump], exact[:, one_jump])
+        cells[~fits | ~np.isfinite(cells).all(axis=1)] = 0, 0, 0, 0, 0, 0, _UNBUILT, np.nan
         return cells
+
+    def _jumps(self, chances: Floats, exact: Floats) -> tuple[Any, Floats]:
+        """Return whether each cell goes straight from one atom to another, and a line as steep as that."""
+        given, middle, sign = self._distribution, (exact[0] + exact[-1]) / 2, np.sign(chances[0])
+        if not len(middle):
+            return False, np.zeros(6)
+        above = getattr(given, "sf", None) or given.ccdf
+        jump = np.where(sign > 0, given.cdf(middle), above(middle))
+        margin = (_JUMP_MARGIN * jump + _NARROWEST / 2) * [[-1], [1]]
+        limits = np.abs(chances[[0, -1]])
+        beside = quantile(given, sign * (jump + margin).clip(*limits))
+        within = np.floor((jump - limits[0]) / (limits[1] - limits[0]) * 2.0**CELL_BITS) + 0.5
+        terms = np.zeros((len(jump), 6))
+        terms[:, 1] = np.sign(exact[-1] - exact[0]) * _STEEP
+        terms[:, 0] = -terms[:, 1] * within * 2.0**-CELL_BITS
+        return (beside == exact[[0, -1]]).all(axis=0), terms
 
 
 class ScoreTable(Table):
     """The quantiles that standard normal scores stand for, 32 pieces to a standard deviation."""
 
     roots = np.arange(2, 526)
+    is_linear = False
 
     @staticmethod
     def chances(roots: Ints, fractions: Floats) -> Floats:
