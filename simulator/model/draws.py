@@ -1,5 +1,6 @@
 """Bidders' values: each is a quantile of one number, keyed by the seed, the bidder and the round."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,11 @@ _NO_SCORES = np.empty((0, 0))
 
 # Rows a power of two apart would all compete for the same few cache lines.
 _PADDING = 8
+
+
+@functools.lru_cache
+def _key_of(seed: int) -> int:
+    return Random.named(seed, "values").key
 
 
 class Draws:
@@ -57,7 +63,7 @@ class Draws:
         """
         if not self.uses(given) or self._scored != (scores is not None):
             self._use(given, scores is not None)
-        self._block, self._first_round, self._key = block, block.start, Random.named(block.seed, "values").key
+        self._block, self._first_round, self._key = block, block.start, _key_of(block.seed)
         self._seated, self._scores = seated, _NO_SCORES if scores is None else scores
         self._values, self._first, self._stop = self._ahead, 0, 0
         self._drawn += block.rounds * self._seats // len(self._sources)
