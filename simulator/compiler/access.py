@@ -20,11 +20,12 @@ from numba.extending import (
 from ..model.markers import SUBSTITUTES, CannotCompile, on_stack, overwrite, set_seats
 from . import lists as lists
 from .calls import MethodType, compile_call, emit_call
+from .held import Scalar, load_array, store_words, words_of_array
 from .inheritance import method_of
 from .parts import (
     WORD,
     AnyPartType,
-    Field,
+    Held,
     PartListType,
     PartType,
     is_constant,
@@ -53,7 +54,8 @@ class _PartAttributes(AttributeTemplate):
 
     def generic_resolve(self, owner: Any, name: str) -> Any:
         if isinstance(owner, PartType) and name in owner.fields:
-            return owner.fields[name].type
+            held = owner.fields[name].type
+            return held.seen if isinstance(held, Held) else held
         if _is_property(owner, name):
             return compile_call(method_of(owner.cls, name), (owner,)).signature.return_type
         for variant in variants_of(owner):
@@ -75,20 +77,6 @@ def _load_number(context: Any, builder: Any, record: Any, index: int, numba_type
     return load_word(builder, record, index, context.get_value_type(numba_type))
 
 
-def _load_array(context: Any, builder: Any, record: Any, field: Field, fixed: bool) -> Any:
-    array, ndim = context.make_array(field.type)(context, builder), field.type.ndim
-    sizes = [load_word(builder, record, field.word + 1 + index, fixed=fixed) for index in range(2 * ndim)]
-    context.populate_array(
-        array,
-        data=load_word(builder, record, field.word, array.data.type, fixed),
-        shape=sizes[:ndim],
-        strides=sizes[ndim:],
-        itemsize=context.get_abi_sizeof(context.get_data_type(field.type.dtype)),
-        meminfo=None,
-    )
-    return array._getvalue()
-
-
 @lower_getattr_generic(AnyPartType)
 @lower_getattr_generic(PartType)
 def _lower_read(context: Any, builder: Any, owner: Any, record: Any, name: str) -> Any:
@@ -97,12 +85,18 @@ def _lower_read(context: Any, builder: Any, owner: Any, record: Any, name: str) 
         if _is_property(owner, name):
             return emit_call(context, builder, compile_call(method_of(owner.cls, name), (owner,)), [record])
         return record
+    if isinstance(field.type, Scalar) and field.type.late:
+        with cgutils.if_unlikely(builder, builder.not_(field.type.exists(builder, record, field.word))):
+            message = f"'{owner.cls.__name__}' object has no attribute '{name}'"
+            context.call_conv.return_user_exc(builder, AttributeError, (message,))
+    if isinstance(field.type, Held):
+        return field.type.load(context, builder, record, field.word)
     if isinstance(field.type, types.IntegerLiteral):
         return WORD(field.type.literal_value)
     if is_constant(field.type):
         return context.get_dummy_value()
     if isinstance(field.type, types.Array):
-        return _load_array(context, builder, record, field, fixed=not owner.scratch)
+        return load_array(context, builder, record, field.word, field.type, not owner.scratch)._getvalue()
     if isinstance(field.type, types.BaseTuple):
         words = enumerate(field.type, field.word)
         return context.make_tuple(
@@ -116,42 +110,30 @@ def _lower_read(context: Any, builder: Any, owner: Any, record: Any, name: str) 
 @lower_setattr_generic(PartType)
 def _lower_write(context: Any, builder: Any, signature: Any, values: list[Any], name: str) -> None:
     (owner, held), (record, value) = signature.args, values
-    words = []
+    field, words = owner.fields[name], []
+    if isinstance(field.type, Held):
+        return field.type.store(context, builder, record, field.word, value)
     if held in (types.float64, types.int64, types.boolean):
         words = [builder.zext(value, WORD) if held == types.boolean else value]
     elif owner.scratch and isinstance(held, PartType):
         words = [value]
     elif owner.scratch and owner.cls.borrows and isinstance(held, types.Array):
-        words = _words_of_array(context, builder, held, value)
-    if name not in owner.fields or not words:
-        advice = f"; write into it, as in self.{name}[i] = …" if isinstance(held, types.Array) else ""
-        raise CannotCompile(f"{owner.cls.__name__}.{name} is replaced during a round{advice}")
-    _store(builder, record, owner.fields[name].word, words)
-
-
-def _words_of_array(context: Any, builder: Any, held: Any, value: Any) -> list[Any]:
-    array = context.make_array(held)(context, builder, value)
-    return [
-        array.data,
-        *(size for sizes in (array.shape, array.strides) for size in cgutils.unpack_tuple(builder, sizes)),
-    ]
-
-
-def _store(builder: Any, record: Any, first: int, words: list[Any]) -> None:
-    for index, word in enumerate(words, first):
-        builder.store(word, word_at(builder, record, index, word.type))
+        words = words_of_array(context, builder, held, value)
+    if not words:
+        raise CannotCompile(f"{owner.cls.__name__}.{name} is replaced during a round")
+    store_words(builder, record, field.word, words)
 
 
 def _stack_copy(context: Any, builder: Any, part: Any, record: Any, seats: int) -> Any:
     copy = builder.bitcast(cgutils.alloca_once(builder, WORD, size=part.words), cgutils.voidptr_t)
-    _store(builder, copy, 0, [load_word(builder, record, index) for index in range(part.words)])
+    store_words(builder, copy, 0, [load_word(builder, record, index) for index in range(part.words)])
     for name, field in part.fields.items():
         if isinstance(field.type, PartType) and field.type.scratch:
             inner = load_word(builder, record, field.word, cgutils.voidptr_t)
-            _store(builder, copy, field.word, [_stack_copy(context, builder, field.type, inner, seats)])
+            store_words(builder, copy, field.word, [_stack_copy(context, builder, field.type, inner, seats)])
         elif seats and name in part.cls.by_seat:
             data = cgutils.alloca_once(builder, context.get_data_type(field.type.dtype), size=seats)
-            _store(builder, copy, field.word, [data, WORD(seats)])
+            store_words(builder, copy, field.word, [data, WORD(seats)])
     return copy
 
 
@@ -179,9 +161,9 @@ def _overwrite(typing_context: Any, target: Any, source: Any) -> Any:
         for name, field in target.fields.items():
             value, held = _lower_read(context, builder, source, values[1], name), source.fields[name].type
             words = (
-                _words_of_array(context, builder, held, value) if isinstance(held, types.Array) else [value]
+                words_of_array(context, builder, held, value) if isinstance(held, types.Array) else [value]
             )
-            _store(builder, values[0], field.word, words)
+            store_words(builder, values[0], field.word, words)
         return values[0]
 
     return target(target, source), emit

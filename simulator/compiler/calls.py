@@ -10,15 +10,15 @@ from numba.core.errors import NumbaError
 from numba.extending import lower_builtin, models, register_model
 
 from ..model.markers import CannotCompile
-from .fidelity import TooNarrow
-from .functions import jit
+from .assignments import TooNarrow
+from .functions import jit, with_defaults
 from .inheritance import method_of
 from .parts import AnyPartType, PartType, variants_of
 
 
 def compile_call(function: FunctionType, arguments: tuple[Any, ...], entry: bool = False) -> Any:
     """Compile a function for these argument types, or raise `CannotCompile` with the reason."""
-    dispatcher = jit(function, entry)
+    dispatcher, arguments = jit(function, entry), with_defaults(function, arguments)
     try:
         dispatcher.compile(arguments)
     except (CannotCompile, TooNarrow):
@@ -40,6 +40,8 @@ def _cause(error: Exception) -> str:
 def emit_call(context: Any, builder: Any, result: Any, values: list[Any]) -> Any:
     """Emit a call of a compiled function."""
     context.add_linking_libs([result.library])
+    # An argument that is left to its default has no value to pass.
+    values = [*values, *[None] * len(result.signature.args)][: len(result.signature.args)]
     return context.call_internal(builder, result.fndesc, result.signature, values)
 
 

@@ -4,6 +4,8 @@ Numba freezes globals when it compiles. Compiled code is therefore kept by a dig
 and all that it reads, and never on disk, so that it cannot outlive an edit.
 """
 
+import inspect
+import itertools
 import sys
 from collections.abc import Hashable
 from types import CellType, FunctionType, ModuleType
@@ -22,15 +24,19 @@ from ..code.reflection import (
     with_helpers,
 )
 from ..model.markers import SUBSTITUTES, CannotCompile, unsigned
-from .fidelity import refuse_unseeded_draws
+from .fidelity import refuse_outright
 from .inheritance import without_super
 from .pipeline import CalleeCompiler, EntryCompiler
+from .variables import Variable, current, read_by
 
 _compiled: dict[Hashable, Any] = {}
 
 
 def key_of(function: FunctionType) -> Hashable:
-    """Return a value that changes whenever the compiled function would."""
+    """Return a value that changes whenever the compiled function would.
+
+    It also lets compiled code see the present values of the globals that it reads from memory.
+    """
     if is_ours(function.__module__) and not function.__closure__:
         return function
     # Helpers are listed one by one, since a digest takes installed code on trust.
@@ -39,7 +45,8 @@ def key_of(function: FunctionType) -> Hashable:
             each.__qualname__,
             each.__code__,
             each.__defaults__,
-            [_identity(value) for value in outside_values(each)],
+            each.__kwdefaults__,
+            [_identity(value) for value in (read_by if is_users(each.__module__) else outside_values)(each)],
         )
         for each in with_helpers(function)
     ]
@@ -48,6 +55,8 @@ def key_of(function: FunctionType) -> Hashable:
 
 def _identity(value: Any) -> Any:
     """Compiled code reads no more of a class or a function than which one it is."""
+    if isinstance(value, Variable):
+        return value.symbol
     if isinstance(value, type) and is_users(value.__module__):
         return id(value), list(getattr(value, "__members__", {}).values())
     return value.__qualname__ if is_helper(value) else value
@@ -62,7 +71,7 @@ def jit(function: FunctionType, entry: bool = False, callers: tuple[FunctionType
         raise CannotCompile(f"{function.__qualname__} calls itself")
     key = key_of(function), entry
     if key not in _compiled:
-        refuse_unseeded_draws(function)
+        refuse_outright(function)
         _compiled[key] = numba.njit(
             _with_compiled_helpers(function, (*callers, function)),
             boundscheck=not is_ours(function.__module__),
@@ -75,23 +84,39 @@ def jit(function: FunctionType, entry: bool = False, callers: tuple[FunctionType
     return _compiled[key]
 
 
+def with_defaults(function: FunctionType, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return the types of all of a function's arguments, with its own default for each that is left out."""
+    parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+    filled = []
+    for given, parameter in itertools.zip_longest(arguments, parameters):
+        if given is not None and not isinstance(given, numba.types.Omitted):
+            filled.append(given)
+        elif parameter and parameter.default is not parameter.empty:
+            filled.append(numba.types.Omitted(parameter.default))
+    return tuple(filled)
+
+
 def _with_compiled_helpers(function: FunctionType, callers: tuple[FunctionType, ...]) -> FunctionType:
-    def prepared(value: Any, modules: tuple[ModuleType, ...] = ()) -> Any:
+    def prepared(home: Any, name: str, value: Any, modules: tuple[ModuleType, ...] = ()) -> Any:
         if value is unsigned:
             return SUBSTITUTES[value]
         if is_helper(value):
             return jit(value, callers=callers)
         if is_own_module(value) and value not in modules:
             stand_in = ModuleType(value.__name__)
-            for name, member in members_read(value, function).items():
-                setattr(stand_in, name, prepared(member, (*modules, value)))
+            for key, member in members_read(value, function).items():
+                setattr(stand_in, key, prepared(vars(value), key, member, (*modules, value)))
             return stand_in
-        return value
+        return current(home, name, value) if is_users(function.__module__) else value
 
-    scope = {name: prepared(value) for name, value in globals_read(function).items()}
+    scope = {
+        name: prepared(function.__globals__, name, value) for name, value in globals_read(function).items()
+    }
     code = without_super(function)
     outer = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    cells = tuple(CellType(prepared(outer[name].cell_contents)) for name in code.co_freevars)
+    cells = tuple(
+        CellType(prepared(outer[name], name, outer[name].cell_contents)) for name in code.co_freevars
+    )
     module = function.__module__ if function.__module__ in sys.modules else None
     copy = FunctionType(code, {**scope, "__name__": module}, None, function.__defaults__, cells)
     copy.__qualname__, copy.__kwdefaults__ = function.__qualname__, function.__kwdefaults__

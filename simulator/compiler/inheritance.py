@@ -14,13 +14,17 @@ _INHERITED: dict[str, tuple[type, str]] = {}
 
 
 def versions_of(cls: type, name: str) -> list[FunctionType]:
-    """Return the functions behind a method or property, the class's own first and then its bases'."""
+    """Return the functions behind a method or property, the class's own first and then its bases'.
+
+    A property's setter goes by its name and "=".
+    """
     bases = cls.__mro__
     if name in _INHERITED:
         caller, name = _INHERITED[name]
         bases = bases[bases.index(caller) + 1 :]
+    name, accessor = name.removesuffix("="), "fset" if name.endswith("=") else "fget"
     members = [vars(base)[name] for base in bases if name in vars(base)]
-    members = [member.fget if isinstance(member, property) else member for member in members]
+    members = [getattr(member, accessor) if isinstance(member, property) else member for member in members]
     if not members or not isinstance(members[0], FunctionType):
         return []
     return [member for member in members if isinstance(member, FunctionType)]

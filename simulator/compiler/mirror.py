@@ -5,8 +5,8 @@ from typing import Any
 
 from ..model.markers import CannotCompile
 from . import access as access
+from .assignments import TooNarrow
 from .calls import compile_call
-from .fidelity import TooNarrow
 from .inheritance import method_of
 from .records import Group, Records
 from .survey import WIDENED, Survey

@@ -16,6 +16,9 @@ from ..model.markers import Scratch
 
 WORD = cgutils.intp_t
 
+ABSENT = object()
+"""Stands for an attribute that an object does not have."""
+
 _serials = itertools.count()
 
 
@@ -25,6 +28,30 @@ class Field:
 
     type: Any
     word: int
+
+
+class Held(types.Type):
+    """A way to hold an attribute in some `words` of a record. Compiled code sees it as the type `seen`."""
+
+    def __init__(self, name: str, seen: Any, words: int) -> None:
+        self.seen, self.words = seen, words
+        super().__init__(name)
+
+    def write(self, words: Any, value: Any) -> Any:
+        """Put a value in its words. Return whatever must be kept alive for them."""
+        raise NotImplementedError
+
+    def read(self, words: Any, before: Any) -> Any:
+        """Return the value that compiled code has left, given the one `before`."""
+        return before
+
+    def load(self, context: Any, builder: Any, record: Any, word: int) -> Any:
+        """Emit a read."""
+        raise NotImplementedError
+
+    def store(self, context: Any, builder: Any, record: Any, word: int, value: Any) -> None:
+        """Emit a write."""
+        raise NotImplementedError
 
 
 class PartType(types.Type):
@@ -70,6 +97,8 @@ class PartIteratorType(types.SimpleIteratorType):
 
 def words_of(numba_type: Any) -> int:
     """Return how many words an attribute takes in a record."""
+    if isinstance(numba_type, Held):
+        return numba_type.words
     if isinstance(numba_type, types.Array):
         return 1 + 2 * numba_type.ndim
     if isinstance(numba_type, types.BaseTuple):

@@ -3,16 +3,15 @@
 from typing import Any
 
 from llvmlite import binding
-from numba import types
-from numba.core import ir, ir_utils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, DefaultPassBuilder
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.typed_passes import NopythonTypeInference
-from numba.core.untyped_passes import IRProcessing
+from numba.core.typed_passes import NativeLowering, NopythonRewrites, NopythonTypeInference
+from numba.core.untyped_passes import InlineClosureLikes, IRProcessing, RewriteDynamicRaises
 
+from ..code.origins import is_users
 from .fidelity import CheckTypes
-from .parts import PartType
+from .lowering import CheckedLowering
+from .rewriting import FoldConstants, ReadVariables, Substitute
 
 
 class _CalleeLibrary(JITCodeLibrary):
@@ -61,34 +60,20 @@ class _CalleeLibrary(JITCodeLibrary):
         return self._shared_module
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _FoldConstants(FunctionPass):
-    """Puts in the attributes that are None or a `Constant`, so that Numba drops the branches not taken."""
-
-    _name = "gavelsim_fold_constants"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        parts = dict(zip(state.func_ir.arg_names, state.args, strict=True))
-        for block in state.func_ir.blocks.values():
-            for assignment in block.find_insts(ir.Assign):
-                read = assignment.value
-                owner = parts.get(read.value.name) if getattr(read, "op", None) == "getattr" else None
-                field = owner.fields.get(read.attr) if isinstance(owner, PartType) else None
-                if field and isinstance(field.type, types.NoneType | types.IntegerLiteral):
-                    assignment.value = ir.Const(getattr(field.type, "literal_value", None), read.loc)
-        state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
-        return True
-
-
 class EntryCompiler(Compiler):
     """Compiles the function that Python calls."""
 
     def define_pipelines(self) -> list[Any]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_FoldConstants, IRProcessing)
+        passes.add_pass_after(FoldConstants, IRProcessing)
+        if is_users(self.state.func_id.func.__module__):
+            passes.add_pass_after(ReadVariables, InlineClosureLikes)
+            passes.add_pass_after(Substitute, RewriteDynamicRaises)
+            # Fusing array expressions would move their reads past calls that change the arrays.
+            passes.passes = [each for each in passes.passes if each[0] is not NopythonRewrites]
+        passes.passes = [
+            (CheckedLowering if step is NativeLowering else step, why) for step, why in passes.passes
+        ]
         passes.add_pass_after(CheckTypes, NopythonTypeInference)
         passes.finalize()
         return [passes]

@@ -1,6 +1,7 @@
 """Lay objects out as flat records, and copy their numbers in and out."""
 
 import collections
+import itertools
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -8,7 +9,9 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .parts import PartListType, PartType, is_constant
+from ..code.origins import is_users
+from .held import Constants, contents
+from .parts import ABSENT, Held, PartListType, PartType, is_constant
 from .survey import Survey, Unusable
 
 _NUMBERS = {types.float64: np.float64, types.int64: np.int64, types.boolean: np.bool_}
@@ -27,10 +30,11 @@ class Records:
         self.floats: Any = self._words.view(np.float64).data
         self._base = self._words.ctypes.data
         self._pointers: dict[int, Any] = {}
+        self._kept: dict[int, Any] = {}
         for part_type, parts, starts in self._by_type(part for part, _ in found):
             self._words[starts] = part_type.serial
             for name, field in part_type.fields.items():
-                values = list(map(operator.attrgetter(name), parts))
+                values = [getattr(part, name, ABSENT) for part in parts]
                 if field.type in _NUMBERS:
                     self._as(field.type)[starts + field.word] = values
                 elif isinstance(field.type, PartType):
@@ -59,6 +63,8 @@ class Records:
         """Put in one attribute, of a known type."""
         if held is types.float64:
             self.floats[word] = float(value)
+        elif isinstance(held, Held):
+            self._kept[word] = value, held.write(self._words[word : word + held.words], value)
         elif isinstance(held, types.Array):
             array = np.asarray(value)
             self._words[word : word + 1 + 2 * array.ndim] = array.ctypes.data, *array.shape, *array.strides
@@ -72,11 +78,23 @@ class Records:
         elif not is_constant(held):
             self.integers[word] = int(value)
 
+    def take(self, part: Any, name: str, held: Held, word: int) -> Any:
+        """Give an object an attribute that is held in a way of its own, and return it."""
+        before, kept = self._kept[word]
+        value = held.read(self._words[word : word + held.words], before)
+        if value is not before:
+            self._kept[word] = value, kept
+            object.__setattr__(part, name, value)
+        return value
+
     def read(self, parts: Iterable[Any]) -> None:
         """Give many objects the numbers in their records."""
         for part_type, group, starts in self._by_type(parts):
             for name, field in part_type.fields.items():
-                if name in self.survey.written and field.type in _NUMBERS:
+                if name in self.survey.written and isinstance(field.type, Held):
+                    for part, word in zip(group, (starts + field.word).tolist(), strict=True):
+                        self.take(part, name, field.type, word)
+                elif name in self.survey.written and field.type in _NUMBERS:
                     numbers = self._as(field.type)[starts + field.word].astype(_NUMBERS[field.type]).tolist()
                     for part, number in zip(group, numbers, strict=True):
                         if number != getattr(part, name):
@@ -96,7 +114,18 @@ class Group:
         self._owners, self._names = [each[0] for each in fields], [each[1] for each in fields]
         self._types, self._words = [each[2] for each in fields], [each[3] for each in fields]
         # The values last written, which also keeps every array that a record points to alive.
-        self._values = list(map(getattr, self._owners, self._names))
+        self._values = list(map(getattr, self._owners, self._names, itertools.repeat(ABSENT)))
+        self._held = [
+            (index, field)
+            for index, field in enumerate(fields)
+            if isinstance(field[2], Held) and field[1] in survey.written
+        ]
+        # A list can change, and an array be resized, and yet be the same object.
+        self._contents = {
+            index: contents(value)
+            for index, (value, (part, _, held, _)) in enumerate(zip(self._values, fields, strict=True))
+            if isinstance(held, Constants) or (type(value) is np.ndarray and is_users(type(part).__module__))
+        }
         self._lists = [
             (value, list(value))
             for value, held in zip(self._values, self._types, strict=True)
@@ -119,8 +148,11 @@ class Group:
         for parts, before in self._lists:
             if len(parts) != len(before) or any(map(operator.is_not, parts, before)):
                 return False
-        values = list(map(getattr, self._owners, self._names))
+        values = list(map(getattr, self._owners, self._names, itertools.repeat(ABSENT)))
         changed = list(map(operator.is_not, values, self._values))
+        for index, before in self._contents.items():
+            self._contents[index] = now = contents(values[index])
+            changed[index] |= now != before
         index = -1
         for _ in range(changed.count(True)):
             index = changed.index(True, index + 1)
@@ -146,6 +178,8 @@ class Group:
     def pull(self) -> None:
         """Copy what compiled code changed into the objects."""
         values = self._values
+        for index, field in self._held:
+            values[index] = self._records.take(*field)
         for index, owner, name, read, word in self._outputs:
             value = read(word)
             if value != values[index]:

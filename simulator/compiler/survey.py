@@ -13,41 +13,34 @@ import numba
 import numpy as np
 from numba import types
 
-from ..code.origins import is_library, is_ours
+from ..code.origins import is_library, is_ours, is_users
 from ..code.reflection import attributes_used, attributes_written, is_helper, outside_values, users_members
 from ..model.markers import SUBSTITUTES, CannotCompile, Constant
 from ..model.messages import Result
 from ..model.round import Item, Outcome, Schedule, Values
+from .assignments import widened
 from .functions import jit, key_of
+from .held import Constants, Replaceable, Scalar, number_type
 from .inheritance import versions_of
-from .parts import AnyPartType, PartListType, PartType
-
-ABSENT = object()
+from .parts import ABSENT, AnyPartType, PartListType, PartType
+from .usage import assigned_to_self, grown, strings
+from .values import TEXT, code_of
 
 WIDENED: dict[tuple[type, str], Any] = {}
-"""Attributes that code assigns a wider kind of number than they start with."""
+"""Attributes that code assigns a wider kind of value than they start with."""
 
 # Always packed, so that these classes have the same type in every scenario and their users compile once.
 _ROUND_NAMES = {name for cls in (Item, Values, Outcome, Result, Schedule) for name in cls.__slots__} - {
     "sender"
 }
 
+_LONGEST_TUPLE = 100
+
 _part_types: dict[Any, PartType] = {}
 
 
 class Unusable(Exception):
     """Why compiled code cannot use a value. That matters only if some code tries to."""
-
-
-def number_type(value: Any) -> Any:
-    """Return the type in which a record holds a number, or None for anything else."""
-    if isinstance(value, float | np.floating):
-        return types.float64
-    if isinstance(value, bool | np.bool_):
-        return types.boolean
-    if isinstance(value, int | np.integer) and -(2**63) <= value < 2**63:
-        return types.int64
-    return None
 
 
 @functools.cache
@@ -60,6 +53,10 @@ def _declared_floats(cls: type) -> frozenset[str]:
     )
 
 
+def _widened(cls: type, name: str, held: Any) -> Any:
+    return (widened(WIDENED[cls, name], held) or held) if (cls, name) in WIDENED else held
+
+
 def _is_part(value: Any) -> bool:
     module = type(value).__module__
     return not is_library(module) or (module.startswith("scipy.sparse") and hasattr(value, "indptr"))
@@ -67,17 +64,22 @@ def _is_part(value: Any) -> bool:
 
 def _attribute(part: Any, name: str) -> Any:
     """Return a stored attribute or static method, without running a property."""
-    if name in (held := getattr(part, "__dict__", {})):
-        return held[name]
     member = next((vars(base)[name] for base in type(part).__mro__ if name in vars(base)), ABSENT)
+    if name in (held := getattr(part, "__dict__", {})) and not hasattr(member, "__set__"):
+        return held[name]
     if isinstance(member, staticmethod) or inspect.ismemberdescriptor(member):
         return getattr(part, name, ABSENT)
     return ABSENT if hasattr(member, "__get__") else member
 
 
+def _is_computed(member: Any) -> bool:
+    return hasattr(member, "__get__") and not inspect.ismemberdescriptor(member)
+
+
 def _reachable(cls: type, name: str) -> list[FunctionType]:
     """Return a method, and the inherited versions that `super()` can lead to."""
-    return [version for version in versions_of(cls, name) if not is_library(version.__module__)]
+    versions = dict.fromkeys([*versions_of(cls, name), *versions_of(cls, f"{name}=")])
+    return [version for version in versions if not is_library(version.__module__)]
 
 
 class Survey:
@@ -96,6 +98,8 @@ class Survey:
         self.functions: set[FunctionType] = set()
         self.spans = dict.fromkeys(map(id, spanned), range(0))
         self._methods: dict[type, set[str]] = {}
+        self._assigned: dict[type, set[str]] = {}
+        self._grown: set[str] = set()
         # Names are sought in a sample of each long list first, so that the whole is seldom walked twice.
         for self._sampling in (True, False):
             known = -1
@@ -126,8 +130,6 @@ class Survey:
 
     def attribute_type(self, cls: type, name: str, value: Any) -> Any:
         """Return the Numba type of one attribute, or raise `Unusable`."""
-        if type(value) is int and -(2**63) <= value < 2**63 and name not in _declared_floats(cls):
-            return WIDENED.get((cls, name), types.int64)
         if type(value) in self._classes:
             return self._part_type(value)
         if type(value) is memoryview:
@@ -136,16 +138,34 @@ class Survey:
             raise Unusable("is an Enum; use a string or an int")
         if isinstance(value, Constant):
             return types.IntegerLiteral(int(value))
+        if isinstance(value, np.integer) and is_ours(cls.__module__):
+            value = int(value)
         if number := number_type(value):
-            if number == types.float64 or name in _declared_floats(cls):
-                return types.float64
-            return WIDENED.get((cls, name), number)
-        if value is None or isinstance(value, str):
-            return types.none if value is None else types.StringLiteral(str(value))
+            return _widened(cls, name, types.float64 if name in _declared_floats(cls) else number)
+        if isinstance(value, int | np.number):
+            what = "an int of more than 64 bits" if isinstance(value, int) else f"a {type(value).__name__}"
+            raise Unusable(f"is {what}; use a float")
+        assigned = name in self._assigned[cls]
+        if value is None or value is ABSENT:
+            if assigned or isinstance(WIDENED.get((cls, name)), Scalar):
+                WIDENED[cls, name] = _widened(
+                    cls, name, Scalar(None, optional=value is None, late=value is ABSENT)
+                )
+                return WIDENED[cls, name]
+            return types.none if value is None else ABSENT
+        if isinstance(value, str):
+            return (
+                _widened(cls, name, Scalar(TEXT))
+                if is_users(cls.__module__)
+                else types.StringLiteral(str(value))
+            )
         if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
-            return numba.typeof(value)
+            return Replaceable(numba.typeof(value)) if assigned else numba.typeof(value)
         if isinstance(value, FunctionType) and not is_library(value.__module__):
             return self._function_type(value)
+        short = type(value) is tuple and len(value) <= _LONGEST_TUPLE
+        if not short and name not in self._grown and not assigned and (constants := Constants.holding(value)):
+            return constants
         if isinstance(value, list | tuple):
             return self._sequence_type(value)
         if not _is_part(value) or isinstance(value, type):
@@ -162,13 +182,15 @@ class Survey:
     def _sequence_type(self, values: list[Any] | tuple[Any, ...]) -> Any:
         if (
             type(values) is tuple
-            and 0 < len(values) <= 100
+            and 0 < len(values) <= _LONGEST_TUPLE
             and all(numbers := [number_type(v) for v in values])
         ):
             return types.Tuple(numbers)
         one_of_each = dict(zip(map(type, values), values, strict=True)).values()
         if not values or not all(map(_is_part, one_of_each)):
-            raise Unusable(f"is a {type(values).__name__} of plain values; use a NumPy array")
+            raise Unusable(
+                f"is a {type(values).__name__} that changes, or holds more than numbers; use a NumPy array"
+            )
         found = {id(each): each for each in map(self._part_type, one_of_each if self._sampling else values)}
         variants = sorted(found.values(), key=lambda variant: variant.serial)
         return PartListType(variants[0] if len(variants) == 1 else AnyPartType(tuple(variants)))
@@ -204,8 +226,9 @@ class Survey:
     def _kind(self, part: Any, name: str) -> Any:
         """Return an attribute's type, or else why it has none."""
         try:
-            value = _attribute(part, name)
-            return ABSENT if value is ABSENT else self.attribute_type(type(part), name, value)
+            if is_users(getattr(type(part).__getattribute__, "__module__", "builtins")):
+                raise Unusable("is read through the class's own __getattribute__; use a property")
+            return self.attribute_type(type(part), name, _attribute(part, name))
         except Unusable as reason:
             return sys.intern(str(reason))
 
@@ -235,7 +258,16 @@ class Survey:
                 if not is_ours(version.__module__)
             )
             self._methods[cls] = {name for name, versions in methods.items() if versions}
-            self._classes[cls] = code, {name for name, method in methods.items() if not method}
+            own = [each for each in itertools.chain(*methods.values()) if is_users(each.__module__)]
+            self._assigned[cls] = set().union(*map(assigned_to_self, own))
+            # What a descriptor or `__getattr__` supplies is not an attribute that has yet to appear.
+            self._assigned[cls] -= {
+                name
+                for name in self._assigned[cls]
+                if hasattr(cls, "__getattr__") or _is_computed(inspect.getattr_static(cls, name, None))
+            }
+            others = {name for name, method in methods.items() if not method}
+            self._classes[cls] = code, others | self._assigned[cls]
         return self._classes[cls]
 
     def _note(self, function: Any) -> None:
@@ -244,5 +276,11 @@ class Survey:
             self.functions.add(function)
             self.names.update(attributes_used(function))
             self.written.update(attributes_written(function))
+            if is_users(function.__module__):
+                self._grown.update(grown(function))
+                for string in strings(function):
+                    code_of(string)
+                    if "hasattr" in function.__code__.co_names:
+                        self.names.add(string)
             for helper in filter(is_helper, outside_values(function)):
                 self._note(helper)
