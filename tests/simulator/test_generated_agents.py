@@ -57,7 +57,8 @@ def caller_of(scope, cases):
             uniform_auction(bidders=[scope["Caller"](0, INPUTS)]).start(1, 1, engine="compiled")
             return scope["Caller"], cases
         except InputError as reason:
-            cases.remove(int(re.search(r"engine: f(\d+)\b", str(reason))[1]))
+            line = int(re.search(r"engine: .*\(line (\d+)\)", str(reason))[1])
+            cases.remove(max(case for case in cases if scope[f"f{case}"].__code__.co_firstlineno <= line))
 
 
 def outcomes(caller, case, engine):
