@@ -10,11 +10,12 @@ from ..comparing import Comparison
 from ..plots.canvas import shorten
 from ..plots.compared import default_axis, metric_title
 from ..plots.variants import axes_of, label, rivals_together, split
+from .comparison_settings import parameters
 from .page import Card, Page, Section, Table, counted, number
-from .settings import brief, group, scenario_groups
+from .settings import brief
 
 _MOST_CARDS, _MOST_METRICS, _MOST_LINES, _MOST_POINTS = 8, 6, 8, 24
-_MOST_ROWS, _MOST_FAILURES, _MOST_SCENARIOS = 120, 10, 8
+_MOST_ROWS, _MOST_FAILURES = 120, 10
 
 
 def comparison_page(comparison: Comparison) -> Page:
@@ -41,7 +42,7 @@ def comparison_page(comparison: Comparison) -> Page:
         _over_time(comparison),
         _figures(comparison, shown),
         _failures(comparison),
-        _parameters(comparison),
+        parameters(comparison),
     ]
     alerts = [shorten(note, 600) for note in comparison.notes]
     if len(metrics) > len(shown):
@@ -58,7 +59,7 @@ def _signed(value: float) -> str:
 
 
 def _cards(comparison: Comparison, metric: str) -> list[Card]:
-    """Return each variant at the longest horizon; or, of many, each mechanism's highest."""
+    """Return each variant at the longest horizon; or, of many, each mechanism's best."""
     settings, names = comparison.settings, list(axes_of(comparison))
     rows = comparison[(comparison["metric"] == metric) & (comparison["horizon"] == settings["horizons"][-1])]
     variants = {
@@ -67,14 +68,16 @@ def _cards(comparison: Comparison, metric: str) -> list[Card]:
         if each.estimate.notna().any()
     }
     picked = len(variants) > _MOST_CARDS and bool(settings["parameters"])
+    lowest = metric == "regret" or (metric == "revenue" and comparison.spends)
     if picked:
-        ranked = sorted(variants.items(), key=lambda variant: variant[1]["estimate"])
-        highest = {row["mechanism"]: name for name, row in ranked}
-        variants = {name: row for name, row in variants.items() if name in highest.values()}
+        ranked = sorted(variants.items(), key=lambda variant: variant[1]["estimate"], reverse=lowest)
+        best = {row["mechanism"]: name for name, row in ranked}
+        variants = {name: row for name, row in variants.items() if name in best.values()}
+    pick = f", the {'lowest' if lowest else 'highest'} on its grid" * picked
     horizon = f", over {settings['horizons'][-1]:,} rounds" * (len(settings["horizons"]) > 1)
     cards, level = [], f"{100 * settings['confidence']:g}%"
     for name, row in list(variants.items())[:_MOST_CARDS]:
-        details = [shorten(metric_title(metric), 60) + horizon + ", the highest on its grid" * picked]
+        details = [shorten(metric_title(comparison, metric), 60) + horizon + pick]
         if interval := _interval(row):
             details.append(f"{level}: {interval}")
         if pd.notna(row.get("difference")):
@@ -108,6 +111,12 @@ def _narrowed(axes: dict[str, list[Any]], most: int) -> tuple[dict[str, list[Any
     return where, f" Shown for {' and '.join(told)}." if told else ""
 
 
+def _heading(comparison: Comparison, metric: str) -> str:
+    if metric_title(comparison, metric) == metric:
+        return shorten(metric, 60)
+    return "Spending" if metric == "revenue" and comparison.spends else metric.capitalize()
+
+
 def _estimates(comparison: Comparison, metrics: list[str]) -> Section:
     section, axes = Section("Estimates"), axes_of(comparison)
     x = default_axis(comparison, list(axes))
@@ -115,8 +124,7 @@ def _estimates(comparison: Comparison, metrics: list[str]) -> Section:
         {name: axes[name] for name in axes if name != x}, _MOST_LINES if x else _MOST_POINTS
     )
     for metric in metrics:
-        name = shorten(metric, 60)
-        name = name.capitalize() if metric_title(metric) != metric else name
+        name = _heading(comparison, metric)
         section.plot(
             name, f"The mean over seeds.{part}", plots.estimates, comparison, metric, x=x, where=where
         )
@@ -135,7 +143,11 @@ def _over_time(comparison: Comparison) -> Section:
     for name, draw in (("revenue", plots.revenue), ("welfare", plots.welfare)):
         if name in series and series[name].notna().any():
             section.plot(
-                name.capitalize(), f"The mean of all rounds so far.{part}", draw, comparison, where=where
+                _heading(comparison, name),
+                f"The mean of all rounds so far.{part}",
+                draw,
+                comparison,
+                where=where,
             )
     if settings["benchmark"] is not None:
         section.plot(
@@ -178,7 +190,11 @@ def _figures(comparison: Comparison, metrics: list[str]) -> Section:
         paired = "difference" in rows
         columns = ["Estimate", "Interval", *["Difference", "Its interval"] * paired, "Seeds"]
         table = Table(
-            [*headings, *columns], [], {*columns}, _cut(rows, _MOST_ROWS), shorten(metric_title(metric), 60)
+            [*headings, *columns],
+            [],
+            {*columns},
+            _cut(rows, _MOST_ROWS),
+            shorten(metric_title(comparison, metric), 60),
         )
         for labels, row in labelled:
             difference = [_signed(row["difference"]), _interval(row, "difference")] if paired else []
@@ -207,31 +223,3 @@ def _failures(comparison: Comparison) -> Section:
     rows = [[*labels, str(row["seed"]), shorten(row["error"], 300)] for labels, row in labelled]
     table = Table([*headings, "Seed", "Error"], rows, {"Seed"}, _cut(failures, _MOST_FAILURES))
     return Section("Failures", tables=[table] if rows else [])
-
-
-def _parameters(comparison: Comparison) -> Section:
-    settings = comparison.settings
-    asked = {
-        name: value
-        for name, value in settings.items()
-        if name not in ("parameters", "scenarios", "versions", "notes")
-    }
-    section = Section("Parameters", settings=[group("Comparison", asked)])
-    if settings["parameters"]:
-        section.settings.append(group("Grid", settings["parameters"]))
-        section.notes.append("Each scenario is shown at its first point of the grid.")
-    scenarios = {
-        name: scenario_groups(each) for name, each in list(settings["scenarios"].items())[:_MOST_SCENARIOS]
-    }
-    for parts in zip(*scenarios.values(), strict=True):
-        if all(part == parts[0] for part in parts):
-            section.settings.append(parts[0])
-        else:
-            named = zip(scenarios, parts, strict=True)
-            section.settings += [(f"{title}: {shorten(name, 50)}", rows) for name, (title, rows) in named]
-    if len(settings["scenarios"]) > len(scenarios):
-        section.notes.append(f"Only the first {len(scenarios)} mechanisms’ scenarios are shown.")
-    section.settings.append(
-        group("Versions", {name: each for name, each in settings["versions"].items() if each})
-    )
-    return section

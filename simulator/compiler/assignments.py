@@ -1,6 +1,7 @@
 """Check assignments to attributes, and find the type that each attribute needs."""
 
 import inspect
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,13 @@ from ..code.origins import is_ours, is_users
 from .allowed import kind, objection, width
 from .flow import after, callee, is_numpys, is_plain_call, refusal, sources
 from .held import WIDTHS, Replaceable, Scalar
-from .inheritance import method_of
+from .inheritance import method_of, without_super
 from .parts import PartType, variants_of
 from .substitutes import present
 from .values import TEXT
 
-# Functions that give the round an array of their own. A caller that then wrote to it would change both in Python.
-_LENDERS: set[tuple[str, str]] = set()
+# Code that gives the round an array of its own. In Python, a caller that then wrote to one would change both.
+_LENDERS: set[CodeType] = set()
 
 
 class TooNarrow(Exception):
@@ -157,7 +158,7 @@ def _check_copy(state: Any, statement: Any, held: Any) -> str | None:
     later = list(after(func_ir, statement))
     alone = kind(value) == "F" and _is_new(state, statement.value)
     if not alone:
-        _LENDERS.add((state.func_id.func.__module__, state.func_id.func_qualname))
+        _LENDERS.add(state.func_id.func.__code__)
     if not (alone and statement.value.is_temp) and any(_may_write(state, each) for each in later):
         return "goes on changing arrays after it assigns one"
     for each in later:
@@ -234,6 +235,6 @@ def check_callee(state: Any, call: Any, called: Any) -> str | None:
             f"{state.func_id.func_qualname}.<locals>"
         ):
             return f"passes around its inner function {function.__name__}; define it outside"
-        if (function.__module__, function.__qualname__) in _LENDERS:
+        if without_super(function) in _LENDERS:
             return f"calls {function.__qualname__}, which assigns the round an array; write into that, with [:] = …"
     return None

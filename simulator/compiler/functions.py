@@ -1,7 +1,7 @@
 """Turn Python functions into Numba functions, with the helpers and globals that they use.
 
 Numba freezes globals when it compiles. Compiled code is therefore kept by a digest of the function
-and all that it reads, and never on disk, so that it cannot outlive an edit.
+and all that it reads, so that it cannot outlive an edit.
 """
 
 import inspect
@@ -20,14 +20,13 @@ from ..code.reflection import (
     is_helper,
     is_own_module,
     members_read,
-    outside_values,
     with_helpers,
 )
 from ..model.markers import SUBSTITUTES, CannotCompile, unsigned
 from .fidelity import refuse_outright
 from .inheritance import without_super
 from .pipeline import CalleeCompiler, EntryCompiler
-from .variables import Variable, current, read_by
+from .variables import Variable, read_by
 
 _compiled: dict[Hashable, Any] = {}
 
@@ -46,7 +45,7 @@ def key_of(function: FunctionType) -> Hashable:
             each.__code__,
             each.__defaults__,
             each.__kwdefaults__,
-            [_identity(value) for value in (read_by if is_users(each.__module__) else outside_values)(each)],
+            [(name, _identity(value)) for name, value in read_by(each).items()],
         )
         for each in with_helpers(function)
     ]
@@ -97,26 +96,23 @@ def with_defaults(function: FunctionType, arguments: tuple[Any, ...]) -> tuple[A
 
 
 def _with_compiled_helpers(function: FunctionType, callers: tuple[FunctionType, ...]) -> FunctionType:
-    def prepared(home: Any, name: str, value: Any, modules: tuple[ModuleType, ...] = ()) -> Any:
+    read = read_by(function)
+
+    def prepared(value: Any, modules: tuple[ModuleType, ...] = ()) -> Any:
         if value is unsigned:
             return SUBSTITUTES[value]
         if is_helper(value):
             return jit(value, callers=callers)
         if is_own_module(value) and value not in modules:
             stand_in = ModuleType(value.__name__)
-            for key, member in members_read(value, function).items():
-                setattr(stand_in, key, prepared(vars(value), key, member, (*modules, value)))
+            for key in members_read(value, function):
+                setattr(stand_in, key, prepared(read[f"{value.__name__}.{key}"], (*modules, value)))
             return stand_in
-        return current(home, name, value) if is_users(function.__module__) else value
+        return value
 
-    scope = {
-        name: prepared(function.__globals__, name, value) for name, value in globals_read(function).items()
-    }
+    scope = {name: prepared(read[name]) for name in globals_read(function)}
     code = without_super(function)
-    outer = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    cells = tuple(
-        CellType(prepared(outer[name], name, outer[name].cell_contents)) for name in code.co_freevars
-    )
+    cells = tuple(CellType(prepared(read[name])) for name in code.co_freevars)
     module = function.__module__ if function.__module__ in sys.modules else None
     copy = FunctionType(code, {**scope, "__name__": module}, None, function.__defaults__, cells)
     copy.__qualname__, copy.__kwdefaults__ = function.__qualname__, function.__kwdefaults__

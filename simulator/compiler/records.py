@@ -20,7 +20,7 @@ _NUMBERS = {types.float64: np.float64, types.int64: np.int64, types.boolean: np.
 class Records:
     """A record for each part that a survey found. Arrays are shared by reference."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, serials: dict[int, int]) -> None:
         self.survey = survey
         found = list(survey.parts.values())
         ends = np.cumsum([part_type.words for _, part_type in found]).tolist()
@@ -32,7 +32,7 @@ class Records:
         self._pointers: dict[int, Any] = {}
         self._kept: dict[int, Any] = {}
         for part_type, parts, starts in self._by_type(part for part, _ in found):
-            self._words[starts] = part_type.serial
+            self._words[starts] = serials.get(part_type.serial, part_type.serial)
             for name, field in part_type.fields.items():
                 values = [getattr(part, name, ABSENT) for part in parts]
                 if field.type in _NUMBERS:
@@ -139,7 +139,7 @@ class Group:
         self._outputs = [
             (index, part, name, readers[held], word)
             for index, (part, name, held, word) in enumerate(fields)
-            if name in survey.written and held in readers and not survey.parts[id(part)][1].scratch
+            if name in survey.written and held in readers
         ]
 
     def push(self) -> bool:

@@ -154,11 +154,9 @@ class Survey:
                 return WIDENED[cls, name]
             return types.none if value is None else ABSENT
         if isinstance(value, str):
-            return (
-                _widened(cls, name, Scalar(TEXT))
-                if is_users(cls.__module__)
-                else types.StringLiteral(str(value))
-            )
+            code_of(str.__str__(value))
+            is_fixed = not is_users(cls.__module__)
+            return types.StringLiteral(str(value)) if is_fixed else _widened(cls, name, Scalar(TEXT))
         if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
             return Replaceable(numba.typeof(value)) if assigned else numba.typeof(value)
         if isinstance(value, FunctionType) and not is_library(value.__module__):

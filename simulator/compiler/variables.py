@@ -1,25 +1,30 @@
 """Globals that compiled code reads from memory, so that a change to them needs no compiling.
 
-Those are arrays, lists and dicts, and any number or string that has been seen to change. The rest are compiled in.
+Those are arrays, lists and dicts, and any number or string that has been seen to change.
 """
 
-from collections.abc import Hashable
+import collections
+import itertools
+from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba.extending import intrinsic
 
+from ..code.digest import digest
+from ..code.origins import is_users
 from ..code.reflection import globals_read, is_own_module, members_read
 from .held import Constants, Scalar, number_type
 from .parts import WORD, Held
 from .values import TEXT
 
-# For each name, the modules and closure cells that have it. Each is kept with the value first seen there.
-_homes: dict[str, dict[int, tuple[Any, int, Any]]] = {}
-_changed: set[Hashable] = set()
+# For each name that a function reads: the digest of its value, or a number of its own once that has changed.
+_marks: WeakKeyDictionary[FunctionType, dict[str, str | int]] = WeakKeyDictionary()
+_changes: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
 _variables: dict[str, "Variable"] = {}
 
 READERS: list[Any] = []
@@ -58,32 +63,39 @@ def _held(value: Any, has_changed: bool) -> Held | None:
     return Scalar(kind) if kind and has_changed else None
 
 
-def current(home: Any, name: str, value: Any) -> Any:
-    """Return a global, or the `Variable` that now holds it. Its `home` is a module's dict or a closure's cell."""
+def _current(reader: FunctionType, name: str, value: Any) -> Any:
+    """Return a value that a function reads from outside, or the `Variable` that now holds it."""
     if type(value) not in (np.ndarray, list, dict, str) and not number_type(value):
         return value
-    label = f"{home.get('__name__') if isinstance(home, dict) else ''}.{name}"
-    homes = _homes.setdefault(label, {})
-    _, number, first = homes.setdefault(id(home), (home, len(homes), value))
-    if value is not first:
-        _changed.add((label, number))
-    held = _held(value, (label, number) in _changed)
+    # Until it changes, a value goes by its digest, so that copies of a function share their compiled code.
+    marks = _marks.setdefault(reader, {})
+    if not isinstance(marks.get(name), int):
+        mark = digest(value)
+        if marks.setdefault(name, mark) != mark:
+            marks[name] = next(_changes[name])
+    held = _held(value, has_changed=isinstance(marks[name], int))
     if held is None:
         return value
-    symbol = f"gavelsim.{label}.{number}.{held}".encode().hex()
+    symbol = f"gavelsim_{digest([reader.__module__, name, marks[name], held.name])}"
     if symbol not in _variables:
         _variables[symbol] = Variable(symbol, held)
     return _variables[symbol].set(value)
 
 
-def read_by(function: FunctionType) -> list[Any]:
-    """Return the `current` globals, closure cells and members of users' modules that a function reads."""
-    values = [current(function.__globals__, *pair) for pair in globals_read(function).items()]
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        values.append(current(cell, name, cell.cell_contents))
+def read_by(function: FunctionType) -> dict[str, Any]:
+    """Return the globals, closure cells and members of users' modules that a function reads, by name.
+
+    Those that compiled code reads from memory are brought up to date, and given as their `Variable`.
+    """
+    cells = (cell.cell_contents for cell in function.__closure__ or ())
+    pairs = [*globals_read(function).items(), *zip(function.__code__.co_freevars, cells, strict=True)]
     modules: list[ModuleType] = []
-    for value in values:
+    for _, value in pairs:
         if is_own_module(value) and value not in modules:
             modules.append(value)
-            values.extend(current(vars(value), *pair) for pair in members_read(value, function).items())
-    return values
+            pairs += [
+                (f"{value.__name__}.{key}", each) for key, each in members_read(value, function).items()
+            ]
+    if not is_users(function.__module__):
+        return dict(pairs)
+    return {name: _current(function, name, value) for name, value in pairs}
