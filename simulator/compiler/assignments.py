@@ -198,7 +198,7 @@ def _may_write(state: Any, statement: Any) -> bool:
 
 
 def _is_rounds(state: Any, read: Any) -> bool:
-    """Return whether a read is of an array of the round's that the function never passes to another of them."""
+    """Return whether a read is of an array of the round's that the function never assigns to another."""
     owner = state.typemap[read.value.name]
     lent = (
         source
@@ -236,5 +236,5 @@ def check_callee(state: Any, call: Any, called: Any) -> str | None:
         ):
             return f"passes around its inner function {function.__name__}; define it outside"
         if without_super(function) in _LENDERS:
-            return f"calls {function.__qualname__}, which assigns the round an array; write into that, with [:] = …"
+            return f"calls {function.__qualname__}, which assigns the round an array; write [:] = … there"
     return None

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..model.markers import CannotCompile
 from . import cache, linking
-from .calls import compile_call
 from .assignments import TooNarrow
+from .calls import compile_call
 from .inheritance import method_of
 from .keys import examples_of, key_for
 from .parts import PartType

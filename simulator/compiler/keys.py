@@ -24,7 +24,7 @@ from ..model.markers import SUBSTITUTES, CannotCompile
 from .inheritance import without_super
 from .parts import AnyPartType, PartType
 from .survey import Survey
-from .variables import Variable
+from .variables import Variable, read_by
 
 # These tell a type from the others of its process.
 _LABELS = {"name", "serial", "_code"}

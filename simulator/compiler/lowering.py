@@ -1,8 +1,10 @@
 """Emit users' code with the checks that Python makes, and Numba leaves out."""
 
+import contextlib
 import inspect
 import math
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir as llvm
@@ -31,6 +33,10 @@ def _copied(array: Any) -> Any:
     return array.copy()
 
 
+def _copied_by_column(array: Any) -> Any:
+    return array.T.copy().T
+
+
 def _fill(target: Any, source: Any) -> None:
     for seat in range(len(target)):
         target[seat] = source[seat]
@@ -40,6 +46,7 @@ class _CheckedLower(Lower):
     """Raises wherever Python would, and wherever Python's answer is one that compiled code cannot hold."""
 
     def pre_lower(self) -> None:
+        self._copies: dict[str, Any] = {}
         super().pre_lower()
         self._users = is_users(self.func_ir.func_id.func.__module__)
         self._headers = [self.blocks[label] for label in compute_cfg_from_blocks(self.blocks).loops()]
@@ -96,63 +103,55 @@ class _CheckedLower(Lower):
                 isinstance(self.typeof(statement.value.name), types.Array)
                 and kind(self.typeof(index.name)) in "BI"
             ):
-                return self._with_copy(statement.value, lambda: Lower.lower_inst(self, statement))
+                with self._copy_of(statement.value):
+                    return super().lower_inst(statement)
         super().lower_inst(statement)
 
-    def _with_copy(self, variable: Any, lower: Any) -> Any:
-        """NumPy reads all of an array before it writes to one that overlaps it."""
-        held, original = self.typeof(variable.name), self.loadvar(variable.name)
-        made = held.copy(layout="C", readonly=False)
-        copy = self.context.compile_internal(self.builder, _copied, made(held), [original])
-        self._stand_in = (
-            variable.name,
-            self.context.cast(self.builder, copy, made, held) if held.layout != "F" else original,
-        )
-        result = lower()
-        self._stand_in = None
+    @contextlib.contextmanager
+    def _copy_of(self, variable: Any) -> Iterator[None]:
+        """Have an array read as a copy: NumPy reads all of one before it writes to one that overlaps it."""
+        held = self.typeof(variable.name)
+        copier = _copied_by_column if held.layout == "F" else _copied
+        made = held.copy(layout="F" if held.layout == "F" else "C", readonly=False)
+        copy = self.context.compile_internal(self.builder, copier, made(held), [self.loadvar(variable.name)])
+        self._copies[variable.name] = self.context.cast(self.builder, copy, made, held)
+        yield
+        del self._copies[variable.name]
         self.decref(made, copy)
-        return result
-
-    _stand_in: Any = None
 
     def loadvar(self, name: str) -> Any:
-        return self._stand_in[1] if self._stand_in and self._stand_in[0] == name else super().loadvar(name)
+        return self._copies[name] if name in self._copies else super().loadvar(name)
 
     def _assigned(self, statement: Any) -> bool:
         """Emit an assignment to an attribute, if it is other than a store."""
-        owner, held, name = (
-            self.typeof(statement.target.name),
-            self.typeof(statement.value.name),
-            statement.attr,
-        )
-        context, builder = self.context, self.builder
-        record, value = self.loadvar(statement.target.name), self.loadvar(statement.value.name)
+        owner, name = self.typeof(statement.target.name), statement.attr
         if isinstance(inspect.getattr_static(owner.cls, name, None), property):
-            setter = context.typing_context.resolve_getattr(owner, f"{name}=")
-            signature = setter.get_call_type(context.typing_context, (held,), {})
-            context.get_function(setter, signature)(
-                builder, [record, self._as(statement.value, signature.args[0])]
+            typing = self.context.typing_context
+            setter = typing.resolve_getattr(owner, f"{name}=")
+            signature = setter.get_call_type(typing, (self.typeof(statement.value.name),), {})
+            values = [self.loadvar(statement.target.name), self._as(statement.value, signature.args[0])]
+            self.context.get_function(setter, signature)(self.builder, values)
+            return True
+        if is_unchanged(self.func_ir, self.fndesc.typemap, statement):
+            return True
+        if fills := self._users and is_copied(owner, name):
+            self._fill(owner, name, statement)
+        return fills
+
+    def _fill(self, owner: Any, name: str, statement: Any) -> None:
+        context, builder, source = self.context, self.builder, statement.value
+        own, held = owner.fields[name].type, self.typeof(source.name)
+        target = context.get_getattr(owner, name)(
+            context, builder, owner, self.loadvar(statement.target.name), name
+        )
+        seats = context.get_function(len, types.intp(own))(builder, [target])
+        given = context.get_function(len, types.intp(held))(builder, [self.loadvar(source.name)])
+        message = f"{owner.cls.__name__.lower()}.{name} was replaced: it needs one number for each seat"
+        self._raise_if(builder.icmp_signed("!=", seats, given), AgentError, message)
+        with self._copy_of(source) if getattr(held, "layout", "C") != "C" else contextlib.nullcontext():
+            context.compile_internal(
+                builder, _fill, types.none(own, held), [target, self.loadvar(source.name)]
             )
-        elif is_unchanged(self.func_ir, self.fndesc.typemap, statement):
-            pass
-        elif self._users and is_copied(owner, name):
-            own = owner.fields[name].type
-            target = context.get_getattr(owner, name)(context, builder, owner, record, name)
-            lengths = [
-                context.get_function(len, types.intp(t))(builder, [v])
-                for t, v in ((own, target), (held, value))
-            ]
-            message = f"{owner.cls.__name__.lower()}.{name} was replaced: it needs one number for each seat"
-            self._raise_if(builder.icmp_signed("!=", *lengths), AgentError, message)
-            fill = lambda: context.compile_internal(
-                builder, _fill, types.none(own, held), [target, self.loadvar(statement.value.name)]
-            )  # noqa: E731
-            self._with_copy(statement.value, fill) if type(
-                held
-            ) is types.Array and held.layout != "C" else fill()
-        else:
-            return False
-        return True
 
     def _shape(self, variable: Any) -> list[Any]:
         array = self.context.make_array(self.typeof(variable.name))(
@@ -251,7 +250,8 @@ class _CheckedLower(Lower):
                 )
                 self._raise_if(differs, ValueError, "operands could not be broadcast together")
             if expression.lhs.name != expression.rhs.name:
-                return self._with_copy(expression.rhs, lambda: Lower.lower_expr(self, result, expression))
+                with self._copy_of(expression.rhs):
+                    return super().lower_expr(result, expression)
         if set(kinds) <= set("bif") and operation not in (operator.is_, operator.is_not):
             whole = "f" not in kinds
             held = types.int64 if whole and operation is not operator.truediv else types.float64

@@ -10,7 +10,7 @@ from numba.core import ir, ir_utils
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
 from . import substitutes
-from .flow import refuse_unassigned, refusal
+from .flow import refusal, refuse_unassigned
 from .held import Scalar
 from .parts import PartType
 from .values import TextConstant

@@ -53,7 +53,7 @@ class ConstantListType(types.Array):
 
 
 class ConstantDictType(types.Type):
-    """A dict of numbers, held as a pointer to its values. Its keys, all strings or all ints, are compiled in."""
+    """A dict of numbers, held as a pointer to its values. Its keys, strings or ints, are compiled in."""
 
     def __init__(self, keys: tuple[Hashable, ...], dtype: Any) -> None:
         self.keys, self.dtype = keys, dtype

@@ -83,7 +83,7 @@ def key_of(monkeypatch):
         ("7.0", "8.0"),
         ("= 1.5,", "= 1,"),
         ("np.ones(3)", "np.ones(3, int)"),
-        ('"first", C', '"last", C'),
+        ('== "first"', '== "last"'),
         ("Constant(5)", "Constant(6)"),
         ("], Left()", "], Right()"),
         ("import enum", "import enum\n"),
@@ -100,6 +100,7 @@ def test_an_edit_changes_the_key(key_of, old, new):
         ("= 1.5,", "= 2.5,"),
         ("np.ones(3)", "np.zeros(9)"),
         ('"unread"', "{}"),
+        ('"first", C', '"last", C'),
         ("[Left(),", "[Left(), Left(),"),
     ],
 )

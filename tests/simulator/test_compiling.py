@@ -127,15 +127,6 @@ class Unseeded(Bidder):
         return value * np.random.random()
 
 
-class Rebinds(Bidder):
-    def __init__(self):
-        self.weights = np.ones(2)
-
-    def bid(self, item, value):
-        self.weights = self.weights * 0.5
-        return value
-
-
 class Ruled(Bidder):
     rule = enum.Enum("Rule", "HALF WHOLE").HALF
 
@@ -161,7 +152,6 @@ class Integrates(Bidder):
     [
         (Remembers(), "Remembers.seen is a dict"),
         (Unseeded(), "Unseeded.bid draws from numpy.random"),
-        (Rebinds(), "Rebinds.weights is replaced during a round"),
         (Ruled(), "Ruled.rule is an Enum"),
         (Follows(lambda value: round(value, 2)), "breaks ties otherwise"),
         (Follows(lambda value: value * int(value + 2) ** -1), "int to a power that may be negative"),
@@ -169,10 +159,10 @@ class Integrates(Bidder):
         (Integrates(), "Integrates.bid cannot be compiled"),
     ],
 )
-def test_what_cannot_compile_runs_on_messages_and_says_why(bidder, cause):
+def test_what_cannot_compile_runs_as_python_and_says_why(bidder, cause):
     simulation = uniform_auction(bidders=[bidder]).start(10**6, seed=1)
     simulation.advance(5)
-    assert simulation.engine == "messages"
+    assert (simulation.engine, simulation.slow_agents) == ("compiled", [type(bidder).__name__])
     assert cause in simulation.reason and simulation.reason.isprintable()
     with pytest.raises(InputError, match=cause):
         uniform_auction(bidders=[bidder]).run(10, seed=1, engine="compiled")
