@@ -1,6 +1,8 @@
 """Type and compile calls of parts' methods."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
@@ -46,6 +48,16 @@ def emit_call(context: Any, builder: Any, result: Any, values: list[Any]) -> Any
     return context.call_internal(builder, result.fndesc, result.signature, values)
 
 
+@contextlib.contextmanager
+def _blaming(cls: type) -> Iterator[None]:
+    """The outermost agent takes the blame, since it can be run as Python with all that it holds."""
+    try:
+        yield
+    except CannotCompile as reason:
+        reason.agent = cls.__name__ if issubclass(cls, Agent) else reason.agent
+        raise
+
+
 class MethodType(types.Callable):
     """A method, bound to the pointer that it carries."""
 
@@ -57,17 +69,15 @@ class MethodType(types.Callable):
         """Compile the method of each class that the pointer may lead to."""
         results = []
         for variant in variants_of(self.owner):
-            try:
+            with _blaming(variant.cls):
                 results.append(compile_call(method_of(variant.cls, self.method), (variant, *arguments)))
-            except CannotCompile as reason:
-                # The outermost agent takes the blame, since it can be run as Python with all that it holds.
-                reason.agent = variant.cls.__name__ if issubclass(variant.cls, Agent) else reason.agent
-                raise
         return results
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         first = variants_of(self.owner)[0]
-        declared, folded = jit(method_of(first.cls, self.method)).fold_argument_types((first, *args), kws)
+        with _blaming(first.cls):
+            dispatcher = jit(method_of(first.cls, self.method))
+        declared, folded = dispatcher.fold_argument_types((first, *args), kws)
         arguments = tuple(types.unliteral(argument) for argument in folded[1:])
         returned = context.unify_types(*(each.signature.return_type for each in self.compiled(arguments)))
         unbound = declared.replace(parameters=list(declared.parameters.values())[1:])

@@ -66,7 +66,7 @@ def _refuse_unseeded_draws(function: FunctionType, callers: list[FunctionType]) 
         if module == "random" or module.startswith("numpy.random"):
             raise CannotCompile(
                 f"{function.__qualname__} draws from {'random' if module == 'random' else 'numpy.random'}, "
-                f"which the seed does not set; use self.random (line {step.positions.lineno})"
+                f"which compiled code cannot share; use self.random (line {step.positions.lineno})"
             )
 
 

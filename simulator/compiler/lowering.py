@@ -65,8 +65,8 @@ class _CheckedLower(Lower):
         signature = llvm.FunctionType(_FLOAT, [_FLOAT] * len(numbers))
         return self.builder.call(self.builder.module.declare_intrinsic(name, [_FLOAT], signature), numbers)
 
-    def _below(self, number: Any, limit: float = math.inf) -> Any:
-        return self.builder.fcmp_ordered("<", self._intrinsic("llvm.fabs", number), _FLOAT(limit))
+    def _is_finite(self, number: Any) -> Any:
+        return self.builder.fcmp_ordered("<", self._intrinsic("llvm.fabs", number), _FLOAT(math.inf))
 
     def pre_block(self, block: Any) -> None:
         super().pre_block(block)
@@ -76,9 +76,8 @@ class _CheckedLower(Lower):
     def _let_signals_in(self) -> None:
         """Run Python's signal handlers once in a while, so that Ctrl-C can stop a loop."""
         builder = self.builder
-        self._turns = self._turns or cgutils.alloca_once_value(builder, WORD(0))
-        with builder.goto_entry_block():
-            builder.store(WORD(0), self._turns)
+        # It is set to zero as the function starts.
+        self._turns = self._turns or cgutils.alloca_once(builder, WORD)
         turns = builder.add(builder.load(self._turns), WORD(1))
         builder.store(turns, self._turns)
         due = cgutils.is_null(builder, builder.and_(turns, WORD(_TURNS_BETWEEN_SIGNALS - 1)))
@@ -192,9 +191,10 @@ class _CheckedLower(Lower):
             builder.fcmp_unordered("uno", number, number), ValueError, "cannot convert float NaN to integer"
         )
         self._raise_if(
-            builder.not_(self._below(number)), OverflowError, "cannot convert float infinity to integer"
+            builder.not_(self._is_finite(number)), OverflowError, "cannot convert float infinity to integer"
         )
-        self._raise_if(builder.not_(self._below(number, 2.0**63)), OverflowError, TOO_LARGE)
+        for symbol, limit in ((">=", 2.0**63), ("<", -(2.0**63))):
+            self._raise_if(builder.fcmp_ordered(symbol, number, _FLOAT(limit)), OverflowError, TOO_LARGE)
 
     def _check_negation(self, variable: Any) -> None:
         if kind(self.typeof(variable.name)) == "i":
@@ -229,14 +229,14 @@ class _CheckedLower(Lower):
                 self._as(argument, types.float64),
                 self.context.cast(builder, value, result, types.float64),
             )
-            with cgutils.if_unlikely(builder, builder.not_(self._below(answer))):
+            with cgutils.if_unlikely(builder, builder.not_(self._is_finite(answer))):
                 made = builder.and_(
                     builder.fcmp_unordered("uno", answer, answer), builder.fcmp_ordered("ord", number, number)
                 )
                 self._raise_if(made, ValueError, "math domain error")
                 grows = function in (math.exp, math.expm1, math.sinh, math.cosh)
                 error = (OverflowError, "math range error") if grows else (ValueError, "math domain error")
-                self._raise_if(self._below(number), *error)
+                self._raise_if(self._is_finite(number), *error)
         return value
 
     def _binary(self, result: Any, expression: Any) -> Any:
@@ -323,7 +323,7 @@ class _CheckedLower(Lower):
         power = self._intrinsic("llvm.pow", left, right)
         if raises:
             made = builder.and_(
-                builder.not_(self._below(power)), builder.and_(self._below(left), self._below(right))
+                builder.not_(self._is_finite(power)), builder.and_(self._is_finite(left), self._is_finite(right))
             )
             with cgutils.if_unlikely(builder, made):
                 self._raise_if(
