@@ -4,7 +4,7 @@ import contextlib
 import functools
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from ..log.writer import Log
@@ -75,7 +75,6 @@ class Shortcut:
         seconds: The wall time spent compiling.
         overlap: The loop, if it is one that keeps rounds under way between its stretches.
         is_worth_saving: False where a longer run, which would compile, could not use the state of this one.
-        fill_uniform: In a compiled run, the quickest source of uniform numbers.
     """
 
     def __init__(
@@ -98,7 +97,6 @@ class Shortcut:
         work = work_of(horizon, min(log.layout.seats, 20) if log.layout.crowd else log.layout.seats)
         work *= _EXCHANGES if any(venue.format.repeats for venue in venues) else 1
         self._is_long = engine != "messages" and work >= _LONG
-        self.fill_uniform: Callable[..., None] | None = None
         self.rounds, self.seconds, self._wanted, self._code_ran = 0, 0.0, False, False
         self.reason = "every agent compiles" if engine in ("auto", "eager") else "it was asked for"
         obstacle = engine != "messages" and _need_for_messages(agents, venues)
@@ -182,9 +180,6 @@ class Shortcut:
             try:
                 with self._standing_in():
                     self._mirror = Mirror(self._loop, "run", self._residents)
-                from ..compiler.uniforms import fill_uniform
-
-                self.fill_uniform = fill_uniform
             except CannotCompile as reason:
                 failure = reason
         self.seconds += time.perf_counter() - started

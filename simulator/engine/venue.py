@@ -1,7 +1,6 @@
 """All that belongs to one seller in a run."""
 
 import math
-from collections.abc import Callable
 
 from ..model.agents import Market, overrides
 from ..model.arrivals import Timetable
@@ -9,7 +8,6 @@ from ..model.errors import InputError
 from ..model.network import Legs, Network
 from ..model.randomness import Block
 from ..model.rules import Rules
-from ..model.seller import Seller
 from .agents import Agents
 from .auction import Auction
 
@@ -28,7 +26,7 @@ class Venue:
         self.number, self.name, self.seller = number, agents.seller_names[number], agents.sellers[number]
         self.market, self.facts, self._seed = self.seller.market, agents.facts[number], agents.seeds[number]
         self.format = self.seller.mechanism.bid_format(self.facts, Rules(self.facts), self.seller.mechanism)
-        self.seller_talks = any(overrides(self.seller, Seller, method) for method in ("process", "take"))
+        self.seller_talks = self.seller.talks
         self.market_talks = overrides(self.market, Market, "process")
         self.asked_at, self.keeps_time = math.inf, True
         self.market.draw(block := Block.holding(0, self._seed))
@@ -60,9 +58,9 @@ class Venue:
         time = self.timetable.next_time()
         return self.asked_at if time < self.asked_at or (time < math.inf and not self.keeps_time) else time
 
-    def draw(self, round: int, fill_uniform: Callable[..., None] | None = None) -> None:
+    def draw(self, round: int) -> None:
         """Draw everything for the block that holds one of its rounds."""
-        self.market.draw(block := Block.holding(round, self._seed, fill_uniform))
+        self.market.draw(block := Block.holding(round, self._seed))
         self.timetable.draw(block, self.market)
         self.legs.draw(block)
 
