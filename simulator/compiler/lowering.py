@@ -323,7 +323,8 @@ class _CheckedLower(Lower):
         power = self._intrinsic("llvm.pow", left, right)
         if raises:
             made = builder.and_(
-                builder.not_(self._is_finite(power)), builder.and_(self._is_finite(left), self._is_finite(right))
+                builder.not_(self._is_finite(power)),
+                builder.and_(self._is_finite(left), self._is_finite(right)),
             )
             with cgutils.if_unlikely(builder, made):
                 self._raise_if(

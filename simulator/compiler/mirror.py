@@ -53,9 +53,13 @@ class Mirror:
         span = self._survey.spans[id(self._residents[resident])]
         return self._parts[span.start : span.stop]
 
+    def _present_code(self) -> list[Any]:
+        # Residents are not copied in before each call, so they would miss a change to their class.
+        return [self._survey.code(), self._survey.class_attributes() if self._residents else None]
+
     def _code_changed(self, groups: list[Group]) -> bool:
         hides = self._survey.hides_a_method
-        return self._survey.code() != self._code or any(
+        return self._present_code() != self._code or any(
             hides(part) for group in groups for part in group.parts
         )
 
@@ -66,7 +70,7 @@ class Mirror:
             if (entry := entry_for(survey, self._method)).function:
                 break
         self._entry = entry.function
-        self._code, self._records, self._fetched = survey.code(), Records(survey, entry.serials), {}
+        self._code, self._records, self._fetched = self._present_code(), Records(survey, entry.serials), {}
         self._parts = [part for part, _ in survey.parts.values()]
         resident = {place for span in survey.spans.values() for place in span}
         self._visitors = Group(

@@ -6,12 +6,20 @@ from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, DefaultPassBuilder
 from numba.core.typed_passes import NativeLowering, NopythonRewrites, NopythonTypeInference
-from numba.core.untyped_passes import InlineClosureLikes, IRProcessing, RewriteDynamicRaises
+from numba.core.untyped_passes import (
+    InlineClosureLikes,
+    IRProcessing,
+    LiteralPropagationSubPipelinePass,
+    RewriteDynamicRaises,
+)
 
 from ..code.origins import is_users
 from .fidelity import CheckTypes
 from .lowering import CheckedLowering
 from .rewriting import FoldConstants, ReadVariables, Substitute
+
+# One moves reads of arrays past calls that change them. The other answers `isinstance` from Numba's types.
+_UNFAITHFUL = (NopythonRewrites, LiteralPropagationSubPipelinePass)
 
 
 class _CalleeLibrary(JITCodeLibrary):
@@ -69,8 +77,7 @@ class EntryCompiler(Compiler):
         if is_users(self.state.func_id.func.__module__):
             passes.add_pass_after(ReadVariables, InlineClosureLikes)
             passes.add_pass_after(Substitute, RewriteDynamicRaises)
-            # Fusing array expressions would move their reads past calls that change the arrays.
-            passes.passes = [each for each in passes.passes if each[0] is not NopythonRewrites]
+            passes.passes = [each for each in passes.passes if each[0] not in _UNFAITHFUL]
         passes.passes = [
             (CheckedLowering if step is NativeLowering else step, why) for step, why in passes.passes
         ]

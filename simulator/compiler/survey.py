@@ -4,7 +4,6 @@ import enum
 import functools
 import inspect
 import itertools
-import sys
 from collections.abc import Hashable, Iterable
 from types import FunctionType
 from typing import Any
@@ -14,15 +13,23 @@ import numpy as np
 from numba import types
 
 from ..code.origins import is_library, is_ours, is_users
-from ..code.reflection import attributes_used, attributes_written, is_helper, outside_values, users_members
+from ..code.reflection import (
+    SCALARS,
+    attributes_used,
+    attributes_written,
+    is_helper,
+    outside_values,
+    users_members,
+)
 from ..model.markers import SUBSTITUTES, CannotCompile, Constant
 from ..model.messages import Result
 from ..model.round import Item, Outcome, Schedule, Values
 from .assignments import widened
 from .functions import jit, key_of
-from .held import Constants, Replaceable, Scalar, number_type
+from .held import Constants, Replaceable, Scalar, contents, number_type
 from .inheritance import versions_of
 from .parts import ABSENT, AnyPartType, PartListType, PartType
+from .shapes import Shape, intercepts_reads, is_computed
 from .usage import assigned_to_self, grown, strings
 from .values import TEXT, code_of
 
@@ -62,20 +69,6 @@ def _is_part(value: Any) -> bool:
     return not is_library(module) or (module.startswith("scipy.sparse") and hasattr(value, "indptr"))
 
 
-def _attribute(part: Any, name: str) -> Any:
-    """Return a stored attribute or static method, without running a property."""
-    member = next((vars(base)[name] for base in type(part).__mro__ if name in vars(base)), ABSENT)
-    if name in (held := getattr(part, "__dict__", {})) and not hasattr(member, "__set__"):
-        return held[name]
-    if isinstance(member, staticmethod) or inspect.ismemberdescriptor(member):
-        return getattr(part, name, ABSENT)
-    return ABSENT if hasattr(member, "__get__") else member
-
-
-def _is_computed(member: Any) -> bool:
-    return hasattr(member, "__get__") and not inspect.ismemberdescriptor(member)
-
-
 def _reachable(cls: type, name: str) -> list[FunctionType]:
     """Return a method, and the inherited versions that `super()` can lead to."""
     versions = dict.fromkeys([*versions_of(cls, name), *versions_of(cls, f"{name}=")])
@@ -107,19 +100,22 @@ class Survey:
                 known = len(self.names)
                 self.parts: dict[int, tuple[Any, PartType]] = {}
                 self._classes: dict[type, tuple[Hashable, set[str]]] = {}
-                self._shapes: dict[
-                    Hashable, tuple[list[str], list[str], dict[Hashable, tuple[PartType, Any]]]
-                ] = {}
+                self._shapes: dict[Hashable, Shape] = {}
                 self._visiting: set[int] = set()
                 self.root_type = self._part_type(root)
-        self._users_methods = [
-            place for cls in self._classes for place, member in users_members(cls).items() if callable(member)
-        ]
+        members = {place: each for cls in self._classes for place, each in users_members(cls).items()}
+        self._users_methods = [place for place, member in members.items() if callable(member)]
+        self._class_attributes = [place for place in members if place[1] in self.names]
 
     def code(self) -> list[Any]:
         """Return a value that changes if a method is replaced, or a global that users' code reads."""
         functions = [key_of(each) for each in self.functions if not is_ours(each.__module__)]
         return [functions, [vars(cls).get(name) for cls, name in self._users_methods]]
+
+    def class_attributes(self) -> str:
+        """Return a value that changes with any attribute of users' classes that compiled code may read."""
+        values = [vars(cls).get(name) for cls, name in self._class_attributes]
+        return repr([(each if type(each) in SCALARS else id(each), contents(each)) for each in values])
 
     def hides_a_method(self, part: Any) -> bool:
         """Return whether an object has since been given an attribute in place of one of its methods."""
@@ -194,41 +190,39 @@ class Survey:
         return PartListType(variants[0] if len(variants) == 1 else AnyPartType(tuple(variants)))
 
     def _part_type(self, part: Any) -> PartType:
-        if id(part) in self.parts:
-            return self.parts[id(part)][1]
-        if id(part) in self._visiting:
+        identity, parts = id(part), self.parts
+        if identity in parts:
+            return parts[identity][1]
+        if identity in self._visiting:
             raise Unusable("refers back to the object that holds it")
-        self._visiting.add(id(part))
-        first, cls, held = len(self.parts), type(part), getattr(part, "__dict__", None)
-        # Objects of one shape differ in type only through the attributes that are not plain numbers.
-        shape = (
-            (cls, *held, *map(type, held.values())) if held and not hasattr(cls, "__slots__") else id(part)
-        )
-        if shape not in self._shapes:
-            names = sorted(self._class(cls)[1] | (self.names & (held or {}).keys()))
-            plain = [name for name in names if type(_attribute(part, name)) in (float, bool)]
-            self._shapes[shape] = plain, [name for name in names if name not in plain], {}
-        plain, others, known = self._shapes[shape]
-        kinds = tuple([self._kind(part, name) for name in others])
-        if (key := tuple(map(id, kinds))) not in known:
-            pairs = sorted(
-                [*zip(others, kinds, strict=True), *((name, self._kind(part, name)) for name in plain)]
-            )
-            known[key] = self._type_of(cls, pairs), kinds
-        self._visiting.discard(id(part))
-        self.parts[id(part)] = part, known[key][0]
-        if id(part) in self.spans:
-            self.spans[id(part)] = range(first, len(self.parts))
-        return known[key][0]
+        self._visiting.add(identity)
+        first, cls, held = len(parts), type(part), getattr(part, "__dict__", ())
+        if not (shape := self._shapes.get(key := (cls, *held))):
+            names = sorted(self._class(cls)[1] | self.names.intersection(held))
+            shape = self._shapes[key] = Shape(part, names, self._mark)
+        found: PartType | None = shape.known.get(fingerprint := shape.fingerprint(part))
+        if found is None:
+            kinds = [(name, self._kind(cls, name, value)) for name, value in shape.attributes(part).items()]
+            found = shape.known[fingerprint] = self._type_of(cls, kinds)
+        self._visiting.discard(identity)
+        parts[identity] = part, found
+        if identity in self.spans:
+            self.spans[identity] = range(first, len(parts))
+        return found
 
-    def _kind(self, part: Any, name: str) -> Any:
+    def _mark(self, cls: type, name: str, value: Any) -> Hashable:
+        kind = self._kind(cls, name, value)
+        # Numba's types are slow to hash.
+        return kind.serial if type(kind) is PartType else kind
+
+    def _kind(self, cls: type, name: str, value: Any) -> Any:
         """Return an attribute's type, or else why it has none."""
         try:
-            if is_users(getattr(type(part).__getattribute__, "__module__", "builtins")):
+            if value is ABSENT and intercepts_reads(cls):
                 raise Unusable("is read through the class's own __getattribute__; use a property")
-            return self.attribute_type(type(part), name, _attribute(part, name))
+            return self.attribute_type(cls, name, value)
         except Unusable as reason:
-            return sys.intern(str(reason))
+            return str(reason)
 
     def _type_of(self, cls: type, kinds: list[tuple[str, Any]]) -> PartType:
         key = cls, self._class(cls)[0], tuple(kinds)
@@ -262,7 +256,7 @@ class Survey:
             self._assigned[cls] -= {
                 name
                 for name in self._assigned[cls]
-                if hasattr(cls, "__getattr__") or _is_computed(inspect.getattr_static(cls, name, None))
+                if hasattr(cls, "__getattr__") or is_computed(inspect.getattr_static(cls, name, None))
             }
             others = {name for name, method in methods.items() if not method}
             self._classes[cls] = code, others | self._assigned[cls]

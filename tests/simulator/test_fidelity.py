@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 from helpers import assert_engines_agree, uniform_auction
 
-from gavelsim.agents import SecondPrice, Truthful
+from gavelsim.agents import Pacing, SecondPrice, Truthful
 from gavelsim.simulator import AgentError, Bidder, InputError, Market, Mechanism, Scenario
+from gavelsim.simulator.compiler.records import Group
 
 RATE, TABLE, STEPS = 0.0, np.zeros(2), [0.0]
 
@@ -277,3 +278,25 @@ except KeyboardInterrupt:
 def test_ctrl_c_stops_an_endless_loop():
     ended = subprocess.run([sys.executable, "-c", ENDLESS], capture_output=True, text=True, timeout=120)
     assert ended.stdout == "stopped\n", ended.stderr
+
+
+def test_a_change_to_a_class_reaches_every_bidder_of_a_large_population():
+    class Flat(Bidder):
+        level = 1.0
+
+        def bid(self, item, value):
+            return self.level
+
+    def change(simulation):
+        yield simulation.env.timeout(2)
+        Flat.level = 2.0
+
+    run = uniform_auction(bidders=[Flat()] * 300, processes=[change]).run(4, 1, engine="compiled")
+    assert run.table("rounds").revenue.tolist() == [1, 1, 2, 2]
+
+
+def test_a_large_population_is_not_copied_in_for_each_slice_of_a_run(monkeypatch):
+    copied, push = [], Group.push
+    monkeypatch.setattr(Group, "push", lambda group: copied.append(len(group.parts)) or push(group))
+    uniform_auction(bidders=[Pacing(1, 100)] * 1_000).run(100, 1, engine="compiled", log="series")
+    assert 0 < max(copied) < 100
