@@ -6,7 +6,7 @@ import itertools
 import os
 import sys
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import llvmlite
@@ -19,11 +19,12 @@ from numba.core.typing.templates import builtin_registry
 
 from ..code.digest import Digests
 from ..code.origins import IMPORTED_AT, is_library, is_local, is_ours
-from ..code.reflection import SCALARS, globals_read, members_read, nested, outside_values
+from ..code.reflection import SCALARS, nested, outside_values
 from ..model.markers import SUBSTITUTES, CannotCompile
 from .inheritance import without_super
 from .parts import AnyPartType, PartType
 from .survey import Survey
+from .variables import Variable, read_by
 
 # These tell a type from the others of its process.
 _LABELS = {"name", "serial", "_code"}
@@ -71,6 +72,8 @@ class _CodeDigests(Digests):
     def _parts(self, value: Any) -> list[Any]:
         if isinstance(value, types.Type):
             return self._type_parts(value)
+        if isinstance(value, Variable):
+            return [value.symbol]
         if isinstance(value, type) and not is_library(value.__module__):
             return self._class_parts(value)
         if isinstance(value, FunctionType) and not is_library(value.__module__):
@@ -104,21 +107,13 @@ class _CodeDigests(Digests):
             return [function]
         if function not in self._survey.functions:
             return [function.__code__]
-        code, read = function.__code__, outside_values(function)
+        code, read = function.__code__, list(read_by(function).items())
         # Errors and refusals name a file and a line.
         place = code.co_filename, [(each.co_firstlineno, each.co_linetable) for each in nested(code)]
-        members = [
-            {
-                name: each if type(each) in SCALARS else None
-                for name, each in members_read(module, function).items()
-            }
-            for module in read
-            if isinstance(module, ModuleType)
-        ]
         return [
             *(function.__module__, function.__qualname__, code, place, _can_call_super(function)),
             *(code.co_argcount, code.co_kwonlyargcount, code.co_flags, code.co_freevars),
-            *(function.__defaults__, function.__kwdefaults__, list(globals_read(function)), read, members),
+            *(function.__defaults__, function.__kwdefaults__, read),
         ]
 
 
