@@ -42,6 +42,7 @@ nav:
       - guides/agents.md
       - guides/processes.md
       - guides/compiling.md
+      - guides/cache.md
       - guides/networks.md
       - guides/auction-formats.md
       - guides/adaptive-bidders.md

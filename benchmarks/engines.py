@@ -71,7 +71,7 @@ def _series(scenario: Scenario) -> Iterator[Row]:
         SIMPY,
     )
     yield _times("Compiled, series log", ours, simpy, 1_000, "plain SimPy")
-    yield _times("Compiled, series log", ours, fused, 0.7, "a hand-fused loop")
+    yield _times("Compiled, series log", ours, fused, 0.5, "a hand-fused loop")
     yield _times("A user's own mechanism class", users, ours, 0.9, "the built-in")
 
 

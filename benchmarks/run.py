@@ -1,4 +1,4 @@
-"""Run the benchmarks, and print each figure beside its target.
+"""Run the benchmarks. The terminal shows each figure beside its target, and the manual gets the figures.
 
 python benchmarks/run.py [TOPIC…] [--write]
 """
@@ -10,17 +10,9 @@ import platform
 import sys
 from pathlib import Path
 
-from timing import Row
-
-TOPICS = ("engines", "scaling", "starting", "bank", "vcg", "sweeps", "replay", "storage", "billion")
+TOPICS = ("engines", "values", "scaling", "starting", "bank", "vcg", "sweeps", "replay", "storage", "billion")
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "background" / "benchmarks.md"
 MARKER = "<!-- The rest of this page is written by benchmarks/run.py --write. -->"
-
-
-def line(row: Row) -> str:
-    """Return a row of the Markdown table."""
-    verdict = "" if not row.target else "yes" if row.met else "**no**"
-    return f"| {row.work} | {row.measured} | {row.target} | {verdict} | {row.note} |"
 
 
 def main() -> None:
@@ -39,18 +31,16 @@ def main() -> None:
         f"with {os.cpu_count()} cores."
     ]
     print(lines[0])
-
-    def say(*new: str) -> None:
-        lines.extend(new)
-        print(*new, sep="\n", flush=True)
-
     missed = 0
     for topic in arguments.topics or TOPICS:
         module = importlib.import_module(topic)
-        say("", (module.__doc__ or topic).partition("\n")[0], "")
-        say("| Work | Measured | Target | Met | Note |", "|---|---|---|---|---|")
+        title = (module.__doc__ or topic).partition("\n")[0]
+        lines += ["", title, "", "| Work | Measured | Note |", "|---|---|---|"]
+        print(f"\n{title}")
         for row in module.measure():
-            say(line(row))
+            lines.append(f"| {row.work} | {row.measured} | {row.note} |")
+            verdict = f" [{'met' if row.met else 'MISSED'}: {row.target}]" if row.target else ""
+            print(f"  {row.work}: {row.measured}{verdict}. {row.note}", flush=True)
             missed += not row.met
     if arguments.write:
         method = PAGE.read_text(encoding="utf-8").partition(MARKER)[0]

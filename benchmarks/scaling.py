@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Iterator
 
+import numpy as np
 from scipy import stats
 from timing import Row, in_new_process, rates
 
-from gavelsim.agents import SecondPrice, Shading, Truthful
+from gavelsim.agents import Pacing, SecondPrice, Shading, Truthful
 from gavelsim.markets import PrivateValues
 from gavelsim.simulator import Bidder, Item, Result, Scenario
 
@@ -52,6 +53,31 @@ def _bidders() -> Iterator[Row]:
     )
 
 
+def pacers(population: int, rounds: int) -> Scenario:
+    """Return auctions among 20 of some pacing bidders, whose budgets bind over a run."""
+    market = PrivateValues(stats.uniform(), participants=20 if population > 20 else None)
+    budgets = np.random.default_rng(1).uniform(0.2, 0.8, population) * rounds / population
+    return Scenario(market, SecondPrice(), [Pacing(budget, rounds) for budget in budgets.tolist()])
+
+
+def _population() -> Iterator[Row]:
+    rounds = 20_000_000
+
+    def run(scenario: Scenario, _: int) -> None:
+        scenario.run(rounds, 1, log="series", engine="compiled")
+
+    for population in (20, 100):
+        pacers(population, 100).run(100, 1, log="series", engine="compiled")
+    runs = [(functools.partial(run, pacers(n, rounds)), 20 * rounds) for n in (20, 100_000)]
+    few, many = rates(*runs, repeats=2)
+    note = f"{1e9 / many:.1f} against {1e9 / few:.1f} ns a bid, over {rounds:,} rounds, setting up included"
+    work = "100,000 pacing bidders, 20 in each round"
+    yield Row(work, f"{few / many:.2f}× the cost of 20", "3×", few / many <= 3, note)
+    code = "from scaling import pacers; pacers(100_000, 10**6).run(10**6, 1, None, 'series')"
+    peak = in_new_process(code)[1]
+    yield Row("The same: peak memory", f"{peak:,.0f} MB", "under 1 GB", peak < 1_000)
+
+
 def _memory() -> Iterator[Row]:
     for log, engine, rounds in (
         ("'full'", "compiled", 2_000_000),
@@ -69,5 +95,5 @@ def _memory() -> Iterator[Row]:
 
 
 def measure() -> Iterator[Row]:
-    for part in (_bidders, _memory):
+    for part in (_bidders, _population, _memory):
         yield from part()
