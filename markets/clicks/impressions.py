@@ -110,12 +110,15 @@ class ClickValues(CorrelatedValues):
 
     def reveal(self, item: Item, values: Values) -> None:
         for seat in range(item.seats):
-            values.value[seat] = self._draws.value(item.row, seat) * self._rates[item.row]
+            for_a_click = self._draws.value(item.row, seat)
+            values.value[seat] = for_a_click * self._rates[item.row]
+            # Kept here for `settle`, by when a later block may have been drawn. NaN stands for no click.
+            values.worth[seat] = for_a_click if self._clicked[item.row] else math.nan
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
         for seat in range(item.seats):
-            clicks = outcome.allocation[seat] * self._clicked[item.row]
-            values.worth[seat] = clicks * self._draws.value(item.row, seat)
+            clicks = 0.0 if math.isnan(values.worth[seat]) else outcome.allocation[seat]
+            values.worth[seat] = clicks * values.worth[seat] if clicks else 0.0
             self.impressions += outcome.allocation[seat]
             self.clicks += clicks
 

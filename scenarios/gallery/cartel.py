@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from scipy import stats
 
 from gavelsim.agents import SecondPrice, Truthful
+from gavelsim.agents.flags import check_flag
 from gavelsim.markets import PrivateValues
 from gavelsim.simulator import NO_BID, Bid, Bidder, BidderHandle, Call, Link, Scenario
 
@@ -41,7 +42,8 @@ def scenario(ring: bool = True, reserve: float = 0.0) -> Scenario:
     return Scenario(
         market=PrivateValues(stats.uniform()),
         mechanism=SecondPrice(reserve),
-        bidders=(members if ring else dict.fromkeys(members, Truthful())) | {"outsider": Truthful()},
+        bidders=(members if check_flag("ring", ring) else dict.fromkeys(members, Truthful()))
+        | {"outsider": Truthful()},
         network=Link(latency=0.05),
         deadline=0.5,
     )

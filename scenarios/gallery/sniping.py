@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from scipy import stats
 
 from gavelsim.agents import OpenAuction, Outbid, SecondPrice, Truthful
+from gavelsim.agents.flags import check_flag
 from gavelsim.markets import PrivateValues
 from gavelsim.simulator import Bid, Bidder, BidderHandle, Call, Link, Result, Scenario, check_number
 
@@ -53,7 +54,7 @@ def scenario(snipes: bool = True, extension: float = 0.0, step: float = 0.1) -> 
     return Scenario(
         sellers=[auction],
         bidders={
-            "expert": Sniper(lead=0.015) if snipes else Truthful(),
+            "expert": Sniper(lead=0.015) if check_flag("snipes", snipes) else Truthful(),
             "rival": Incremental(check_number("step", step, 0.01, 1)),
         },
         network=Link(latency=0.01),

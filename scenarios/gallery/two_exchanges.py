@@ -10,6 +10,7 @@ from gavelsim.simulator import Link, Poisson, Scenario, Seller, check_count, che
 def scenario(floor: float = 0.3, rate: float = 0.05, period: int = 10_000, latency: float = 0.0) -> Scenario:
     """Four advertisers may each spend `rate` a round, counting the rounds of both exchanges."""
     budget = check_number("rate", rate, low=0) * check_count("period", period, low=1)
+    floor = check_number("floor", floor)
     return Scenario(
         sellers={
             "open": Seller(PrivateValues(stats.uniform()), SecondPrice(), Poisson(2)),

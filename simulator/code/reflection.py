@@ -22,7 +22,7 @@ def state_of(part: Any) -> dict[str, Any]:
     for name in _slots(type(part)):  # type: ignore[arg-type]
         if hasattr(part, name):
             held[name] = getattr(part, name)
-    for name in getattr(part, "transient", ()):
+    for name in getattr(type(part), "transient", ()):
         held.pop(name, None)
     return held
 
@@ -115,6 +115,17 @@ def outside_values(function: FunctionType) -> list[Any]:
             members = members_read(value, function).values()
             values.extend(each for each in members if not any(each is seen for seen in values))
     return values
+
+
+def attributes_reached(cls: type, method: str) -> set[str]:
+    """Return the attribute names that a method may use, through helpers and its object's other methods."""
+    names = [method]
+    for name in names:
+        for member in (vars(base).get(name) for base in cls.__mro__):
+            if is_helper(function := getattr(member, "fget", member)):
+                used = {each for helper in with_helpers(function) for each in attributes_used(helper)}  # type: ignore[arg-type]
+                names += used.difference(names)
+    return set(names)
 
 
 def with_helpers(function: FunctionType) -> list[FunctionType]:

@@ -88,7 +88,8 @@ def _install(bits: Any, state: tuple[Any, Any], entropy: Any) -> None:
 
 def _reached(waiting: list[Any]) -> list[Any]:
     """Return the users' classes and functions that some settings reach, and libraries' objects."""
-    found, seen = [], {}
+    found: list[Any] = []
+    seen = {}
     while waiting:
         value = waiting.pop()
         if id(value) in seen or type(value) in SCALARS or isinstance(value, np.ndarray):

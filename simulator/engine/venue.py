@@ -2,6 +2,7 @@
 
 import math
 
+from ..code.reflection import attributes_reached
 from ..model.agents import Market, overrides
 from ..model.arrivals import Timetable
 from ..model.errors import InputError
@@ -33,7 +34,11 @@ class Venue:
         self.timetable = Timetable(self.seller.arrivals, self.market, self.facts.rounds, block)
         bidders = range(len(agents.sellers), len(agents.sellers) + agents.population)
         self.legs = Legs(network, number, bidders, self.facts.crowd, self.seller.deadline)
-        self.is_sequential = self.facts.sequential or self.seller.mechanism.sequential
+        # By the time that an overlapped round settles, the next block may have been drawn.
+        self._settles_by_row = overrides(self.market, Market, "settle") and "row" in attributes_reached(
+            type(self.market), "settle"
+        )
+        self.is_sequential = self.facts.sequential or self.seller.mechanism.sequential or self._settles_by_row
         if self.is_sequential and not self.market_talks and (why := self.overlap()):
             raise InputError(f"{self.needs_sequence()}, but {why}")
         self.legs.draw(block)
@@ -41,7 +46,10 @@ class Venue:
     def needs_sequence(self) -> str:
         """Say who cannot have auctions overlap."""
         who = self.seller.mechanism if self.seller.mechanism.sequential else self.market
-        return f"{type(who).__name__} needs each round to close before the next opens"
+        need = f"{type(who).__name__} needs each round to close before the next opens"
+        if self.facts.sequential or self.seller.mechanism.sequential:
+            return need
+        return f"{need}, as its settle reads item.row (have reveal keep that in values.worth instead)"
 
     def overlap(self) -> str | None:
         """Return why an auction may still be open when the next one opens, if it may."""

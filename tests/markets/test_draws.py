@@ -10,7 +10,7 @@ from scipy import stats
 
 from gavelsim.agents import FirstPrice, MonopolyPrice, SecondPrice, Shading, Truthful
 from gavelsim.markets import ClickValues, CorrelatedValues, Fixed, PrivateValues
-from gavelsim.simulator import Link, Scenario, resume
+from gavelsim.simulator import InputError, Link, Scenario, resume
 from gavelsim.simulator.model import draws, randomness
 
 HISTOGRAM = stats.rv_histogram(([3, 0, 1], [0, 1, 2, 3.0])).freeze()
@@ -102,6 +102,19 @@ def test_a_click_is_worth_its_own_rounds_value_when_auctions_overlap(engine):
     assert len(won) == 1_100 and won.worth.tolist() == (2 * won.value).tolist()
 
 
+def test_a_market_that_settles_by_the_blocks_row_cannot_have_auctions_overlap():
+    class Late(PrivateValues):
+        def luck(self, item):
+            return item.row % 2
+
+        def settle(self, item, values, outcome):
+            values.worth[:] = outcome.allocation * self.luck(item)
+
+    assert auction(Late(stats.uniform()), network=Link(0.2)).run(10, 1).summary.welfare == 5
+    with pytest.raises(InputError, match=r"Late needs each round to close.*settle reads item\.row"):
+        auction(Late(stats.uniform()), network=Link(2.2)).run(10, 1)
+
+
 def test_shifted_atoms_keep_their_fractions_and_earn_the_monopoly_revenue():
     coin = stats.bernoulli(0.5, loc=0.5)
     run = Scenario(PrivateValues(coin), MonopolyPrice(coin), [Truthful()]).run(4_000, 1)
@@ -129,6 +142,9 @@ class ScalarQuantiles(Sampler):
 
 
 class OwnFamily(stats.rv_continuous):
+    def _pdf(self, x):
+        return np.exp(-x / 2) / 2
+
     def _rvs(self, size, random_state):
         return random_state.exponential(2, size)
 

@@ -111,17 +111,17 @@ def test_a_long_replay_compiles_and_any_matches_pandas_across_blocks(auctions, e
     assert summary.revenue == best.groupby("auction").nth(1).sum()
 
 
-def test_a_mechanism_that_cannot_compile_runs_on_messages():
+def test_a_mechanism_that_cannot_compile_is_called_as_python():
     @dataclass
     class Tariff(SecondPrice):
         def __post_init__(self):
             self.prices = {"flat": 3.0}
 
         def charge(self, bid, to_beat):
-            return self.prices["flat"]
+            return self.prices.pop("never", 3.0)
 
     summary = replay(SMALL, **COLUMNS, mechanism=Tariff(), engine="eager").summary
-    assert (summary.engine, summary.revenue) == ("messages", 6)
+    assert summary.revenue == 6 and "Tariff" in summary.reason
 
 
 @pytest.mark.parametrize("name", [name for name, cls in mechanisms().items() if cls.sells == ("item",)])

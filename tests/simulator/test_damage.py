@@ -39,7 +39,7 @@ def files_of(folder):
 def stored(tmp_path_factory):
     """A finished run with three commits, and its tables."""
     folder = tmp_path_factory.mktemp("stored")
-    auction().run(100, 1, folder)
+    auction().run(100, 1, folder, engine="messages")
     resume(folder, 500)
     run = resume(folder, 600)
     assert_same_log(run, auction().run(600, seed=1))

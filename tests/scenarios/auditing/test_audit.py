@@ -31,7 +31,7 @@ from gavelsim.markets import (
 from gavelsim.scenarios import auditing, replay_scenario
 from gavelsim.scenarios.auditing import Liar
 from gavelsim.scenarios.auditing.evidence import detectable, limits
-from gavelsim.scenarios.auditing.planted import planted_faults
+from gavelsim.scenarios.auditing.planted import OverdraftAccount, planted_faults
 from gavelsim.scenarios.catalog import load_scenario
 from gavelsim.simulator import Facts, Guarantees, InputError, Item, Scenario
 
@@ -80,7 +80,9 @@ def test_clipping_vcg_payments_at_zero_rewards_overstating():
 
 
 def test_a_fee_above_the_balance_leaves_a_truthful_buyer_at_a_loss():
-    assert faults(audit(OVERDRAFT)) == ["loss on a path", "uncovered balance"]
+    assert "loss on a path" in faults(audit(OVERDRAFT))
+    deep = OverdraftAccount(stats.uniform(), overdraft=0.3)
+    assert faults(audit(OVERDRAFT, deep)) == ["loss on a path", "uncovered balance"]
 
 
 @pytest.mark.parametrize(

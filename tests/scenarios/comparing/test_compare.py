@@ -277,11 +277,11 @@ def test_a_scenario_that_cannot_be_built_at_one_point_costs_no_other():
     assert rows(result).seeds.tolist() == [0, 3]
 
 
-def test_a_sweep_of_short_runs_compiles_once_and_falls_back_where_it_cannot():
+def test_a_sweep_of_short_runs_compiles_once_and_calls_python_where_it_cannot():
     grid = {"reserve": [0, *np.linspace(0.1, 0.9, 9)]}
     result = compare(TWO, [SecondPrice(), Uncompilable()], grid, rounds=1300, seeds=4)
     engines = result.timings.groupby("mechanism").engine.agg(set).to_dict()
-    assert engines == {"SecondPrice": {"compiled"}, "Uncompilable": {"messages"}}
+    assert engines == {"SecondPrice": {"compiled"}, "Uncompilable": {"compiled"}}
     assert (result.timings.query("mechanism == 'SecondPrice'").compilations[1:] == 0).all()
     assert result.differences.estimate.abs().max() < 1e-12
 

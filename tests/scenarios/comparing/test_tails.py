@@ -1,5 +1,6 @@
 import collections
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -96,7 +97,8 @@ def test_plots_and_reports_draw_no_band_under_a_heavy_tail(tmp_path):
     for figure in (plots.welfare(runs), late, plots.regret(result), plots.estimates(result, "welfare")):
         assert not figure.axes[0].collections
         assert "where the tail is heavy" in figure.axes[0].get_title("right")
-    assert len(plots.revenue(runs).axes[0].collections) == 1
+    capped = replace(scenario, market=PrivateValues(stats.truncpareto(1.1, 5)))
+    assert len(plots.welfare([capped.run(1_000, seed) for seed in range(10)]).axes[0].collections) == 1
     assert "There is no interval for" in report(result, tmp_path / "page.html").read_text()
 
 
