@@ -59,8 +59,8 @@ class Participants:
         while len(rows):
             some.view(np.uint32).sort(axis=1)  # Without a sign, empty seats come last.
             flat = some.ravel()
-            twice = np.flatnonzero((flat[1:] == flat[:-1]) & (flat[1:] >= 0)) + 1
-            twice = twice[twice % self.most > 0]
+            twice = np.flatnonzero(flat[1:] == flat[:-1]) + 1
+            twice = twice[(flat[twice] >= 0) & (twice % self.most > 0)]
             flat[twice] = generator.integers(population, size=len(twice), dtype=np.int32)
             if some is not bidders:
                 bidders[rows] = some

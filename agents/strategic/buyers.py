@@ -78,7 +78,7 @@ class BestResponse(Bidder):
             )
         self._seller, self._free = seller, self.bids is None
         # Smaller gains are within the error of a grid.
-        self._least_gain = law.mean * (1e-5 if self._free else 1e-12)
+        self._least_gain = law.mean * (4e-6 if self._free else 1e-12)
         item, bids = lone_item(0, self._bound), None if self._free else self._bids
         self.plan = Plan(copy.deepcopy(seller), item, law, self.discount, self.rounds, bids)
 

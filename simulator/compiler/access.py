@@ -133,7 +133,7 @@ def _stack_copy(context: Any, builder: Any, part: Any, record: Any, seats: int) 
             store_words(builder, copy, field.word, [_stack_copy(context, builder, field.type, inner, seats)])
         elif seats and name in part.cls.by_seat:
             data = cgutils.alloca_once(builder, context.get_data_type(field.type.dtype), size=seats)
-            store_words(builder, copy, field.word, [data, WORD(seats)])
+            store_words(builder, copy, field.word, [data, WORD(seats), WORD(8)])
     return copy
 
 

@@ -3,12 +3,16 @@
 import operator
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from .parts import WORD, PartIteratorType, PartListType, load_word
+from ..model.markers import SUBSTITUTES, prefetch
+from .parts import WORD, PartIteratorType, PartListType, PartType, load_word, variants_of
+
+_WORDS_A_LINE, _MOST_PREFETCHED_WORDS = 8, 64
 
 register_model(PartListType)(models.OpaqueModel)
 
@@ -56,6 +60,34 @@ def _lower_element(context: Any, builder: Any, signature: Any, values: list[Any]
         with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, length)):
             context.call_conv.return_user_exc(builder, IndexError, ("list index out of range",))
     return _element(builder, parts, index)
+
+
+def _words_held(part: PartType) -> int:
+    """Return the size of the records that come just before a part's own, if it shares none of them."""
+    held = [field.type for field in part.fields.values() if isinstance(field.type, PartType)]
+    return sum(each.words + _words_held(each) for each in held)
+
+
+@intrinsic
+def _prefetch(typing_context: Any, parts: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        record, variants = _element(builder, *values), variants_of(parts.element)
+        last = max(each.words for each in variants) - 1
+        first = max(-max(map(_words_held, variants)), last - _MOST_PREFETCHED_WORDS)
+        hints = [cgutils.int32_t(hint) for hint in (1, 3, 1)]  # to be written, and soon; it is data
+        function = builder.module.declare_intrinsic(
+            "llvm.prefetch",
+            [cgutils.voidptr_t],
+            ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(hint.type for hint in hints)]),
+        )
+        for word in (*range(first, last, _WORDS_A_LINE), last):
+            builder.call(function, [builder.gep(record, [WORD(8 * word)]), *hints])
+        return context.get_dummy_value()
+
+    return types.none(parts, types.intp), emit
+
+
+SUBSTITUTES[prefetch] = _prefetch
 
 
 @lower_builtin("getiter", PartListType)

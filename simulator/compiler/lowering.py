@@ -17,10 +17,12 @@ from numba.core.typed_passes import NativeLowering
 
 from ..code.origins import is_users
 from ..model.errors import AgentError
+from ..model.round import Outcome
 from .allowed import MATH, TO_INT, kind
 from .assignments import is_copied, is_unchanged
-from .flow import callee, is_numpys
+from .flow import callee, is_numpys, sources
 from .parts import WORD
+from .seats import store_by_masks
 from .substitutes import TOO_LARGE, check_index
 
 _FLOAT = llvm.DoubleType()
@@ -104,7 +106,29 @@ class _CheckedLower(Lower):
             ):
                 with self._copy_of(statement.value):
                     return super().lower_inst(statement)
+        if isinstance(statement, ir.SetItem) and self._picks_a_seat(statement):
+            return self._store_in_seat(statement)
         super().lower_inst(statement)
+
+    def _picks_a_seat(self, statement: Any) -> bool:
+        """Return whether a statement sets one entry of the outcome's, other than in a loop over seats."""
+        if kind(self.typeof(statement.index.name)) != "i" or kind(self.typeof(statement.value.name)) not in "bif":
+            return False
+        if any(getattr(each, "op", None) == "pair_first" for each in sources(self.func_ir, statement.index)):
+            return False
+        return all(
+            getattr(each, "op", None) == "getattr" and getattr(self.typeof(each.value.name), "cls", None) is Outcome
+            for each in sources(self.func_ir, statement.target)
+        )
+
+    def _store_in_seat(self, statement: Any) -> None:
+        builder, target, seat = self.builder, statement.target, self._as(statement.index, types.intp)
+        array = self.context.make_array(self.typeof(target.name))(self.context, builder, self.loadvar(target.name))
+        (length,) = self._shape(target)
+        seat = builder.select(cgutils.is_neg_int(builder, seat), builder.add(seat, length), seat)
+        if self._users:
+            self._raise_if(builder.icmp_unsigned(">=", seat, length), IndexError, "index is out of bounds")
+        store_by_masks(builder, array.data, length, seat, self._as(statement.value, types.float64))
 
     @contextlib.contextmanager
     def _copy_of(self, variable: Any) -> Iterator[None]:

@@ -30,9 +30,10 @@ class Mirror:
             check_code: Whether a method may have been replaced, or a global that users' code reads.
         """
         groups = [self._visitors, *self._fetched.values()]
-        if (check_code and self._code_changed(groups)) or not all(group.push() for group in groups):
+        is_stale = check_code and self._code_changed(groups)
+        if is_stale or not all(group.push() for group in groups):
             self.fetch(None)
-            self._build()
+            self._build(None if is_stale else self._survey)
         self._fetched: dict[int, Group] = {}
         try:
             self._entry(self._records.address(self._root))
@@ -63,13 +64,14 @@ class Mirror:
             hides(part) for group in groups for part in group.parts
         )
 
-    def _build(self) -> None:
+    def _build(self, survey: Survey | None = None) -> None:
         self._residents = self._find_residents()
-        while True:
-            self._survey = survey = Survey(self._root, self._method, self._residents)
-            if (entry := entry_for(survey, self._method)).function:
-                break
-        self._entry = entry.function
+        if survey:
+            survey.walk(self._root, self._residents)
+        while not (survey and (entry := entry_for(survey, self._method)).function):
+            survey = Survey(self._root, self._method, self._residents)
+        self._survey: Survey = survey
+        self._entry: Any = entry.function
         self._code, self._records, self._fetched = self._present_code(), Records(survey, entry.serials), {}
         self._parts = [part for part, _ in survey.parts.values()]
         resident = {place for span in survey.spans.values() for place in span}

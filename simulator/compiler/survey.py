@@ -4,7 +4,7 @@ import enum
 import functools
 import inspect
 import itertools
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -85,24 +85,30 @@ class Survey:
         spans: For each of the `spanned` objects, by identity, where it and its own parts lie in `parts`.
     """
 
-    def __init__(self, root: Any, method: str, spanned: Iterable[Any] = ()) -> None:
+    def __init__(self, root: Any, method: str, spanned: Sequence[Any] = ()) -> None:
         self.names = {method, *_ROUND_NAMES}
         self.written: set[str] = set()
         self.functions: set[FunctionType] = set()
-        self.spans = dict.fromkeys(map(id, spanned), range(0))
         self._methods: dict[type, set[str]] = {}
         self._assigned: dict[type, set[str]] = {}
         self._grown: set[str] = set()
+        self._classes: dict[type, tuple[Hashable, set[str]]] = {}
+        self._shapes: dict[Hashable, Shape] = {}
         # Names are sought in a sample of each long list first, so that the whole is seldom walked twice.
         for self._sampling in (True, False):
-            known = -1
-            while known != len(self.names):
-                known = len(self.names)
-                self.parts: dict[int, tuple[Any, PartType]] = {}
-                self._classes: dict[type, tuple[Hashable, set[str]]] = {}
-                self._shapes: dict[Hashable, Shape] = {}
-                self._visiting: set[int] = set()
-                self.root_type = self._part_type(root)
+            self.walk(root, spanned)
+
+    def walk(self, root: Any, spanned: Sequence[Any]) -> None:
+        """Find the parts anew, as is enough when some have been replaced but no code has."""
+        self.spans = dict.fromkeys(map(id, spanned), range(0))
+        while True:
+            known = len(self.names)
+            self.parts: dict[int, tuple[Any, PartType]] = {}
+            self._visiting: set[int] = set()
+            self.root_type = self._part_type(root)
+            if known == len(self.names):
+                break
+            self._classes, self._shapes = {}, {}
         members = {place: each for cls in self._classes for place, each in users_members(cls).items()}
         self._users_methods = [place for place, member in members.items() if callable(member)]
         self._class_attributes = [place for place in members if place[1] in self.names]

@@ -9,7 +9,7 @@ import numpy as np
 from ..log.buffer import LogBuffer
 from ..log.ledger import Ledger
 from ..model.agents import NEVER, Agent, Market, overrides
-from ..model.markers import Constant, compiled_as
+from ..model.markers import Constant, compiled_as, prefetch
 from ..model.messages import Result
 from ..model.round import NO_BID, NO_TAGS, Item, Tags
 from ..model.rules import BAD_WORTH, MARKET_RETURNED
@@ -20,7 +20,7 @@ from .probe import Probes
 if TYPE_CHECKING:
     from .venue import Venue
 
-_UNROLLED_SEATS = 8
+_UNROLLED_SEATS, _CACHED_BIDDERS = 8, 256
 
 
 class Alarm:
@@ -77,6 +77,7 @@ class Auction:
             Constant(bool(probes.seat_tags)),
         )
         self.crowd, self.featured = Constant(facts.crowd > 0), Constant(facts.features > 0)
+        self.far_apart = Constant(self.crowd and not self.shared and len(self.bidders) > _CACHED_BIDDERS)
         self.settles = Constant(overrides(self.market, Market, "settle"))
         self.scheduled = Constant(format.scheduled or facts.steps > 0)
         unrolled = facts.seats <= _UNROLLED_SEATS and not facts.crowd
@@ -127,6 +128,9 @@ class Auction:
         sale = self._new_sale(spare, item)
         if self.crowd:
             self.rules.check_bidders(sale)
+        if self.far_apart:
+            for bidder in sale.bidders:
+                prefetch(self.bidders, bidder)
         self.mechanism.open(item)
         if item.allocation:
             self.rules.check_choice(item)

@@ -182,8 +182,15 @@ class Draws:
 
     def _compute_row(self, row: int, values: Floats) -> None:
         if self._crowd:
-            for seat in range(len(values)):
-                values[seat] = self.value(row, seat)
+            if len(self._kinds) == 1 and self._firsts[0] < 0 and row >= self._stop:
+                # Without branches, so that the seats are computed side by side.
+                seated, key, round = self._seated[row], self._key, self._first_round + row
+                low, span = self._lines[0, 0], self._lines[0, 1]
+                for seat in range(len(values)):
+                    values[seat] = low + span * uniform_of(keyed_bits(key, seated[seat], round))
+            else:
+                for seat in range(len(values)):
+                    values[seat] = self.value(row, seat)
         else:
             if not self._first <= row < self._stop:
                 self._look_ahead(row)

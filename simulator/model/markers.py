@@ -70,6 +70,10 @@ def overwrite(target: T, source: T) -> T:
     raise NotImplementedError("overwrite exists only in compiled code")
 
 
+def prefetch(parts: Any, index: int) -> None:
+    """Have the processor start to fetch one of a list of parts, with all the parts that it holds."""
+
+
 def call_address(address: Any, argument: int) -> int:
     """Call a C function that takes and returns one machine word."""
     raise NotImplementedError("call_address exists only in compiled code")

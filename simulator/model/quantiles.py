@@ -186,7 +186,7 @@ class Table:
             # A product of matrices might round otherwise for another number of cells.
             terms: Any = sum(_FIT_AND_MISFIT[:, [at]] * (exact[at] - exact[0]) for at in range(1, 8))
             spread, span = greatest - least, np.abs(np.abs(chances[-1]) - np.abs(chances[0]))
-            # A chance's own rounding excuses a misfit, but must not excuse a jump that splitting has cornered.
+            # A chance's own rounding excuses a misfit, but not a jump that splitting has cornered.
             blur = np.minimum(_ROUNDING / span, np.where(widths < 1, 1e-3, np.inf))
             allowed = _TOLERANCE * np.abs(exact).max(axis=0) + spread * blur
             fits = spread == 0 if self._discrete else np.abs(terms[6:]).max(axis=0) <= allowed

@@ -109,7 +109,7 @@ def test_lies_cannot_be_counted_where_values_have_no_bound():
 
 
 def test_her_misreport_stays_within_the_papers_bound_where_that_binds():
-    lies = measure_lies(bank_account_strategic.scenario(error=0.05, exploration=0.6, discount=0.3), 300, 1)
+    lies = measure_lies(bank_account_strategic.scenario(error=0.05, exploration=0.6, discount=0.3), 2_000, 1)
     assert 0 < lies.largest_misreport < misreport_bound(0.6, 0.05, 0.3) < 0.4
 
 
