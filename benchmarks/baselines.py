@@ -11,6 +11,8 @@ import simpy
 from timing import best_of
 
 BIDDERS = 5
+AHEAD = 64
+"""Rounds whose values are computed side by side, as gavelsim's are."""
 
 
 def plain_simpy(rounds: int) -> list[tuple[int, int, float, float]]:
@@ -97,19 +99,24 @@ def uniform(position: int) -> float:
 @numba.njit
 def _fused(rounds: int, reserve: float, utilities: Any) -> tuple[float, float]:
     revenue = welfare = 0.0
-    for round in range(rounds):
-        winner, best, second = 0, -np.inf, -np.inf
+    bids = np.empty((BIDDERS, AHEAD))
+    for first in range(0, rounds, AHEAD):
         for index in range(BIDDERS):
-            bid = uniform(round * BIDDERS + index)
-            lower = bid if bid < best else best
-            second = lower if lower > second else second
-            winner = index if bid > best else winner
-            best = bid if bid > best else best
-        if best >= reserve:
-            price = second if second > reserve else reserve
-            revenue += price
-            welfare += best
-            utilities[np.uint64(winner)] += best - price
+            for at in range(AHEAD):
+                bids[index, at] = uniform((index << 42) + first + at)
+        for at in range(min(AHEAD, rounds - first)):
+            winner, best, second = 0, -np.inf, -np.inf
+            for index in range(BIDDERS):
+                bid = bids[index, at]
+                lower = bid if bid < best else best
+                second = lower if lower > second else second
+                winner = index if bid > best else winner
+                best = bid if bid > best else best
+            if best >= reserve:
+                price = second if second > reserve else reserve
+                revenue += price
+                welfare += best
+                utilities[np.uint64(winner)] += best - price
     return revenue, welfare
 
 

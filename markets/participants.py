@@ -68,6 +68,10 @@ class Participants:
             some = bidders[rows]
         return bidders
 
+    def following(self, item: Item) -> NDArray[np.int32]:
+        """Return the next round's participants, as far as they are drawn."""
+        return self._bidders[min(item.row + 1, len(self._bidders) - 1)]
+
     def seat(self, item: Item) -> None:
         """Put a round's participants in its item."""
         item.seats = int(self._counts[item.row])

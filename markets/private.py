@@ -55,6 +55,11 @@ class PrivateValues(Market):
     def invite(self, item: Item) -> None:
         self._seating.seat(item)  # type: ignore[union-attr]
 
+    def _foresee(self, item: Item) -> Any:
+        if self._seating is None:
+            return item.bidders
+        return self._seating.following(item)
+
     def reveal(self, item: Item, values: Values) -> None:
         self._draws.fill(item.row, values.value)
 

@@ -26,7 +26,8 @@ class SealedBid(Mechanism):
     def sell(self, item: Item, bids: Bids, outcome: Outcome) -> None:
         """Run the auction at the item's reserve."""
         winner, best, second = highest(bids, self.random)
-        outcome.feedback[: len(bids)] = max(best, item.reserve)
+        for seat in range(len(bids)):
+            outcome.feedback[seat] = max(best, item.reserve)
         if meets(best, item.reserve):
             to_beat = max(second, item.reserve)
             outcome.allocation[winner] = 1.0

@@ -69,22 +69,27 @@ def _words_held(part: PartType) -> int:
 
 
 @intrinsic
-def _prefetch(typing_context: Any, parts: Any, index: Any) -> Any:
+def _prefetch(typing_context: Any, entries: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        record, variants = _element(builder, *values), variants_of(parts.element)
-        last = max(each.words for each in variants) - 1
-        first = max(-max(map(_words_held, variants)), last - _MOST_PREFETCHED_WORDS)
-        hints = [cgutils.int32_t(hint) for hint in (1, 3, 1)]  # to be written, and soon; it is data
+        if isinstance(entries, types.Array):
+            data = context.make_array(entries)(context, builder, values[0]).data
+            start, words = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t), [0]
+        else:
+            start, variants = _element(builder, *values), variants_of(entries.element)
+            last = max(each.words for each in variants) - 1
+            first = max(-max(map(_words_held, variants)), last - _MOST_PREFETCHED_WORDS)
+            words = [*range(first, last, _WORDS_A_LINE), last]
+        hints = [cgutils.int32_t(hint) for hint in (1, 3, 1)]  # data, to be written soon
         function = builder.module.declare_intrinsic(
             "llvm.prefetch",
             [cgutils.voidptr_t],
             ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(hint.type for hint in hints)]),
         )
-        for word in (*range(first, last, _WORDS_A_LINE), last):
-            builder.call(function, [builder.gep(record, [WORD(8 * word)]), *hints])
+        for word in words:
+            builder.call(function, [builder.gep(start, [WORD(8 * word)]), *hints])
         return context.get_dummy_value()
 
-    return types.none(parts, types.intp), emit
+    return types.none(entries, types.intp), emit
 
 
 SUBSTITUTES[prefetch] = _prefetch

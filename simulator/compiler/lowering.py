@@ -112,18 +112,24 @@ class _CheckedLower(Lower):
 
     def _picks_a_seat(self, statement: Any) -> bool:
         """Return whether a statement sets one entry of the outcome's, other than in a loop over seats."""
-        if kind(self.typeof(statement.index.name)) != "i" or kind(self.typeof(statement.value.name)) not in "bif":
+        if (
+            kind(self.typeof(statement.index.name)) != "i"
+            or kind(self.typeof(statement.value.name)) not in "bif"
+        ):
             return False
         if any(getattr(each, "op", None) == "pair_first" for each in sources(self.func_ir, statement.index)):
             return False
         return all(
-            getattr(each, "op", None) == "getattr" and getattr(self.typeof(each.value.name), "cls", None) is Outcome
+            getattr(each, "op", None) == "getattr"
+            and getattr(self.typeof(each.value.name), "cls", None) is Outcome
             for each in sources(self.func_ir, statement.target)
         )
 
     def _store_in_seat(self, statement: Any) -> None:
         builder, target, seat = self.builder, statement.target, self._as(statement.index, types.intp)
-        array = self.context.make_array(self.typeof(target.name))(self.context, builder, self.loadvar(target.name))
+        array = self.context.make_array(self.typeof(target.name))(
+            self.context, builder, self.loadvar(target.name)
+        )
         (length,) = self._shape(target)
         seat = builder.select(cgutils.is_neg_int(builder, seat), builder.add(seat, length), seat)
         if self._users:

@@ -17,7 +17,9 @@ def store_by_masks(builder: Any, data: Any, length: Any, seat: Any, number: Any)
     the array turns out to have a short and constant length, each entry is stored, changed or not.
     """
     signature = llvm.FunctionType(cgutils.bool_t, [WORD])
-    is_constant = builder.call(builder.module.declare_intrinsic("llvm.is.constant", [WORD], signature), [length])
+    is_constant = builder.call(
+        builder.module.declare_intrinsic("llvm.is.constant", [WORD], signature), [length]
+    )
     is_short = builder.and_(is_constant, builder.icmp_signed("<=", length, WORD(MOST_SEATS)))
     words, bits = builder.bitcast(data, WORD.as_pointer()), builder.bitcast(number, WORD)
     with builder.if_else(is_short) as (short, long):
@@ -29,7 +31,10 @@ def store_by_masks(builder: Any, data: Any, length: Any, seat: Any, number: Any)
             )
             for each in map(WORD, range(MOST_SEATS)):
                 with builder.if_then(builder.icmp_signed("<", each, length)):
-                    mask, place = builder.load(builder.gep(masks, [WORD(0), seat, each])), builder.gep(words, [each])
+                    mask, place = (
+                        builder.load(builder.gep(masks, [WORD(0), seat, each])),
+                        builder.gep(words, [each]),
+                    )
                     kept = builder.and_(builder.load(place), builder.not_(mask))
                     builder.store(builder.or_(builder.and_(bits, mask), kept), place)
         with long:

@@ -129,8 +129,7 @@ class Auction:
         if self.crowd:
             self.rules.check_bidders(sale)
         if self.far_apart:
-            for bidder in sale.bidders:
-                prefetch(self.bidders, bidder)
+            self._fetch_early(item)
         self.mechanism.open(item)
         if item.allocation:
             self.rules.check_choice(item)
@@ -224,6 +223,17 @@ class Auction:
             ledger.latest[1 + column] = sale.state[column]
         if ledger.rounds == ledger.next_pause:
             ledger.pause()
+
+    def _prefetch(self, item: Item) -> None:
+        for bidder in self.market._foresee(item):
+            if 0 <= bidder < len(self.bidders):
+                prefetch(self.bidders, bidder)
+                prefetch(self.rules.last_seated, bidder)
+                prefetch(self.ledger.recent, self.ledger.first_bidder + 2 * bidder)
+
+    @compiled_as(_prefetch)
+    def _fetch_early(self, item: Item) -> None:
+        """In compiled code, have memory start to send what belongs to a large population's next bidders."""
 
     # Python makes a round's objects anew, since an agent may keep them. Compiled code empties the spare's.
 

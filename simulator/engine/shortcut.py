@@ -192,7 +192,8 @@ class Shortcut:
         """Return what would cost more to copy in and out than its rounds do. Bidders come first."""
         auction = self._venues[0].auction
         flights = [flight for lane in (self.overlap.lanes if self.overlap else ()) for flight in lane.flights]
-        return [*auction.bidders, *auction.readers, *flights] if self._has_many_bidders else flights
+        scratch = flights or [venue.auction.spare for venue in self._venues]
+        return [*auction.bidders, *auction.readers, *scratch] if self._has_many_bidders else scratch
 
     def _leave_to_python(self, failure: CannotCompile) -> bool:
         """Give the agents at fault stand-ins, and return True; or else give up compiling."""

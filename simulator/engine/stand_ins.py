@@ -87,6 +87,9 @@ class StandIn:
         if self.invites:
             self._ask_seller(INVITE, item)
 
+    def _foresee(self, item: Item) -> Any:
+        return item.bidders
+
     def announce(self, item: Item) -> None:
         if self.announces:
             self._ask_seller(ANNOUNCE, item)

@@ -149,6 +149,10 @@ class Market(Agent):
     def invite(self, item: Item) -> None:
         """Set `item.seats` and `item.bidders`, before `announce`. Only called if `Facts.crowd` is set."""
 
+    def _foresee(self, item: Item) -> Any:
+        """Return the bidders who will soon take part, for compiled code to fetch early. It is only a hint."""
+        return item.bidders
+
     def announce(self, item: Item) -> None:
         """Describe this round's item."""
 

@@ -70,8 +70,8 @@ def overwrite(target: T, source: T) -> T:
     raise NotImplementedError("overwrite exists only in compiled code")
 
 
-def prefetch(parts: Any, index: int) -> None:
-    """Have the processor start to fetch one of a list of parts, with all the parts that it holds."""
+def prefetch(entries: Any, index: int) -> None:
+    """Have the processor start to fetch an array's entry, or one of a list of parts with all that it holds."""
 
 
 def call_address(address: Any, argument: int) -> int:
