@@ -162,7 +162,7 @@ def _check_copy(state: Any, statement: Any, held: Any) -> str | None:
     if not (alone and statement.value.is_temp) and any(_may_write(state, each) for each in later):
         return "goes on changing arrays after it assigns one"
     for each in later:
-        read = each.value if isinstance(each, ir.Assign) else None
+        read: Any = each.value if isinstance(each, ir.Assign) else None
         if getattr(read, "op", None) == "getattr" and read.attr == statement.attr and kind(value) != "F":
             return "reads back an array that is not of floats"
     for block in func_ir.blocks.values():
@@ -186,7 +186,7 @@ def _may_write(state: Any, statement: Any) -> bool:
             and _is_rounds(state, each)
             for each in sources(state.func_ir, statement.target)
         )
-    value = statement.value if isinstance(statement, ir.Assign) else None
+    value: Any = statement.value if isinstance(statement, ir.Assign) else None
     if getattr(value, "op", None) == "inplace_binop":
         return isinstance(state.typemap[value.lhs.name], types.Array | types.List)
     if getattr(value, "op", None) != "call":

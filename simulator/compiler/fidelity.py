@@ -54,7 +54,7 @@ def _refuse_unseeded_draws(function: FunctionType, callers: list[FunctionType]) 
     scope = globals_read(function) | dict(zip(function.__code__.co_freevars, cells, strict=True))
     steps = list(instructions(function.__code__))
     for step, following in itertools.pairwise(steps):
-        value = scope.get(step.argval) if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") else None
+        value: Any = scope.get(step.argval) if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") else None
         if isinstance(value, ModuleType) and isinstance(following.argval, str):
             value = vars(value).get(
                 following.argval, np.random if value is np and following.argval == "random" else value
@@ -66,7 +66,7 @@ def _refuse_unseeded_draws(function: FunctionType, callers: list[FunctionType]) 
         if module == "random" or module.startswith("numpy.random"):
             raise CannotCompile(
                 f"{function.__qualname__} draws from {'random' if module == 'random' else 'numpy.random'}, "
-                f"which compiled code cannot share; use self.random (line {step.positions.lineno})"
+                f"which compiled code cannot share; use self.random (line {_line(function, step)})"
             )
 
 

@@ -203,7 +203,8 @@ class Survey:
             raise Unusable("refers back to the object that holds it")
         self._visiting.add(identity)
         first, cls, held = len(parts), type(part), getattr(part, "__dict__", ())
-        if not (shape := self._shapes.get(key := (cls, *held))):
+        key: Any = cls, *held
+        if not (shape := self._shapes.get(key)):
             names = sorted(self._class(cls)[1] | self.names.intersection(held))
             shape = self._shapes[key] = Shape(part, names, self._mark)
         found: PartType | None = shape.known.get(fingerprint := shape.fingerprint(part))

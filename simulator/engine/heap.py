@@ -54,7 +54,7 @@ class Wheel:
             word += 1
             bits = taken[unsigned(word & last)]
         # A float's exponent is the place of the lowest bit.
-        self.next = (word << 6) + ((np.float64(bits & -bits).view(np.int64) >> 52) & 2047) - 1023
+        self.next = (word << 6) + int((np.float64(bits & -bits).view(np.int64) >> 52) & 2047) - 1023
         self.time = self.times[unsigned(self.next & (_SLOTS - 1))]
         return event
 

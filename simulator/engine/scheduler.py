@@ -159,11 +159,13 @@ class Scheduler:
                 self.shortcut.catch_up(env.peek())
                 self._process(event)
             elif time < math.inf:
-                self.shortcut.catch_up(math.nextafter(time, math.inf))
+                if self.shortcut.overlap:
+                    self.shortcut.catch_up(math.nextafter(time, math.inf))
                 env.move_to(time)
-                if self.until and self.round < min(target, self.horizon) and self.until():
+                round = self.processes.opened
+                if self.until and round < min(target, self.horizon) and self.until():
                     self.stop("its condition was met")
-                return venue if self.round < min(target, self.horizon) else None
+                return venue if round < target and round < self.horizon else None
             elif self.round < self.horizon:
                 break
         raise AgentError(
@@ -191,16 +193,16 @@ class Scheduler:
         return self.interventions.end()
 
     def _prepare(self, venue: Venue) -> None:
-        self.processes.round = self.shortcut.stretch.round = self.round
+        self.processes.round = self.shortcut.stretch.round = round = self.processes.opened
         if venue.timetable.opened == venue.timetable.stop:
             venue.draw(venue.timetable.opened)
             if is_users(type(venue.market).__module__):
                 self.shortcut.notice_python()
-        self.learning.before_round(self.round, venue.number)
+        self.learning.before_round(round, venue.number)
 
     def _open(self, venue: Venue, target: int) -> None:
         self._prepare(venue)
-        processes, first = self.processes, self.round
+        processes, first = self.processes, self.processes.opened
         if self.shortcut.is_open and not processes.pending:
             stop = first + 1 if self.until or self.learning.ready else min(target, self.horizon)
             processes.opened = self.shortcut.run(first, stop, self.env.peek())

@@ -125,12 +125,8 @@ class SellerHandle(Handle):
     def _call_arrives(
         self, pending: Pending, exchange: Exchange, seat: int, terms: tuple[Item, float, bool]
     ) -> None:
-        sale, auction, processes, (item, deadline, is_first) = (
-            pending.sale,
-            self._auction,
-            self._processes,
-            terms,
-        )
+        sale, auction, processes = pending.sale, self._auction, self._processes
+        item, deadline, is_first = terms
         processes.round = round = sale.round
         bidder, pending.asked_in[seat] = sale.bidders[seat], exchange
         if self._crowd:
@@ -197,7 +193,8 @@ class SellerHandle(Handle):
     def _close_at(self, pending: Pending, time: float) -> None:
         if not time < inf:
             raise AgentError(f"{self!r} set a deadline of {time}: it must be finite")
-        time = max(snap(time, pending.following), self.env._now)
+        time = snap(time, pending.following)
+        time = time if time > self.env._now else self.env._now
         if time != pending.deadline:
             pending.deadline = time
             # Rounds that close at one instant do so in order.

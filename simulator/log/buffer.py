@@ -82,14 +82,8 @@ class LogBuffer:
         if self.featured:
             for feature in range(len(item.features)):
                 rounds.more[self.numbers + feature, row] = item.features[feature]
-        first, bidders, value, allocation, payment = (
-            bids.filled,
-            sale.bidders,
-            sale.value,
-            sale.allocation,
-            sale.payment,
-        )
-        logged = format.logged(sale)
+        first, bidders, logged = bids.filled, sale.bidders, format.logged(sale)
+        value, allocation, payment = sale.value, sale.allocation, sale.payment
         for seat in range(seats):
             row = unsigned(first + seat)
             bids.bidder[row], bids.value[row] = bidders[seat], value[seat]

@@ -22,15 +22,15 @@ _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class _Events:
-    """Rows that Python writes one at a time."""
+    """Rows that Python writes one at a time. They lie end to end, which spares the garbage collector."""
 
     def __init__(self, schema: pa.Schema) -> None:
         self.schema, self.size = schema, 0
-        self.rows: list[tuple[Any, ...]] = []
+        self.cells: list[Any] = []
 
     def take(self) -> pa.Table:
-        columns = [list(values) for values in zip(*self.rows, strict=True)]
-        self.rows, self.size = [], 0
+        cells, width, self.cells, self.size = self.cells, len(self.schema), [], 0
+        columns = [cells[column::width] for column in range(width)] if cells else None
         # Even an empty list would make PyArrow load pandas.
         return pa.table(columns or [pa.nulls(0, each.type) for each in self.schema], schema=self.schema)
 
@@ -73,7 +73,7 @@ class Log:
     def add_event(self, table: str, row: tuple[Any, ...]) -> None:
         """Keep a row of `updates` or `messages`."""
         events = self._events[table]
-        events.rows.append(row)
+        events.cells += row
         events.size += _ROW_BYTES + len(row[_DETAIL] or "")
         if events.size >= _EVENT_BYTES:
             self._append(table, events.take())

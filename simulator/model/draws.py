@@ -45,7 +45,7 @@ class Draws:
         self._seats, self._crowd = seats, Constant(crowd)
         self._ahead, self._places = np.zeros((seats, _ROWS_AHEAD + _PADDING)), np.zeros(_ROWS_AHEAD, np.int64)
         self._given: Any = None
-        self._scored = False
+        self._scored, self._is_complete, self._drawn = False, False, 0
 
     def uses(self, given: Any) -> bool:
         """Return whether the last block was drawn from this distribution, or list of them."""

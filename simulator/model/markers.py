@@ -71,7 +71,7 @@ def overwrite(target: T, source: T) -> T:
 
 
 def prefetch(entries: Any, index: int) -> None:
-    """Have the processor start to fetch an array's entry, or one of a list of parts with all that it holds."""
+    """Have the processor start to fetch an array's entry, or a list's part with all that it holds."""
 
 
 def call_address(address: Any, argument: int) -> int:
