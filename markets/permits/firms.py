@@ -93,13 +93,13 @@ class PermitMarket(CorrelatedValues):
     def reveal(self, item: Item, values: Values) -> None:
         for firm in range(item.seats):
             schedule, held = values.schedules[firm], self.banks[firm]
-            bank_rank = self.bank_rank(firm)
+            tonnes, bank_rank = self.tonnes(firm, item), self.bank_rank(firm)
             for rank in range(self.tranches + 1):
                 if rank == bank_rank:
                     price, quantity = self.bank_value(), self._bank_limit[firm]
                 else:
                     tranche = rank if rank < bank_rank else rank - 1
-                    price, quantity = min(self.cost(firm, tranche), self.penalty), self.tonnes(firm, item)
+                    price, quantity = min(self.cost(firm, tranche), self.penalty), tonnes
                 if quantity > held and price > 0.0:
                     schedule.add(price, quantity - held)
                 held = max(held - quantity, 0.0)

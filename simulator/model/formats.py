@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from .facts import Facts
-from .markers import Constant, compiled_as
+from .markers import Constant, compiled_as, unsigned
 from .round import NO_BID, Floats, Item, Schedule, new_schedules
 from .rules import BAD_BID, BAD_QUANTITY, BAD_WORTH, MECHANISM_RETURNED, Rules
 from .sale import Answers, Sale
@@ -107,9 +107,12 @@ class Prices(Format):
 
 
 def _refill(spare: Schedule, schedule: Schedule) -> Schedule:
-    spare.steps = schedule.steps
-    for step in range(schedule.steps):
-        spare.prices[step], spare.quantities[step] = schedule.prices[step], schedule.quantities[step]
+    spare.steps, step = schedule.steps, 0
+    # A `for` would be vectorised, which costs more than a few steps do.
+    while step < schedule.steps:
+        at = unsigned(step)
+        spare.prices[at], spare.quantities[at] = schedule.prices[at], schedule.quantities[at]
+        step += 1
     return spare
 
 
