@@ -16,7 +16,7 @@ from gavelsim.agents import (
     Truthful,
 )
 from gavelsim.markets import PositionValues, PrivateValues
-from gavelsim.scenarios.gallery import pacing, q_learning
+from gavelsim.scenarios.gallery import cartel, pacing, q_learning, sniping
 from gavelsim.simulator import Bidder, Floats, Mechanism, Scenario
 
 from .claim import Claim
@@ -36,6 +36,7 @@ def claims() -> Iterator[Claim]:
     yield from _positions()
     yield from _collusion()
     yield from _pacing()
+    yield from _talk()
 
 
 def final_bids(mechanism: str, runs: int) -> Floats:
@@ -167,3 +168,24 @@ def _pacing() -> Iterator[Claim]:
         f"{errors[0]:.5f}",
         bool(abs(loss - foretold) <= 4 * math.hypot(*errors)),
     )
+
+
+def _talk() -> Iterator[Claim]:
+    def totals(scenario: Scenario) -> Floats:
+        """Return each run's revenue, and its first bidder's gain, a round."""
+        summaries = (scenario.run(2_000, seed, log="series").summary for seed in range(RUNS))
+        return np.array([(each.revenue, each.utilities[0]) for each in summaries]).T / 2_000
+
+    ring = "Two of three uniform bidders who tell each other their values cut second-price revenue from 1/2"
+    yield _estimate(ring, "Closed form", 5 / 12, totals(cartel.scenario())[0], "5/12")
+    source, hard = "After Roth and Ockenfels (2002)", totals(sniping.scenario())[1]
+    yield Claim(
+        "Against a rival who raises only when outbid, a last-moment bid pays under a hard close",
+        source,
+        "above the 1/6 of an early bid",
+        f"{hard.mean():.5f}",
+        f"{stats.sem(hard):.5f}",
+        bool(hard.mean() - 1 / 6 > 4 * stats.sem(hard)),
+    )
+    soft = totals(sniping.scenario(extension=0.05))[1]
+    yield _estimate("It gains nothing if each bid extends the close", source, 1 / 6, soft, "1/6")
