@@ -10,7 +10,7 @@ from gavelsim.simulator.model.markers import compiled_as
 OPEN_ROUNDS, _FEWEST_OPEN, _OPEN_IN_ALL = 1_024, 64, 2**24
 """How many of its bids a bidder remembers while it awaits their results. A great crowd's each keep fewer."""
 
-_RECENT = 64
+_RECENT, _ROUNDS_A_STRAGGLER = 64, 1_000
 
 
 class Latest:
@@ -41,15 +41,26 @@ class Pending:
     """The same for several rounds at once.
 
     Each round has a place among the first few. One that a later round displaces joins the `count` after
-    them, which are in order. When those are full, the oldest is forgotten.
+    them, which are in order. When those are full, the oldest is forgotten, as if its result were lost. If
+    more than a few such results do come, the run stops.
     """
 
     def __init__(self, room: int) -> None:
         self.rounds, self.numbers = np.full(_RECENT + room, -1, np.int64), np.zeros(_RECENT + room)
-        self.count, self.last_displaced = 0, -1
+        self.count, self.last_displaced, self.last_forgotten = 0, -1, -1
+        self.added = self.stragglers = 0
 
     def holds(self, round: int) -> bool:
-        return self._find(round) >= 0
+        if self._find(round) >= 0:
+            return True
+        if round <= self.last_forgotten:
+            self.stragglers += 1
+            if self.stragglers > self.added // _ROUNDS_A_STRAGGLER:
+                raise InputError(
+                    "an adaptive bidder awaits more results at once than it can remember, which is about "
+                    "1,000, or fewer in a great crowd: shorten the latency or deadline, or slow the arrivals"
+                )
+        return False
 
     def get(self, round: int) -> float:
         place = self._find(round)
@@ -58,7 +69,7 @@ class Pending:
     def put(self, round: int, number: float) -> None:
         place = self._find(round)
         if place < 0:
-            place = round & (_RECENT - 1)
+            place, self.added = round & (_RECENT - 1), self.added + 1
             if self.rounds[place] >= 0:
                 self._displace(int(self.rounds[place]), float(self.numbers[place]))
         self.rounds[place], self.numbers[place] = round, number
@@ -90,6 +101,7 @@ class Pending:
 
     def _displace(self, round: int, number: float) -> None:
         if _RECENT + self.count == len(self.rounds):
+            self.last_forgotten = max(self.last_forgotten, int(self.rounds[_RECENT]))
             self._remove(_RECENT)
         place = _RECENT + self.count
         while place > _RECENT and self.rounds[place - 1] > round:

@@ -181,4 +181,19 @@ def test_a_full_memory_forgets_the_oldest_round():
     pending = Pending(100)
     for round in range(64 + 100 + 2):
         pending.put(round, 1.0)
-    assert [pending.holds(round) for round in range(4)] == [False, False, True, True]
+    assert [pending.get(round) > 0 for round in range(4)] == [False, False, True, True]
+
+
+@pytest.mark.parametrize("engine", ["messages", "compiled"])
+def test_more_open_rounds_than_a_pacer_can_remember_stop_the_run(engine):
+    bidders = [Pacing(2_000, 10_000), Truthful()]
+    scenario = Scenario(PrivateValues(stats.uniform()), SecondPrice(), bidders, network=Link(700))
+    with pytest.raises(InputError, match="awaits more results at once than it can remember"):
+        scenario.run(3_000, 1, engine=engine)
+
+
+def test_lost_results_and_a_rare_straggler_do_not():
+    memory = Pending(64)
+    for round in range(5_000):
+        memory.put(round, 1.0)
+    assert not any(memory.holds(round) for round in range(5))
