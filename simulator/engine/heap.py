@@ -15,7 +15,7 @@ class Wheel:
 
     Attributes:
         scale: How many ticks there are to a unit of time.
-        now: The tick of the present.
+        now: The tick of the present, or 0 until that is known.
         next: That of the first event.
         taken: A bit for each slot.
     """
@@ -74,7 +74,8 @@ class Heap:
             np.resize(each, room + 1) for each in (self.times, self.orders, self.events)
         )
         if not self.wheel.size:
-            self.wheel.scale = _SLOTS_AN_EVENT * rate
+            # The present's tick on the old scale could let in events more than a turn of the wheel apart.
+            self.wheel.scale, self.wheel.now = _SLOTS_AN_EVENT * rate, 0.0
 
     def move_to(self, time: float) -> None:
         """Take note that no event will be earlier than a time."""
