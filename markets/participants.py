@@ -1,5 +1,6 @@
 """Who takes part in each round, out of a population, and values drawn for them alone."""
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,15 @@ from gavelsim.simulator import Block, InputError, Item, check_count, check_distr
 from gavelsim.simulator.model.quantiles import quantile
 
 MOST_PARTICIPANTS = 10_000
+
+
+def _most_drawn(count: Any, limit: int) -> int:
+    """Return the most that a distribution will ever draw, up to a limit."""
+    if not hasattr(count, "cdf"):
+        return int(min(count.support()[1], limit))
+    # SciPy's own quantile so far out is the least atom if rounded chances add up to less, or never returns.
+    reached = float(count.cdf(limit))
+    return limit if reached < 1 - 1e-12 else bisect_left(range(limit), min(reached, 1 - 1e-15), key=count.cdf)
 
 
 class Participants:
@@ -23,7 +33,7 @@ class Participants:
     def __init__(self, count: Any, population: int) -> None:
         self._count, self._population = count, population
         if hasattr(count, "support"):
-            self.most = int(np.clip(quantile(count, np.array([1 - 1e-15]))[0], 1, population))
+            self.most = max(_most_drawn(count, population), 1)
         else:
             self.most = check_count("participants", count, 1, population)
         if self.most > MOST_PARTICIPANTS:
@@ -35,8 +45,8 @@ class Participants:
     def check(count: Any) -> None:
         """Refuse what is not a number of participants, a distribution of it, or None."""
         if hasattr(count, "support"):
-            some = quantile(count, np.linspace(0.01, 0.99, 9))
-            if check_distribution("participants", count)[0] < 0 or (some % 1).any():
+            least, _ = check_distribution("participants", count)
+            if least < 0 or (quantile(count, np.linspace(0.01, 0.99, 9)) % 1).any():
                 raise InputError("participants must draw whole numbers from 0 up, as stats.poisson(20) does")
         elif count is not None:
             check_count("participants", count, 1, MOST_PARTICIPANTS)

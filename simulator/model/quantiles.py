@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .errors import InputError
 from .markers import unsigned
 from .round import Floats, Ints
 
@@ -36,12 +37,18 @@ _FIT_AND_MISFIT = np.r_[_FIT, _POWERS @ _FIT - np.eye(8)]
 
 def quantile(distribution: Any, chances: Floats) -> Floats:
     """Return the exact quantiles of a SciPy distribution of either generation, or of an object with `ppf`."""
-    lower = getattr(distribution, "ppf", None) or distribution.icdf
+    lower = getattr(distribution, "ppf", None) or getattr(distribution, "icdf", None)
+    if lower is None:
+        raise InputError(f"{type(distribution).__name__} needs quantiles here: give it a method ppf")
     upper = getattr(distribution, "isf", None) or getattr(distribution, "iccdf", lambda p: lower(1 - p))
     values = np.empty(chances.shape)
-    for function, side in ((lower, chances > 0), (upper, chances < 0)):
+    for function, other, side in ((lower, upper, chances > 0), (upper, lower, chances < 0)):
         if side.any():
-            values[side] = function(np.abs(chances[side]))
+            try:
+                values[side] = function(np.abs(chances[side]))
+            except TypeError:
+                # SciPy's newer distributions fail so, far out in a tail for which they have no formula.
+                values[side] = other(1 - np.abs(chances[side]))
     return values
 
 
@@ -49,6 +56,14 @@ def is_discrete(distribution: Any) -> bool:
     """Return whether a distribution is one of SciPy's that have only atoms."""
     kinds = type(getattr(distribution, "dist", distribution)).__mro__
     return any(kind.__name__ in ("rv_discrete", "DiscreteDistribution") for kind in kinds)
+
+
+def has_slow_quantiles(distribution: Any) -> bool:
+    """Return whether SciPy searches for one quantile at a time, and not among a bounded set of atoms."""
+    method = getattr(getattr(distribution, "dist", distribution), "_ppf", None)
+    if getattr(method, "__qualname__", "") != "rv_generic._ppf":
+        return False
+    return not (is_discrete(distribution) and np.isfinite(distribution.support()).all())
 
 
 def place_of_bits(bits: Any) -> Any:
@@ -99,7 +114,9 @@ class Table:
     def __init__(self, distribution: Any) -> None:
         self._distribution, self._discrete = distribution, is_discrete(distribution)
         self._support = distribution.support()
-        self._size, self._hopeless = int(self.roots[-1]) + 1, False
+        self._size = int(self.roots[-1]) + 1
+        # A search for the furthest atoms can add up chances until memory runs out.
+        self._hopeless = self._discrete and has_slow_quantiles(distribution)
         self._cells = np.full((self._size, 8), np.nan)
         self._cells[self.roots, _LEAST] = _UNBUILT
         self._starts, self._widths = np.arange(self._size) << CELL_BITS, np.ones(self._size)

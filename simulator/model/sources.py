@@ -5,15 +5,21 @@ from typing import Any
 import numpy as np
 
 from ..code.origins import is_users
-from .quantiles import ScoreTable, Table, is_discrete, place_of_bits, place_of_score, quantile
+from .quantiles import (
+    ScoreTable,
+    Table,
+    has_slow_quantiles,
+    is_discrete,
+    place_of_bits,
+    place_of_score,
+    quantile,
+)
 from .randomness import Block, uniform_of
 from .round import Floats
 
 _NEIGHBOURS = 0.5 + np.arange(-16, 17) / 2_048
 
 # What a family inherits from SciPy unless it has better.
-_METHODS = "_ppf", "_rvs", "rvs"
-_SEARCHES = {"rv_continuous._ppf", "rv_discrete._ppf"}
 _INVERSIONS = {"rv_generic._rvs", "rv_generic.rvs", "rv_discrete.rvs"}
 
 
@@ -71,8 +77,8 @@ def _line(distribution: Any, scored: bool) -> tuple[float, float] | None:
 def _lacks_quantiles(distribution: Any) -> bool:
     """Return whether there are none, or only SciPy's search for one at a time beside a real sampler."""
     family = _family(distribution)
-    ppf, *samplers = (getattr(getattr(family, name, None), "__qualname__", "") for name in _METHODS)
-    searches = ppf in _SEARCHES and not _INVERSIONS.issuperset(samplers)
+    samplers = (getattr(getattr(family, name, None), "__qualname__", "") for name in ("_rvs", "rvs"))
+    searches = has_slow_quantiles(distribution) and not _INVERSIONS.issuperset(samplers)
     return searches or not (hasattr(distribution, "ppf") or hasattr(distribution, "icdf"))
 
 

@@ -181,3 +181,41 @@ def test_more_distributions_than_tables_each_go_to_their_own_bidder(monkeypatch)
     for participants in (None, 2):
         drawn = values(auction(PrivateValues(given, participants=participants)).run(300, 1))
         assert (drawn // 1 == drawn.index.get_level_values("bidder")).all()
+
+
+class OnlyChances(stats.rv_discrete):
+    """Its chances add up to a little under 1, so that SciPy's search for the last atom never ends."""
+
+    def _pmf(self, k):
+        assert np.size(k) < 1_000_000
+        return 0.3 * 0.7**k * (1 - 1e-14)
+
+
+@pytest.mark.parametrize(
+    ("market", "law"),
+    [
+        (PrivateValues(stats.zipf(2.5)), stats.zipf(2.5)),
+        (PrivateValues(stats.foldnorm(1)), stats.foldnorm(1)),
+        (PrivateValues(OnlyChances()), stats.geom(0.3, loc=-1)),
+        (CorrelatedValues(OnlyChances(), correlation=0.1), stats.geom(0.3, loc=-1)),
+        (PrivateValues(stats.make_distribution(stats.poisson)(mu=3.0)), stats.poisson(3)),
+    ],
+)
+def test_tails_that_scipy_cannot_reach_do_not_stop_a_long_run(market, law, tables_complete_early):
+    drawn = values(auction(market).run(1_000, 1))
+    assert [(drawn <= point).mean() for point in (1, 2, 3)] == pytest.approx(law.cdf([1, 2, 3]), abs=0.03)
+
+
+def test_a_sampler_is_preferred_to_a_search_for_each_quantile():
+    class Unsearchable(OwnFamily):
+        def _cdf(self, x):
+            raise AssertionError
+
+    assert values(auction(PrivateValues(Unsearchable(a=0)())).run(1_000, 1)).mean() == pytest.approx(
+        2, abs=0.1
+    )
+
+
+def test_correlated_values_need_quantiles():
+    with pytest.raises(InputError, match="Sampler needs quantiles"):
+        auction(CorrelatedValues(Sampler(), correlation=0.5)).run(10, 1)

@@ -177,3 +177,17 @@ def test_a_market_must_seat_real_and_different_bidders(gap, cause):
 def test_bad_participants_are_refused(attempt, cause):
     with pytest.raises(InputError, match=cause):
         attempt()
+
+
+@pytest.mark.parametrize(
+    ("count", "chances"),
+    [
+        (stats.rv_discrete(values=([1, 2, 7], [0.333333] * 3)), {1: 1 / 3, 2: 1 / 3, 7: 1 / 3}),
+        (stats.rv_discrete(values=([1, 500], [0.5, 0.5])), {1: 0.5, 10: 0.5}),
+        (stats.zipf(2), {1: 6 / np.pi**2, 2: 1.5 / np.pi**2, 10: 0.064}),
+    ],
+)
+def test_rounded_chances_and_heavy_tails_seat_as_many_as_they_say(count, chances):
+    run = Scenario(PrivateValues(UNIFORM, participants=count), SecondPrice(), [Truthful()] * 10).run(2_000, 1)
+    shares = run.table("bids").groupby("round").size().value_counts(normalize=True)
+    assert shares[list(chances)].to_dict() == pytest.approx(chances, abs=0.035)
