@@ -1,11 +1,17 @@
 """Runs stored by released versions. Every later version must open them whole, so never regenerate one."""
 
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
+from helpers import uniform_auction
+from scipy import stats
 
-from gavelsim.simulator import InputError, open_run, resume
+from gavelsim.agents import AscendingClock, SecondPrice, Truthful
+from gavelsim.markets import PrivateValues, UnitValues
+from gavelsim.simulator import Bid, Bidder, Call, InputError, Link, Scenario, Seller, open_run, resume
 
 STORED = Path(__file__).with_name("stored")
 
@@ -58,3 +64,38 @@ def test_format_1_is_not_resumed_and_says_what_can_resume_it(tmp_path):
     with pytest.raises(InputError, match=r"format 1, which opens but cannot be resumed.*gavelsim 0\.1\.0"):
         resume(folder, 100)
     assert sorted(folder.rglob("*")) == files
+
+
+@dataclass
+class Experiment(SecondPrice):
+    tagged = ("arm",)
+
+
+class Talker(Bidder):
+    def process(self, me):
+        while True:
+            call = yield me.receive(Call)
+            me.send(call.sender, Bid(call.round, call.value))
+
+
+def layout(folder):
+    manifest = open_run(folder).manifest
+    tables = {name: pq.read_schema(folder / name / [*files][-1]) for name, files in manifest["parts"].items()}
+    entries = [sorted(each) for each in (manifest, manifest["checkpoint"], manifest["trade"])]
+    return tables, entries, {each.name for each in folder.glob("*.json")}
+
+
+@pytest.mark.parametrize("name", ["clock", "sellers", "talk"])
+def test_runs_are_still_written_as_format_2_was(name, tmp_path):
+    market, units = (
+        PrivateValues(stats.uniform()),
+        UnitValues(stats.uniform(), supply=10, quantities=[2, 2, 2]),
+    )
+    sellers = {"north": Seller(market, Experiment()), "south": Seller(market, SecondPrice())}
+    scenarios = {
+        "clock": Scenario(units, AscendingClock(0.1), [Truthful()] * 2, network=Link(0.01)),
+        "sellers": Scenario(bidders=[Truthful()] * 2, sellers=sellers),
+        "talk": uniform_auction(bidders=[Talker(), Truthful()], network=Link(0.05), deadline=0.5),
+    }
+    scenarios[name].run(5, 1, tmp_path)
+    assert layout(tmp_path) == layout(STORED / "format-2" / name)
