@@ -110,7 +110,8 @@ def _reduce_distribution(value: Any) -> Any:
     if hasattr(family, "xk"):
         return _distribution, ((family.xk, family.pk), *arguments)
     name = getattr(family, "name", "")
-    if type(getattr(stats, name, None)) is type(family):
+    usual: Any = getattr(stats, name, None)
+    if type(usual) is type(family) and (usual.a, usual.b) == (family.a, family.b):
         return _distribution, (name, *arguments)
     raise CannotSave(f"a {type(family).__name__} is not data")
 

@@ -309,3 +309,10 @@ def test_the_space_that_uncommitted_parts_hold_counts_as_free_for_resuming(tmp_p
     with pytest.raises(InputError, match="GB free"):
         resume(tmp_path, 100_000)
     assert resume(tmp_path).summary.rounds == 160
+
+
+def test_a_family_with_limits_of_its_own_is_stored_with_them(tmp_path):
+    market = PrivateValues(type(stats.expon)(a=1.0, name="expon")())
+    scenario = Scenario(market, SecondPrice(), [Truthful()] * 2)
+    scenario.run(300, 1, tmp_path)
+    assert_same_log(resume(tmp_path, 600), scenario.run(600, 1))
