@@ -1,16 +1,17 @@
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_engines_agree, assert_same_log
+from scipy import stats
 
 from gavelsim.agents import SecondPrice
 from gavelsim.markets import read_bids
 from gavelsim.scenarios.catalog import mechanisms
 from gavelsim.scenarios.replaying import replay, replay_scenario
-from gavelsim.simulator import InputError, open_run, resume
+from gavelsim.simulator import InputError, Link, open_run, resume
 
 COLUMNS = {"auction": "auction", "bidder": "bidder", "bid": "bid"}
 SMALL = pd.DataFrame(
@@ -226,3 +227,11 @@ def test_accounts_are_refused_for_rivals_with_no_ids_but_not_for_a_lone_buyer():
         replay(SMALL, auction="auction", bid="bid", mechanism="rent-account")
     lone = replay(SMALL.dropna(), auction=None, bid="bid", mechanism="rent-account", engine="messages")
     assert lone.summary.rounds == 5
+
+
+def test_a_replay_over_slow_links_gives_one_log_on_both_engines_and_across_a_resume(tmp_path):
+    instant = replay_scenario(many(600), **COLUMNS, time="time", truthful=True)
+    scenario = replace(instant, network=Link(stats.expon(scale=5), 0.05), deadline=20)
+    unbroken = assert_engines_agree(scenario, 600)
+    scenario.run(300, 1, tmp_path, engine="compiled")
+    assert_same_log(scenario.resume(tmp_path, 600), unbroken)

@@ -215,6 +215,8 @@ def test_a_long_answer_comes_in_batches_that_add_up():
     run = uniform_auction().run(3, seed=1)
     batches = list(run.batches("select range as number from range(?)", 100_000))
     assert len(batches) > 2 and pd.concat(batches).number.tolist() == list(range(100_000))
+    # An answer that no memory could hold starts at once.
+    assert next(run.batches("from range(?)", 10**13)).size < 100_000
 
 
 @pytest.mark.parametrize("engine", ["messages", "compiled"])
