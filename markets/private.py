@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+import numpy as np
+
 from gavelsim.simulator import Block, Facts, Floats, InputError, Item, Market, Values, check_distribution
 from gavelsim.simulator.model.draws import Draws
 
@@ -57,7 +59,7 @@ class PrivateValues(Market):
 
     def _foresee(self, item: Item) -> Any:
         if self._seating is None:
-            return item.bidders
+            return np.empty(0, np.int32)  # Compiled code needs one type from both returns.
         return self._seating.following(item)
 
     def reveal(self, item: Item, values: Values) -> None:
