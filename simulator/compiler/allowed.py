@@ -33,7 +33,7 @@ _NAMES = {
     **{"p": "an object", "P": "a list of objects", "?": "a value that may be None", "r": "a range"},
 }
 
-_COMPARISONS = {operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne}
+COMPARISONS = {operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne}
 _BITWISE = {operator.and_, operator.or_, operator.xor}
 _ARITHMETIC = {operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod}
 
@@ -167,7 +167,7 @@ def check_binary(operation: Any, symbol: str, left: Any, right: Any) -> str | No
         allowed = (
             kinds[0] == "d" or (kinds[1] == "s" and of_texts) or (kinds[0] in _MANY and kinds[1] in "bi")
         )
-    elif operation in _COMPARISONS:
+    elif operation in COMPARISONS:
         allowed = among(_ANY) or among("in") or (kinds == "ss" and operation in (operator.eq, operator.ne))
     elif operation in _BITWISE:
         allowed = among("biBI")
