@@ -73,7 +73,7 @@ class _Pass(FunctionPass):
 
 @register_pass(mutates_CFG=False, analysis_only=False)
 class FoldConstants(_Pass):
-    """Puts in the attributes that are None or a `Constant`, so that Numba drops the branches not taken."""
+    """Puts in what attributes' types settle, so that Numba drops the branches not taken."""
 
     _name = "gavelsim_fold_constants"
 
@@ -82,6 +82,19 @@ class FoldConstants(_Pass):
             held = _field_read(state, assignment.value)
             if isinstance(held, types.NoneType | types.IntegerLiteral):
                 assignment.value = ir.Const(getattr(held, "literal_value", None), assignment.loc)
+            elif _asks_if_a_part_is_none(state, assignment.value):
+                assignment.value = ir.Const(assignment.value.fn is operator.is_not, assignment.loc)
+
+
+def _asks_if_a_part_is_none(state: Any, test: Any) -> bool:
+    if getattr(test, "op", None) != "binop" or test.fn not in (operator.is_, operator.is_not):
+        return False
+    left, right = (
+        ir_utils.guard(ir_utils.get_definition, state.func_ir, each) for each in (test.lhs, test.rhs)
+    )
+    return (
+        isinstance(_field_read(state, left), PartType) and isinstance(right, ir.Const) and right.value is None
+    )
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)

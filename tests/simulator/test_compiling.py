@@ -8,6 +8,7 @@ from helpers import assert_engines_agree, uniform_auction
 from scipy import sparse, stats
 
 from gavelsim.agents import SecondPrice, Shading, Truthful
+from gavelsim.markets import PrivateValues
 from gavelsim.simulator import Bidder, Facts, InputError, Market, Mechanism, Scenario, Update
 
 MARKUP = 1.0
@@ -210,3 +211,28 @@ def test_a_method_replaced_by_a_process_and_a_global_set_by_a_learner_reach_comp
     scenario = uniform_auction(Inflating(), [MarkedUp()], processes=[replace])
     bids = scenario.run(8, 1, engine="compiled").table("bids")
     assert (bids.bid / bids.value).tolist() == pytest.approx([1, 1, 1, 3, 3, 3, 5, 5])
+
+
+def test_a_large_crowd_compiles_and_takes_a_part_of_another_class_in_mid_run():
+    class Fading:
+        def __init__(self):
+            self.weights, self.first = np.ones(2), None
+
+        def at(self, value):
+            self.weights = 0.9 * self.weights
+            self.first = value if self.first is None else self.first
+            return self.weights[0] + self.first
+
+    class Holds(Bidder):
+        def __init__(self):
+            self.curve = Curve(np.linspace(0, 1, 9))
+
+        def bid(self, item, value):
+            return self.curve.at(value)
+
+    def replace(simulation):
+        yield simulation.env.timeout(5)
+        simulation.bidders[7].curve = Fading()
+
+    market = PrivateValues(stats.uniform(), participants=100)
+    assert_engines_agree(Scenario(market, SecondPrice(), [Holds()] * 300, processes=[replace]), rounds=30)
