@@ -118,7 +118,7 @@ def check_assignment(state: Any, statement: Any) -> None:
             )
 
 
-def _is_new(state: Any, variable: Any) -> bool:
+def is_new(state: Any, variable: Any) -> bool:
     """Return whether an array is sure to have been made in this function."""
 
     def through(value: Any) -> Any:
@@ -128,7 +128,7 @@ def _is_new(state: Any, variable: Any) -> bool:
         if getattr(value, "op", None) != "call":
             return getattr(value, "op", None) in ("binop", "unary")
         if callee(state.typemap, value) is present:
-            return _is_new(state, value.args[0])
+            return is_new(state, value.args[0])
         known = isinstance(state.typemap[value.func.name], types.Function | types.BoundFunction)
         return (
             known
@@ -145,7 +145,7 @@ def _check_replacement(state: Any, statement: Any, held: Replaceable) -> str | N
         return f"replaces an array of {held.seen.dtype} with a value of another type"
     return (
         None
-        if _is_new(state, statement.value)
+        if is_new(state, statement.value)
         else "keeps an array that something else may hold; add .copy(), or"
     )
 
@@ -156,7 +156,7 @@ def _check_copy(state: Any, statement: Any, held: Any) -> str | None:
     if kind(value) not in "BIFl" or getattr(value, "ndim", 1) != 1 or isinstance(value, types.BaseTuple):
         return "assigns what is not one number for each seat"
     later = list(after(func_ir, statement))
-    alone = kind(value) == "F" and _is_new(state, statement.value)
+    alone = kind(value) == "F" and is_new(state, statement.value)
     if not alone:
         _LENDERS.add(state.func_id.func.__code__)
     if not (alone and statement.value.is_temp) and any(_may_write(state, each) for each in later):

@@ -21,6 +21,7 @@ from .assignments import check_assignment, check_callee
 from .flow import callee, is_numpys, is_plain_call, refusal
 from .values import ConstantListType
 from .variables import READERS
+from .writes import note_writes
 
 _PLUMBING = {"phi", "cast", "iternext", "pair_first", "pair_second", "build_tuple", "null", "undef"}
 _STATEMENTS = (ir.Jump, ir.Return, ir.Del, ir.PopBlock, ir.Branch, ir.StaticRaise, ir.DynamicRaise)
@@ -88,6 +89,7 @@ class CheckTypes(AnalysisPass):
         for statement in statements if is_users(state.func_id.func.__module__) else ():
             if reason := _check(state, statement):
                 raise refusal(state, statement, reason)
+        note_writes(state)
         return False
 
 

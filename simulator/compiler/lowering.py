@@ -15,6 +15,7 @@ from numba.core.typed_passes import NativeLowering
 
 from ..code.origins import is_users
 from ..model.errors import AgentError
+from ..model.formats import Format
 from ..model.round import Outcome
 from .allowed import kind
 from .arithmetic import ArithmeticLower
@@ -23,6 +24,7 @@ from .flow import sources
 from .parts import WORD
 from .seats import store_by_masks
 from .substitutes import check_index
+from .writes import call_writes
 
 _TURNS_BETWEEN_SIGNALS = 2**16
 
@@ -198,7 +200,10 @@ class _CheckedLower(ArithmeticLower):
 
     def lower_expr(self, result: Any, expression: Any) -> Any:
         if not self._users:
-            return super().lower_expr(result, expression)
+            with contextlib.ExitStack() as copies:
+                for bids in self._bids_at_risk(expression):
+                    copies.enter_context(self._copy_of(bids))
+                return super().lower_expr(result, expression)
         match expression.op:
             case "binop" | "inplace_binop":
                 return self._binary(result, expression)
@@ -209,6 +214,13 @@ class _CheckedLower(ArithmeticLower):
             case "getitem" | "static_getitem":
                 self._check_index(expression.value, expression._kws.get("index_var", expression.index))
         return super().lower_expr(result, expression)
+
+    def _bids_at_risk(self, call: Any) -> list[Any]:
+        """In Python a format gives the mechanism a copy of the bids. Here only one that writes pays for that."""
+        owner = getattr(next(iter(self.fndesc.argtypes), None), "cls", object)
+        if not (issubclass(owner, Format) and call_writes(self.fndesc.typemap, self.fndesc.calltypes, call)):
+            return []
+        return [each for each in call.args if kind(self.typeof(each.name)) == "F"]
 
     def _binary(self, result: Any, expression: Any) -> Any:
         operands, builder = (expression.lhs, expression.rhs), self.builder

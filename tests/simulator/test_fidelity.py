@@ -300,3 +300,37 @@ def test_a_large_population_is_not_copied_in_for_each_slice_of_a_run(monkeypatch
     monkeypatch.setattr(Group, "push", lambda group: copied.append(len(group.parts)) or push(group))
     uniform_auction(bidders=[Pacing(1, 100)] * 1_000).run(100, 1, engine="compiled", log="series")
     assert 0 < max(copied) < 100
+
+
+def strike_out(bids, seat):
+    rest = bids[seat:]
+    rest[0] = -math.inf
+
+
+class StrikesOut(Mechanism):
+    def clear(self, item, bids, outcome):
+        winner = np.argmax(bids)
+        strike_out(bids, winner)
+        outcome.allocation[winner], outcome.payment[winner] = 1, bids.max()
+
+
+class SortsInPlace(Mechanism):
+    def clear(self, item, bids, outcome):
+        winner = np.argmax(bids)
+        bids.sort()
+        outcome.allocation[winner], outcome.payment[winner] = 1, bids[-2]
+
+
+@pytest.mark.parametrize("mechanism", [StrikesOut(), SortsInPlace()])
+def test_a_mechanism_that_writes_to_the_bids_changes_only_its_own_copy(mechanism):
+    class Checks(Bidder):
+        logged, agrees = ("agrees",), False
+
+        def bid(self, item, value):
+            return value
+
+        def observe(self, item, result):
+            self.agrees = result.bid == result.value
+
+    run = assert_engines_agree(uniform_auction(mechanism, [Checks()] * 3), rounds=20)
+    assert run.table("bids").agrees.all()
