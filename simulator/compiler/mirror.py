@@ -59,9 +59,9 @@ class Mirror:
         return [self._survey.code(), self._survey.class_attributes() if self._residents else None]
 
     def _code_changed(self, groups: list[Group]) -> bool:
-        hides = self._survey.hides_a_method
+        differs = self._survey.has_other_methods
         return self._present_code() != self._code or any(
-            hides(part) for group in groups for part in group.parts
+            differs(part) for group in groups for part in group.parts
         )
 
     def _build(self, survey: Survey | None = None) -> None:

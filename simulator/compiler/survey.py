@@ -19,7 +19,6 @@ from ..code.reflection import (
     attributes_written,
     is_helper,
     outside_values,
-    users_members,
 )
 from ..model.markers import SUBSTITUTES, CannotCompile, Constant
 from ..model.messages import Result
@@ -109,24 +108,29 @@ class Survey:
             if known == len(self.names):
                 break
             self._classes, self._shapes = {}, {}
-        members = {place: each for cls in self._classes for place, each in users_members(cls).items()}
-        self._users_methods = [place for place, member in members.items() if callable(member)]
-        self._class_attributes = [place for place in members if place[1] in self.names]
+        bases = dict.fromkeys(base for cls in self._classes for base in cls.__mro__)
+        self._members = [vars(base) for base in bases if is_users(base.__module__)]
+
+    def _users_members(self) -> list[tuple[str, Any]]:
+        """Return what users' classes now hold. One may have gained a member that it used to inherit."""
+        return [pair for members in self._members for pair in members.items() if pair[0] in self.names]
 
     def code(self) -> list[Any]:
         """Return a value that changes if a method is replaced, or a global that users' code reads."""
         functions = [key_of(each) for each in self.functions if not is_ours(each.__module__)]
-        return [functions, [vars(cls).get(name) for cls, name in self._users_methods]]
+        return [functions, [pair for pair in self._users_members() if is_computed(pair[1])]]
 
     def class_attributes(self) -> str:
         """Return a value that changes with any attribute of users' classes that compiled code may read."""
-        values = [vars(cls).get(name) for cls, name in self._class_attributes]
-        return repr([(each if type(each) in SCALARS else id(each), contents(each)) for each in values])
+        members = self._users_members()
+        return repr(
+            [(name, each if type(each) in SCALARS else id(each), contents(each)) for name, each in members]
+        )
 
-    def hides_a_method(self, part: Any) -> bool:
-        """Return whether an object has since been given an attribute in place of one of its methods."""
+    def has_other_methods(self, part: Any) -> bool:
+        """Return whether an object has since been given another class, or an attribute in place of a method."""
         part_type = self.parts[id(part)][1]
-        return (
+        return type(part) is not part_type.cls or (
             not part_type.fields.keys() >= getattr(part, "__dict__", {}).keys() & self._methods[part_type.cls]
         )
 

@@ -280,21 +280,6 @@ def test_ctrl_c_stops_an_endless_loop():
     assert ended.stdout == "stopped\n", ended.stderr
 
 
-def test_a_change_to_a_class_reaches_every_bidder_of_a_large_population():
-    class Flat(Bidder):
-        level = 1.0
-
-        def bid(self, item, value):
-            return self.level
-
-    def change(simulation):
-        yield simulation.env.timeout(2)
-        Flat.level = 2.0
-
-    run = uniform_auction(bidders=[Flat()] * 300, processes=[change]).run(4, 1, engine="compiled")
-    assert run.table("rounds").revenue.tolist() == [1, 1, 2, 2]
-
-
 def test_a_large_population_is_not_copied_in_for_each_slice_of_a_run(monkeypatch):
     copied, push = [], Group.push
     monkeypatch.setattr(Group, "push", lambda group: copied.append(len(group.parts)) or push(group))
@@ -334,3 +319,31 @@ def test_a_mechanism_that_writes_to_the_bids_changes_only_its_own_copy(mechanism
 
     run = assert_engines_agree(uniform_auction(mechanism, [Checks()] * 3), rounds=20)
     assert run.table("bids").agrees.all()
+
+
+@pytest.mark.parametrize("change", ["attribute", "inherited attribute", "inherited method", "class"])
+def test_a_change_to_a_class_reaches_every_bidder_of_a_large_population(change):
+    class Flat(Bidder):
+        level = 1.0
+
+        def bid(self, item, value):
+            return self.level
+
+    class Heir(Flat):
+        pass
+
+    class Double(Bidder):
+        def bid(self, item, value):
+            return 2.0
+
+    def process(simulation):
+        yield simulation.env.timeout(2)
+        if change == "class":
+            simulation.bidders[0].__class__ = simulation.bidders[1].__class__ = Double
+        elif change == "inherited method":
+            Heir.bid = Double.bid
+        else:
+            (Flat if change == "attribute" else Heir).level = 2.0
+
+    run = uniform_auction(bidders=[Heir()] * 300, processes=[process]).run(4, 1, engine="compiled")
+    assert run.table("rounds").revenue.tolist() == [1, 1, 2, 2]
