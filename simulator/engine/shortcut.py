@@ -11,10 +11,11 @@ from ..log.writer import Log
 from ..model.errors import InputError
 from ..model.markers import CannotCompile
 from .agents import Agents
+from .kin import with_their_kin
 from .loop import Loop, Stretch, Turns
 from .overlap import Overlap
 from .probe import Probes
-from .slow_agents import SlowAgents, with_their_kin
+from .slow_agents import SlowAgents
 from .venue import Venue
 
 if TYPE_CHECKING:

@@ -4,20 +4,10 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from math import nan
 from operator import attrgetter
-from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from ..code.origins import is_users
-from ..code.reflection import (
-    SCALARS,
-    globals_read,
-    globals_written,
-    outside_values,
-    users_members,
-    with_helpers,
-)
 from ..model.agents import Bidder, Market, Mechanism
 from ..model.round import NO_TAGS, Item, Tags, new_schedules
 from ..model.rules import MARKET_RETURNED, MECHANISM_RETURNED
@@ -25,7 +15,6 @@ from ..model.sale import Sale
 from .agents import Agents
 from .auction import locked
 from .bridge import Bridge, RaisedInPython
-from .copying import holdings
 from .probe import Probes, declared
 from .stand_ins import (
     BID,
@@ -43,47 +32,6 @@ from .stand_ins import (
 from .venue import Venue
 
 _new = object.__new__
-
-
-def _reach_of_code(cls: type) -> tuple[set[Any], set[Any]]:
-    """Return what a class's methods may change outside their agent, and the globals that they only read."""
-    changes: set[Any] = {base for base in cls.__mro__ if is_users(base.__module__)}
-    reads: set[Any] = set()
-    methods = [each for each in users_members(cls).values() if isinstance(each, FunctionType)]
-    for function in (
-        each for method in methods for each in with_helpers(method) if is_users(each.__module__)
-    ):
-        changes |= {(function.__module__, name) for name in globals_written(function)}
-        changes |= set(map(id, function.__closure__ or ()))
-        reads |= {(function.__module__, name) for name in globals_read(function)}
-        for value in outside_values(function):
-            if isinstance(value, type | ModuleType):
-                changes |= {value} if is_users(getattr(value, "__module__", value.__name__)) else set()
-            elif type(value) not in SCALARS and not callable(value):
-                changes |= holdings(value).keys()
-    return changes, reads
-
-
-def with_their_kin(classes: set[type], agents: list[Any]) -> set[type]:
-    """Return some classes, and those whose agents could see what theirs change."""
-    changes: dict[type, set[Any]] = {}
-    reads: dict[type, set[Any]] = {}
-    for agent in agents:
-        held = holdings(agent)
-        changes.setdefault(type(agent), set()).update(held)
-        reads.setdefault(type(agent), set()).update(
-            type(each) for each in held.values() if is_users(type(each).__module__)
-        )
-    for cls in changes:
-        for changed, read in map(_reach_of_code, list(reads[cls])):
-            changes[cls] |= changed
-            reads[cls] |= read
-    kin = list(classes)
-    for cls in kin:
-        kin += [
-            other for other in changes if other not in kin and changes[cls] & (changes[other] | reads[other])
-        ]
-    return set(kin)
 
 
 class SlowAgents:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
@@ -143,6 +144,49 @@ def test_an_agent_that_could_see_what_a_slow_one_changes_runs_as_python_too():
         bidders=[Announcer(wallet), Follower(), Partner(wallet), Truthful(), Budgeted(Truthful(), 9)]
     )
     assert_mixed_run_agrees(scenario, "Announcer and Follower and Partner")
+
+
+def test_so_does_one_that_a_slow_agent_reaches_through_a_function_that_it_holds():
+    class Till:
+        total = 0.0
+
+        def add(self, value):
+            self.total += value / 100
+
+    def publish(value):
+        global LAST_PRICE
+        LAST_PRICE = value
+
+    @dataclass
+    class Teller(Bidder):
+        listeners: list
+
+        def bid(self, item, value):
+            for listener in self.listeners:
+                listener(value)
+            return value
+
+    @dataclass
+    class Counts(Bidder):
+        till: Till
+
+        def bid(self, item, value):
+            return self.till.total
+
+    @dataclass
+    class Follows(Bidder):
+        rule: object
+
+        def bid(self, item, value):
+            return self.rule()
+
+    till = Till()
+    bidders = [Teller([till.add, partial(publish)]), Counts(till), Follows(lambda: LAST_PRICE / 2), *RIVALS]
+    assert_mixed_run_agrees(uniform_auction(bidders=bidders), "Counts and Follows and Teller")
+
+
+def test_a_slow_market_may_seat_a_large_crowd():
+    assert_mixed_run_agrees(Scenario(Tabled(), PayAsBid(), [Pacing(30, 400)] * 300), "Tabled")
 
 
 @dataclass
