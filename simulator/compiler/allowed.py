@@ -33,6 +33,8 @@ _NAMES = {
     **{"p": "an object", "P": "a list of objects", "?": "a value that may be None", "r": "a range"},
 }
 
+REWRITE = "write it with numbers, arrays and loops"
+
 COMPARISONS = {operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne}
 _BITWISE = {operator.and_, operator.or_, operator.xor}
 _ARITHMETIC = {operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod}
@@ -59,7 +61,7 @@ _REDUCTIONS = "sum prod mean std var min max argmin argmax any all cumsum copy n
 
 # For each function: the kinds of each argument that may be given by position, and then by name.
 _FUNCTIONS: dict[Any, tuple[str | dict[str, str], ...]] = {
-    **dict.fromkeys([*MATH, math.isnan, math.isinf, math.isfinite, abs], (_REAL,)),
+    **dict.fromkeys([*MATH, math.isnan, math.isinf, math.isfinite], (_REAL,)),
     **dict.fromkeys(TO_INT, (_REAL,)),
     **dict.fromkeys([getattr(np, name) for name in _ELEMENTWISE.split()], (_REAL + _REALS,)),
     **dict.fromkeys([*_REDUCTIONS.split(), *(getattr(np, name) for name in _REDUCTIONS.split())], (_ARRAY,)),
@@ -100,7 +102,12 @@ _FUNCTIONS: dict[Any, tuple[str | dict[str, str], ...]] = {
     "fill": (_ARRAY, _NUMBER),
 }
 _FLAT_ONLY = {*(substitutes.IN_PLACE_OF[each] for each in (min, max, sum, sorted)), np.argsort}
-_REMEDIES = {
+_REMEDIES: dict[Any, str] = {
+    **dict.fromkeys([math.pow, np.power, np.square], "calls a function for a power; use **"),
+    isinstance: "calls isinstance; test it in start, and keep the answer in an attribute",
+    str: "builds a string; use fixed strings",
+    divmod: "calls divmod; use // and %",
+    bool: "tests a list or an array for truth; compare its len(…) with 0, or use .any()",
     round: "calls round(x, digits), which breaks ties otherwise when compiled; use round(x * 100) / 100",
     np.argpartition: 'calls np.argpartition, which orders ties as it likes; use np.argsort(x, kind="stable")',
     "argsort": 'calls argsort, which orders ties as it likes; use np.argsort(x, kind="stable")',
@@ -143,13 +150,20 @@ def width(held: Any) -> int:
     return WIDTHS.get(types.unliteral(getattr(held, "dtype", held)), 3)
 
 
+def _name(held: Any) -> str:
+    entry = getattr(held, "dtype", held)
+    return _NAMES.get(kind(held)) or (
+        str(entry) if isinstance(entry, types.Number) else "another kind of value"
+    )
+
+
 def objection(action: str, *operands: Any) -> str:
     """Say that something is not on the list."""
-    names = " and ".join(_NAMES.get(kind(each)) or str(getattr(each, "dtype", each)) for each in operands)
+    names = " and ".join(map(_name, operands))
     narrow = any(
         isinstance(getattr(each, "dtype", each), types.Number) and width(each) == 3 for each in operands
     )
-    remedy = "use float64, int64 or bool" if narrow else "write it with numbers, arrays and loops"
+    remedy = "use float64, int64 or bool" if narrow else REWRITE
     return f"{action}{' with ' * bool(names)}{names}, which may differ from Python when compiled; {remedy}"
 
 

@@ -1,19 +1,18 @@
 """Type and compile calls of parts' methods."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
 from numba import types
 from numba.core import cgutils, typing
-from numba.core.errors import NumbaError
 from numba.extending import lower_builtin, models, register_model
 
 from ..model.agents import Agent
 from ..model.markers import CannotCompile
 from .assignments import TooNarrow
+from .causes import cause_of
 from .functions import jit, with_defaults
 from .inheritance import method_of
 from .parts import AnyPartType, PartType, variants_of
@@ -27,17 +26,8 @@ def compile_call(function: FunctionType, arguments: tuple[Any, ...], entry: bool
     except (CannotCompile, TooNarrow):
         raise
     except Exception as error:
-        raise CannotCompile(f"{function.__qualname__} cannot be compiled: {_cause(error)}") from error
+        raise CannotCompile(f"{function.__qualname__} cannot be compiled: {cause_of(error)}") from error
     return dispatcher.overloads[arguments]
-
-
-def _cause(error: Exception) -> str:
-    """Pick the cause and its place out of Numba's long report."""
-    lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()]
-    lines = [line for line in lines if line and not line.startswith("Failed in ")] or [repr(error)]
-    cause = f"{lines[0]} {lines[1].lstrip('> ')}" if lines[0].endswith(":") and lines[1:] else lines[0]
-    place = error.loc if isinstance(error, NumbaError) else None
-    return f"{cause} (line {place.line})" if place and place.line else cause
 
 
 def emit_call(context: Any, builder: Any, result: Any, values: list[Any]) -> Any:

@@ -216,7 +216,7 @@ class _CheckedLower(ArithmeticLower):
         return super().lower_expr(result, expression)
 
     def _bids_at_risk(self, call: Any) -> list[Any]:
-        """In Python a format gives the mechanism a copy of the bids. Here only one that writes pays for that."""
+        """In Python a format gives every mechanism a copy of the bids. Here only one that writes needs it."""
         owner = getattr(next(iter(self.fndesc.argtypes), None), "cls", object)
         if not (issubclass(owner, Format) and call_writes(self.fndesc.typemap, self.fndesc.calltypes, call)):
             return []

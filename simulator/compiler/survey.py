@@ -128,7 +128,7 @@ class Survey:
         )
 
     def has_other_methods(self, part: Any) -> bool:
-        """Return whether an object has since been given another class, or an attribute in place of a method."""
+        """Return whether an object now has another class, or an attribute in place of a method."""
         part_type = self.parts[id(part)][1]
         return type(part) is not part_type.cls or (
             not part_type.fields.keys() >= getattr(part, "__dict__", {}).keys() & self._methods[part_type.cls]
@@ -173,7 +173,7 @@ class Survey:
         if isinstance(value, list | tuple):
             return self._sequence_type(value)
         if not _is_part(value) or isinstance(value, type):
-            raise Unusable(f"is a {type(value).__name__}, not a number, NumPy array or plain object")
+            raise Unusable(f"is a {type(value).__name__}; use numbers or a NumPy array, made in start")
         return self._part_type(value)
 
     def _function_type(self, function: FunctionType) -> Any:

@@ -34,6 +34,12 @@ def catches(self, value):
         return 1.0
 
 
+def inflates(self, value):
+    global RATE
+    RATE = value
+    return value
+
+
 def forgets(self, value):
     if value > 0.5:
         bid = value
@@ -104,6 +110,13 @@ def scenario_of(agent):
         (Follows(lambda self, value: (self.held + self.held)[1], [1, 2]), r"uses \+ with a list"),
         (Follows(lambda self, value: noise()), "noise draws from numpy.random"),
         (Follows(catches), "uses try"),
+        (Follows(lambda self, value: Doubles.level), "the class Doubles; .* through self"),
+        (Follows(lambda self, value: self.held.get("a"), {"a": 1}), "list or dict.*use a NumPy array"),
+        (Follows(lambda self, value: getattr(self, "late", 0)), "calls getattr; give the attribute"),
+        (Follows(lambda self, value: value if value else TABLE), "different types.*keep to one"),
+        (Follows(lambda self, value: sorted(TABLE, key=lambda x: x * value)[0]), "a lambda.*write a loop"),
+        (Follows(lambda self, value: TABLE.max(axis=0)), "uses max with arguments that only Python takes"),
+        (Follows(inflates), "assigns a global; use an attribute"),
         (Follows(forgets), "may read bid before it is set"),
         (Follows(keeps_an_alias), "default for seen that can change"),
         (Doubles(), "own __setattr__"),
