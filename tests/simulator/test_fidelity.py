@@ -34,6 +34,12 @@ def catches(self, value):
         return 1.0
 
 
+def inflates(self, value):
+    global RATE
+    RATE = value
+    return value
+
+
 def forgets(self, value):
     if value > 0.5:
         bid = value
@@ -104,6 +110,13 @@ def scenario_of(agent):
         (Follows(lambda self, value: (self.held + self.held)[1], [1, 2]), r"uses \+ with a list"),
         (Follows(lambda self, value: noise()), "noise draws from numpy.random"),
         (Follows(catches), "uses try"),
+        (Follows(lambda self, value: Doubles.level), "the class Doubles; .* through self"),
+        (Follows(lambda self, value: self.held.get("a"), {"a": 1}), "list or dict.*use a NumPy array"),
+        (Follows(lambda self, value: getattr(self, "late", 0)), "calls getattr; give the attribute"),
+        (Follows(lambda self, value: value if value else TABLE), "different types.*keep to one"),
+        (Follows(lambda self, value: sorted(TABLE, key=lambda x: x * value)[0]), "a lambda.*write a loop"),
+        (Follows(lambda self, value: TABLE.max(axis=0)), "uses max with arguments that only Python takes"),
+        (Follows(inflates), "assigns a global; use an attribute"),
         (Follows(forgets), "may read bid before it is set"),
         (Follows(keeps_an_alias), "default for seen that can change"),
         (Doubles(), "own __setattr__"),
@@ -280,23 +293,70 @@ def test_ctrl_c_stops_an_endless_loop():
     assert ended.stdout == "stopped\n", ended.stderr
 
 
-def test_a_change_to_a_class_reaches_every_bidder_of_a_large_population():
+def test_a_large_population_is_not_copied_in_for_each_slice_of_a_run(monkeypatch):
+    copied, push = [], Group.push
+    monkeypatch.setattr(Group, "push", lambda group: copied.append(len(group.parts)) or push(group))
+    uniform_auction(bidders=[Pacing(1, 100)] * 1_000).run(100, 1, engine="compiled", log="series")
+    assert 0 < max(copied) < 100
+
+
+def strike_out(bids, seat):
+    rest = bids[seat:]
+    rest[0] = -math.inf
+
+
+class StrikesOut(Mechanism):
+    def clear(self, item, bids, outcome):
+        winner = np.argmax(bids)
+        strike_out(bids, winner)
+        outcome.allocation[winner], outcome.payment[winner] = 1, bids.max()
+
+
+class SortsInPlace(Mechanism):
+    def clear(self, item, bids, outcome):
+        winner = np.argmax(bids)
+        bids.sort()
+        outcome.allocation[winner], outcome.payment[winner] = 1, bids[-2]
+
+
+@pytest.mark.parametrize("mechanism", [StrikesOut(), SortsInPlace()])
+def test_a_mechanism_that_writes_to_the_bids_changes_only_its_own_copy(mechanism):
+    class Checks(Bidder):
+        logged, agrees = ("agrees",), False
+
+        def bid(self, item, value):
+            return value
+
+        def observe(self, item, result):
+            self.agrees = result.bid == result.value
+
+    run = assert_engines_agree(uniform_auction(mechanism, [Checks()] * 3), rounds=20)
+    assert run.table("bids").agrees.all()
+
+
+@pytest.mark.parametrize("change", ["attribute", "inherited attribute", "inherited method", "class"])
+def test_a_change_to_a_class_reaches_every_bidder_of_a_large_population(change):
     class Flat(Bidder):
         level = 1.0
 
         def bid(self, item, value):
             return self.level
 
-    def change(simulation):
+    class Heir(Flat):
+        pass
+
+    class Double(Bidder):
+        def bid(self, item, value):
+            return 2.0
+
+    def process(simulation):
         yield simulation.env.timeout(2)
-        Flat.level = 2.0
+        if change == "class":
+            simulation.bidders[0].__class__ = simulation.bidders[1].__class__ = Double
+        elif change == "inherited method":
+            Heir.bid = Double.bid
+        else:
+            (Flat if change == "attribute" else Heir).level = 2.0
 
-    run = uniform_auction(bidders=[Flat()] * 300, processes=[change]).run(4, 1, engine="compiled")
+    run = uniform_auction(bidders=[Heir()] * 300, processes=[process]).run(4, 1, engine="compiled")
     assert run.table("rounds").revenue.tolist() == [1, 1, 2, 2]
-
-
-def test_a_large_population_is_not_copied_in_for_each_slice_of_a_run(monkeypatch):
-    copied, push = [], Group.push
-    monkeypatch.setattr(Group, "push", lambda group: copied.append(len(group.parts)) or push(group))
-    uniform_auction(bidders=[Pacing(1, 100)] * 1_000).run(100, 1, engine="compiled", log="series")
-    assert 0 < max(copied) < 100
