@@ -30,7 +30,7 @@ class Alarm:
         self.soonest, self.rounds = NEVER, np.full(bidders, NEVER)
 
     def set(self, bidder: int, round: int) -> None:
-        self.rounds[bidder] = round
+        self.rounds[bidder] = round if round < NEVER else NEVER
         if round < self.soonest:
             self.soonest = int(round)
 

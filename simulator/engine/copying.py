@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Sequence
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -93,6 +93,13 @@ def holdings(agent: Any) -> dict[int, Any]:
     while waiting:
         value = waiting.pop()
         if type(value) in SCALARS or id(value) in found:
+            continue
+        if isinstance(value, MethodType | functools.partial):
+            waiting += (
+                (value.__self__,)
+                if isinstance(value, MethodType)
+                else (value.func, *value.args, value.keywords)
+            )
             continue
         if isinstance(value, list | tuple | dict):
             waiting.extend(value.values() if isinstance(value, dict) else value)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model.agents import Bidder, Market, Mechanism
+from ..model.agents import NEVER, Bidder, Market, Mechanism
+from ..model.formats import single
 from ..model.round import NO_TAGS, Item, Tags, new_schedules
 from ..model.rules import MARKET_RETURNED, MECHANISM_RETURNED
 from ..model.sale import Sale
@@ -116,7 +117,7 @@ class SlowAgents:
         self._touched.update(each.request >> METHOD_BITS for each in stand_ins if isinstance(each, StandIn))
 
     def _copy(self, agent: Any, stand_in: StandIn, paths: Any, bidders: Any) -> None:
-        stand_in.due[0] = agent.next_update
+        stand_in.due[0] = min(agent.next_update, NEVER)
         if paths:
             stand_in.copied[:] = [attrgetter(path)(agent) for path in paths[0]]
             for row, path in zip(stand_in.copied_by_bidder, paths[1], strict=True):
@@ -146,6 +147,7 @@ class SlowAgents:
         answer: Any = None
         if method == BID:
             answer = bidder.bid(item, bridge.number[0])
+            answer = answer if type(answer) is float else single(answer)
         elif method == OBSERVE:
             bidder.observe(item, bridge.result(item, self._agents.seller_names[item.seller]))
         else:

@@ -93,11 +93,21 @@ def _as_array(heard: list[float]) -> Floats:
     return np.array(heard, float)
 
 
+def _as_it_is(bid: float) -> float:
+    return bid
+
+
+@compiled_as(_as_it_is)
+def single(bid: Any) -> Any:
+    """Return the number in an array of one, such as a fitted model predicts."""
+    return bid.item() if type(bid) is np.ndarray and bid.size == 1 else bid
+
+
 class Prices(Format):
     """A bid is a price for one unit."""
 
     def ask(self, bidder: "Bidder", item: Item, value: float, values: None) -> float:
-        return bidder.bid(item, value)
+        return single(bidder.bid(item, value))
 
     def check(self, sale: Sale, seat: int, bid: float) -> float:
         if bid is None or not bid < inf:

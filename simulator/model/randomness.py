@@ -84,10 +84,10 @@ class Random:
         """Start the stream that a seed gives this name."""
         return cls(int.from_bytes(stream_key(seed, *name), "little", signed=True))
 
-    def uniform(self) -> float:
-        """Draw from [0, 1)."""
+    def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
+        """Draw from [`low`, `high`)."""
         self.position += 1
-        return uniform_at(self.key, self.position)
+        return low + (high - low) * uniform_at(self.key, self.position)
 
     def at(self, bidder: int, round: int) -> float:
         """Return the number on [0, 1) that belongs to a bidder and a round, whatever else is drawn."""
@@ -97,10 +97,10 @@ class Random:
         """Draw from 0 to `count` − 1."""
         return int(self.uniform() * count)
 
-    def normal(self) -> float:
-        """Draw from the standard normal distribution."""
+    def normal(self, loc: float = 0.0, scale: float = 1.0) -> float:
+        """Draw from the normal distribution with this mean and standard deviation."""
         radius = math.sqrt(-2.0 * math.log(1.0 - self.uniform()))
-        return radius * math.cos(2.0 * math.pi * self.uniform())
+        return loc + scale * radius * math.cos(2.0 * math.pi * self.uniform())
 
 
 @dataclass(frozen=True)

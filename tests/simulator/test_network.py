@@ -161,3 +161,24 @@ def test_a_sequential_mechanism_refuses_overlap():
 def test_a_bad_network_is_refused(network, cause):
     with pytest.raises(InputError, match=cause):
         uniform_auction(network=network())
+
+
+def test_bidders_who_share_only_a_bound_method_act_in_the_order_that_their_calls_arrive():
+    class Counter:
+        count = 0
+
+        def next(self):
+            self.count += 1
+            return self.count
+
+    class Queues(Bidder):
+        def __init__(self, take):
+            self.take = take
+
+        def bid(self, item, value):
+            return self.take()
+
+    counter = Counter()
+    bidders = [Queues(counter.next) for _ in range(3)]
+    bids = uniform_auction(bidders=bidders, network=Link(stats.uniform(0, 0.1))).run(20, 1).table("bids")
+    assert bids.sort_values("called").bid.tolist() == list(range(1, 61))

@@ -1,6 +1,7 @@
 """An agent that cannot be compiled runs as Python, and the rest of the run stays compiled."""
 
 import logging
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -215,4 +216,26 @@ def test_a_long_run_says_at_the_start_what_is_slow_and_where(caplog):
         "Part of this run is ordinary Python" in caplog.text
         and "Faulty.bid" in caplog.text
         and "line" in caplog.text
+    )
+
+
+def test_a_bid_may_be_a_models_prediction_and_a_learner_may_never_be_due():
+    class Predicts(Bidder):
+        next_update = math.inf
+
+        def bid(self, item, value):
+            return stats.uniform().cdf([value])
+
+        def learn(self):
+            raise AssertionError
+
+    class Jitters(Bidder):
+        def bid(self, item, value):
+            return self.random.uniform(2, 3) + self.random.normal(-3, 0)
+
+    scenario = uniform_auction(bidders=[Predicts(), Jitters(), Truthful()])
+    assert_mixed_run_agrees(scenario, "Predicts")
+    bids = scenario.run(50, 1).table("bids").groupby("bidder")
+    assert (
+        bids.get_group(0).bid.equals(bids.get_group(0).value) and bids.get_group(1).bid.between(-1, 0).all()
     )
