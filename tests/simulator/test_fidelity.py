@@ -198,8 +198,10 @@ def test_changes_by_a_process_reach_compiled_code_which_compiles_once_more_at_mo
     entries = set()
     monkeypatch.setitem(globals(), "TABLE", np.zeros(2))
     monkeypatch.setitem(globals(), "STEPS", [0.0])
+    monkeypatch.setitem(globals(), "RATE", 0.0)
 
     def change(simulation):
+        global RATE
         for step in range(1, 6):
             yield simulation.env.timeout(2)
             entries.add(simulation._scheduler.shortcut._mirror._entry)
@@ -207,7 +209,7 @@ def test_changes_by_a_process_reach_compiled_code_which_compiles_once_more_at_mo
             bidder.array.resize(1000 * step, refcheck=False)
             bidder.array[-1], bidder.mode = 10, "high" if step % 2 else f"other {step}"
             bidder.levels.append(100.0)
-            monkeypatch.setitem(globals(), "RATE", 1e3 * step)
+            RATE = 1e3 * step
             TABLE[1] += 1e4
             STEPS.append(1e5 * step)
 

@@ -183,7 +183,10 @@ def test_after_a_full_disk_either_run_or_resume_goes_on(tmp_path, monkeypatch, w
     assert_same_log(whole, busy_auction().run(200, seed=1), views=False)
 
 
-def test_ctrl_c_stops_between_rounds_and_keeps_them_all(tmp_path):
+def test_ctrl_c_stops_between_rounds_and_keeps_them_all(tmp_path, request):
+    # A shell starts a background job with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     reached = []
 
     def press(done, total):
