@@ -3,6 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from unittest import mock
 
 from timing import Row, best_of, in_new_process, rates, seconds
@@ -51,7 +52,7 @@ def measure() -> Iterator[Row]:
     scenario = load_scenario("second-price")
     for work in WORK:
         yield _writing(scenario, *work)
-    with tempfile.TemporaryDirectory(dir=".") as folder:
+    with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder:
         run = scenario.run(BIDS // len(scenario.bidders), 1, folder)
         size = sum(file.stat().st_size for file in run.path.rglob("*.parquet"))
         checking = best_of(lambda: open_run(folder).check())
