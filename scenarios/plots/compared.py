@@ -155,7 +155,7 @@ def _rows(comparison: Comparison, metric: str, paired: bool) -> pd.DataFrame:
 def _draw_lines(ax: Axes | None, bands: dict[Any, Band], x: str, title: str, paired: bool) -> Axes:
     ax = canvas(ax)
     bands = {
-        name: band if band.points.estimate.notna().any() else Band(band.points[:0])
+        name: band if band.points.estimate.notna().any() else Band(band.points.iloc[:0])
         for name, band in bands.items()
     }
     positions = pd.concat([band.points for band in bands.values()]).index.unique()

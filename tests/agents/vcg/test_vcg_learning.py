@@ -176,7 +176,8 @@ def test_a_delta_found_infeasible_late_keeps_the_run_so_far(tmp_path):
 
 
 def test_a_solver_failure_keeps_the_run_so_far(tmp_path, monkeypatch):
-    monkeypatch.setitem(programs.OPTIONS, "time_limit", 0.0)
+    no_steps = {"presolve": "off", "simplex_iteration_limit": 0, "ipm_iteration_limit": 0}
+    monkeypatch.setattr(programs, "OPTIONS", programs.OPTIONS | no_steps)
     with pytest.raises(PlanningError, match="HiGHS"):
         truthful(COMMONS, IHMDPVCG(0.005)).run(500, seed=1, out=tmp_path)
     assert len(open_run(tmp_path).table("rounds")) == 107

@@ -182,6 +182,7 @@ def test_bad_settings_name_their_cause(how, message):
 
 
 def test_a_solver_that_gives_up_says_why(monkeypatch):
-    monkeypatch.setitem(programs.OPTIONS, "time_limit", 0.0)
-    with pytest.raises(PlanningError, match="HiGHS .*Time limit"):
+    no_steps = {"presolve": "off", "simplex_iteration_limit": 0, "ipm_iteration_limit": 0}
+    monkeypatch.setattr(programs, "OPTIONS", programs.OPTIONS | no_steps)
+    with pytest.raises(PlanningError, match="HiGHS .*Iteration limit"):
         solve_vcg(random_market(1, states=20), delta=1e-4)
