@@ -6,12 +6,19 @@ import numpy as np
 from scipy import optimize, sparse
 
 from gavelsim.agents import Truthful
+from gavelsim.agents.vcg import programs
 from gavelsim.markets import MarkovMarket
 from gavelsim.simulator import Scenario
 
 
 def truthful(market, mechanism, **settings):
     return Scenario(market, mechanism, [Truthful()] * len(market.rewards), **settings)
+
+
+def make_solver_give_up(monkeypatch):
+    """Allow HiGHS no steps. Older versions finish a small program despite a time limit of 0."""
+    no_steps = {"presolve": "off", "simplex_iteration_limit": 0, "ipm_iteration_limit": 0}
+    monkeypatch.setattr(programs, "OPTIONS", programs.OPTIONS | no_steps)
 
 
 def random_market(seed, states=3, allocations=3, bidders=2, gaps=False):

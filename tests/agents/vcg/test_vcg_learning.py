@@ -4,7 +4,14 @@ import math
 import numpy as np
 import pytest
 from helpers import assert_engines_agree, assert_same_log
-from markov_cases import best_by_enumeration, best_in_shrunk_polytope, random_market, river_swim, truthful
+from markov_cases import (
+    best_by_enumeration,
+    best_in_shrunk_polytope,
+    make_solver_give_up,
+    random_market,
+    river_swim,
+    truthful,
+)
 
 from gavelsim.agents import (
     IHMDPVCG,
@@ -16,7 +23,6 @@ from gavelsim.agents import (
     solve_vcg,
     vcg_regret,
 )
-from gavelsim.agents.vcg import programs
 from gavelsim.markets import MarkovMarket, commons_market
 from gavelsim.scenarios.catalog import load_scenario
 from gavelsim.simulator import InputError, Link, Scenario, open_run
@@ -176,8 +182,7 @@ def test_a_delta_found_infeasible_late_keeps_the_run_so_far(tmp_path):
 
 
 def test_a_solver_failure_keeps_the_run_so_far(tmp_path, monkeypatch):
-    no_steps = {"presolve": "off", "simplex_iteration_limit": 0, "ipm_iteration_limit": 0}
-    monkeypatch.setattr(programs, "OPTIONS", programs.OPTIONS | no_steps)
+    make_solver_give_up(monkeypatch)
     with pytest.raises(PlanningError, match="HiGHS"):
         truthful(COMMONS, IHMDPVCG(0.005)).run(500, seed=1, out=tmp_path)
     assert len(open_run(tmp_path).table("rounds")) == 107

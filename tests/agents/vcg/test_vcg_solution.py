@@ -5,11 +5,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from markov_cases import best_by_enumeration, best_in_shrunk_polytope, gains_of, random_market, river_swim
+from markov_cases import (
+    best_by_enumeration,
+    best_in_shrunk_polytope,
+    gains_of,
+    make_solver_give_up,
+    random_market,
+    river_swim,
+)
 from scipy import sparse
 
 from gavelsim.agents import PlanningError, solve_myopic_vcg, solve_vcg
-from gavelsim.agents.vcg import programs
 from gavelsim.agents.vcg.polytope import ShrunkPolytope
 from gavelsim.markets import MarkovMarket, commons_market
 from gavelsim.simulator import InputError
@@ -182,7 +188,6 @@ def test_bad_settings_name_their_cause(how, message):
 
 
 def test_a_solver_that_gives_up_says_why(monkeypatch):
-    no_steps = {"presolve": "off", "simplex_iteration_limit": 0, "ipm_iteration_limit": 0}
-    monkeypatch.setattr(programs, "OPTIONS", programs.OPTIONS | no_steps)
+    make_solver_give_up(monkeypatch)
     with pytest.raises(PlanningError, match="HiGHS .*Iteration limit"):
         solve_vcg(random_market(1, states=20), delta=1e-4)
