@@ -4,6 +4,7 @@ from .equilibrium import FirstPriceEquilibrium
 from .expected import expected_revenue
 from .monopoly import MonopolyPrice
 from .myerson import Myerson
+from .pacing import PacingEquilibrium, pacing_equilibrium
 from .regret import contextual_regret
 from .revenue import Revenue, optimal_revenue
 
@@ -11,8 +12,10 @@ __all__ = [
     "FirstPriceEquilibrium",
     "MonopolyPrice",
     "Myerson",
+    "PacingEquilibrium",
     "Revenue",
     "contextual_regret",
     "expected_revenue",
     "optimal_revenue",
+    "pacing_equilibrium",
 ]
