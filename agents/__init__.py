@@ -22,10 +22,12 @@ from .optimal import (
     FirstPriceEquilibrium,
     MonopolyPrice,
     Myerson,
+    PacingEquilibrium,
     Revenue,
     contextual_regret,
     expected_revenue,
     optimal_revenue,
+    pacing_equilibrium,
 )
 from .priors import ContextualPrior, PreferenceLearner, Prior, ShareOfBound
 from .strategic import (
@@ -91,10 +93,11 @@ __all__ = [
     "OpenAuction",
     "Outbid",
     "Pacing",
+    "PacingEquilibrium",
     "PayAsBid",
     "PermitAuction",
-    "PlannedPoisoner",
     "PersonalReserves",
+    "PlannedPoisoner",
     "PlanningError",
     "Poisoner",
     "PositionVCG",
@@ -123,6 +126,7 @@ __all__ = [
     "measure_lies",
     "misreport_bound",
     "optimal_revenue",
+    "pacing_equilibrium",
     "search_lies",
     "solve_myopic_vcg",
     "solve_vcg",
