@@ -11,7 +11,7 @@ from ..log.ledger import Ledger
 from ..model.agents import NEVER, Agent, Market, overrides
 from ..model.markers import Constant, compiled_as, prefetch
 from ..model.messages import Result
-from ..model.round import NO_BID, NO_TAGS, UNUSED, Item, Tags
+from ..model.round import NO_BID, NO_QUALITIES, NO_TAGS, UNUSED, Item, Tags
 from ..model.rules import BAD_WORTH, MARKET_RETURNED
 from ..model.sale import Answers, Sale, reset, show_own
 from .agents import Agents
@@ -77,7 +77,8 @@ class Auction:
             Constant(bool(probes.seat_tags)),
         )
         self.crowd, self.featured = Constant(facts.crowd > 0), Constant(facts.features > 0)
-        self.by_shares = Constant(facts.by_shares)
+        self.by_shares, self.qualified = Constant(facts.by_shares), Constant(facts.qualities)
+        self.personal = Constant(facts.by_shares or facts.qualities)
         self.far_apart = Constant(self.crowd and not self.shared and len(self.bidders) > _CACHED_BIDDERS)
         self.settles = Constant(overrides(self.market, Market, "settle"))
         self.scheduled = Constant(format.scheduled or facts.steps > 0)
@@ -129,12 +130,14 @@ class Auction:
         sale = self._new_sale(spare, item)
         if self.crowd:
             self.rules.check_bidders(sale)
+        if self.qualified:
+            self.rules.check_qualities(sale)
         if self.far_apart:
             self._fetch_early(item)
         self.mechanism.open(item)
         if item.allocation:
             self.rules.check_choice(item)
-        if self.crowd or self.featured or self.by_shares:
+        if self.crowd or self.featured or self.personal:
             self._fix_terms(sale)
         if self.market.reveal(item, sale.values) is not None:  # type: ignore[func-returns-value]
             self.rules.violate(MARKET_RETURNED, 0, 0.0, 0.0)
@@ -147,9 +150,16 @@ class Auction:
         bidder = self.bidders[0 if self.shared else sale.bidders[seat]]
         values = self.format.values(sale, seat) if self.scheduled else None
         shown = sale.shown(item, sale.tags[seat])
-        if self.by_shares:
-            show_own(shown, seat)
+        if self.personal:
+            self.personalise(shown, seat)
         return self.format.ask(bidder, shown, sale.value[seat], values)
+
+    def personalise(self, item: Item, seat: int) -> None:
+        """Put a seat's own state, share and quality in its copy of the item."""
+        if self.by_shares:
+            show_own(item, seat)
+        if self.qualified:
+            item.quality = float(item.qualities[seat])
 
     def receive(self, sale: Sale, answers: Answers, seat: int, bid: Any, counts: bool) -> None:
         """Take a seat's bid. One that is late or lost is logged, and counts for nothing."""
@@ -160,12 +170,19 @@ class Auction:
 
     def close(self, sale: Sale) -> bool:
         """Have the mechanism clear and the market settle. Return False if the bidders must be asked again."""
-        if not self.format.clear(self.mechanism, sale):
+        item, shown = sale.item, sale.item.reserve
+        hidden = sale.values.rival > shown
+        if hidden:
+            item.reserve = sale.values.rival
+        is_over = self.format.clear(self.mechanism, sale)
+        if hidden:
+            item.reserve = shown
+        if not is_over:
             return False
         sale.read_outcome()
         self.rules.check_outcome(sale)
         if self.settles:
-            self.market.settle(sale.item, sale.values, sale.outcome)
+            self.market.settle(item, sale.values, sale.outcome)
             sale.read_values()
             sale.read_outcome()
         payment, worth = sale.payment, sale.worth
@@ -186,8 +203,8 @@ class Auction:
         """Return what a seat is told."""
         result = self._new_result(sale)
         result.round, result.item = sale.round, sale.shown(sale.item, sale.tags[seat])
-        if self.by_shares:
-            show_own(result.item, seat)
+        if self.personal:
+            self.personalise(result.item, seat)
         result.value, result.worth, result.feedback = sale.value[seat], sale.worth[seat], sale.feedback[seat]
         result.allocation, result.payment = sale.allocation[seat], sale.payment[seat]
         result.bid = self.format.heard(sale, seat)
@@ -245,6 +262,9 @@ class Auction:
 
     def _reset_item(self, spare: Sale, round: int, time: float, row: int) -> Item:
         item = spare.item
+        if self.qualified:
+            for seat in range(len(item.bidders)):
+                item.qualities[seat] = 1.0
         reset(item, round, time, row, self.seats, self.crowd)
         if self.featured:
             for feature in range(len(item.features)):
@@ -260,7 +280,18 @@ class Auction:
     def _new_item(self, spare: Sale, round: int, time: float, row: int) -> Item:
         bidders = self._everyone.copy() if self.crowd else self._everyone
         features = np.zeros(self._facts.features) if self.featured else self._no_features
-        item = Item(round, time, row, len(bidders), bidders, features, states=UNUSED, shares=UNUSED)
+        qualities = np.ones(len(bidders)) if self.qualified else NO_QUALITIES
+        item = Item(
+            round,
+            time,
+            row,
+            len(bidders),
+            bidders,
+            features,
+            states=UNUSED,
+            shares=UNUSED,
+            qualities=qualities,
+        )
         if self.by_shares:
             item.states, item.shares = np.zeros(len(bidders), np.int64), np.zeros(len(bidders), np.int64)
         item.seller, item.tags = self.seller, Tags(self._probes.tags) if self.tagged else NO_TAGS
@@ -304,7 +335,8 @@ class Auction:
         states = shares = UNUSED
         if self.by_shares:
             states, shares = locked(item.states), locked(np.asarray(item.shares))
-        return Item(0, 0.0, 0, 0, bidders, features, states=states, shares=shares)
+        qualities = locked(np.asarray(item.qualities, float))
+        return Item(0, 0.0, 0, 0, bidders, features, states=states, shares=shares, qualities=qualities)
 
     def _spare_result(self, sale: Sale) -> Result:
         return sale.result

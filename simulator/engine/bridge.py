@@ -52,11 +52,12 @@ class Bridge:
             Constant(tags is not None),
             tags,
         )
-        self.whole, self.floats = view(np.zeros(9, np.int64)), view(np.zeros(13))
+        self.whole, self.floats = view(np.zeros(10, np.int64)), view(np.zeros(15))
         self.number, self.again = view(np.zeros(1)), view(np.zeros(1, bool))
         self.by_seat, self.seated = np.zeros((6, seats)), np.zeros(seats, np.int64)
         self.described, self.by_shares = np.zeros(facts[0].features), Constant(facts[0].by_shares)
         self.states, self.shares = np.zeros((2, seats * self.by_shares), np.int64)
+        self.qualified, self.qualities = Constant(facts[0].qualities), np.ones(seats)
         self.curves, self.lengths = np.zeros((seats + 1, 2, steps)), view(np.zeros(seats + 1, np.int64))
         self.error: BaseException | None = None
         self._serve, self._callback = serve, _CALLBACK(self._serve_compiled)
@@ -89,6 +90,9 @@ class Bridge:
         if self.by_shares:
             _copy(self.states, item.states, len(item.states))
             _copy(self.shares, item.shares, len(item.shares))
+        if self.qualified:
+            whole[9], floats[13] = len(item.qualities), item.quality
+            _copy(self.qualities, item.qualities, len(item.qualities))
 
     def get_numbers(self, item: Item) -> None:
         whole, floats = self.whole, self.floats
@@ -106,6 +110,8 @@ class Bridge:
         if self.by_shares:
             _copy(item.states, self.states, len(item.states))
             _copy(item.shares, self.shares, len(item.shares))
+        if self.qualified:
+            _copy(item.qualities, self.qualities, len(item.qualities))
 
     def put_tags(self, tags: Tags) -> None:
         if self.tagged:
@@ -134,14 +140,14 @@ class Bridge:
         _copy(schedule.quantities, self.curves[place, 1], schedule.steps)
 
     def put_values(self, values: Values, seats: int) -> None:
-        self.floats[5] = values.seller_reward
+        self.floats[5], self.floats[14] = values.seller_reward, values.rival
         _copy(self.by_seat[_VALUE], values.value, seats)
         _copy(self.by_seat[_WORTH], values.worth, seats)
         for seat in range(seats if self.scheduled else 0):
             self.put_schedule(values.schedules[seat], seat)
 
     def get_values(self, values: Values, seats: int) -> None:
-        values.seller_reward = self.floats[5]
+        values.seller_reward, values.rival = self.floats[5], self.floats[14]
         _copy(values.value, self.by_seat[_VALUE], seats)
         _copy(values.worth, self.by_seat[_WORTH], seats)
         for seat in range(seats if self.scheduled else 0):
@@ -171,4 +177,4 @@ class Bridge:
         floats[10], floats[11], floats[12] = result.payment, result.worth, result.feedback
 
     def result(self, item: Item, sender: str) -> Result:
-        return Result(*self.floats[7:].tolist(), round=item.round, item=item, sender=sender)  # type: ignore[misc]
+        return Result(*self.floats[7:13].tolist(), round=item.round, item=item, sender=sender)  # type: ignore[misc]

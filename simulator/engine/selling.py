@@ -8,7 +8,6 @@ from ..model.errors import AgentError
 from ..model.messages import Announce, Bid, Call, Deadline, Result
 from ..model.round import NO_BID, Item
 from ..model.rules import ENDLESS, MAX_EXCHANGES
-from ..model.sale import show_own
 from .clock import CLOSING, DELIVERY, snap
 from .mailbox import Handle
 from .pending import Exchange, Pending
@@ -136,8 +135,8 @@ class SellerHandle(Handle):
             exchange.answers.called[seat] = self.env._now
         values = auction.format.values(sale, seat) if auction.scheduled else None
         call = Call(self.name, round, deadline, sale.shown(item, sale.tags[seat]), sale.value[seat], values)
-        if auction.by_shares:
-            show_own(call.item, seat)
+        if auction.personal:
+            auction.personalise(call.item, seat)
         processes.bidders[bidder]._put(self.name, call)
         if self._notes:
             self._note(pending, seat)

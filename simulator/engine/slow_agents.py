@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model.agents import NEVER, Bidder, Market, Mechanism
 from ..model.formats import single
-from ..model.round import NO_TAGS, UNUSED, Item, Tags, new_schedules
+from ..model.round import NO_QUALITIES, NO_TAGS, UNUSED, Item, Tags, new_schedules
 from ..model.rules import MARKET_RETURNED, MECHANISM_RETURNED
 from ..model.sale import Sale
 from .agents import Agents
@@ -134,6 +134,10 @@ class SlowAgents:
         if bridge.by_shares:
             item.states, item.shares = bridge.states.copy(), bridge.shares.copy()
             item.states.flags.writeable = item.shares.flags.writeable = method > OBSERVE
+        item.qualities, item.quality = NO_QUALITIES, 1.0
+        if bridge.qualified:
+            item.qualities, item.quality = bridge.qualities[: bridge.whole[9]].copy(), bridge.floats[13]
+            item.qualities.flags.writeable = method > OBSERVE
         if method <= OBSERVE:
             self._serve_bidder(agent, method, item)
         else:

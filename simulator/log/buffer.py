@@ -47,14 +47,15 @@ class LogBuffer:
         self.first, self.stop, self.seats = detail.start, detail.stop, layout.seats
         self.delayed, self.settles = Constant(layout.delayed), Constant(layout.settles)
         self.numbers, self.notes = Constant(len(layout.by_round)), Constant(len(layout.by_seat))
-        self.featured = Constant(layout.facts.features > 0)
+        self.featured, self.qualified = Constant(layout.facts.features > 0), Constant(layout.facts.qualities)
         rounds, more = (
             len(range(detail.start, min(detail.stop, horizon))),
             self.numbers + layout.facts.features,
         )
         bids = min(rounds * self.seats, max(PART_ROWS, self.seats))
         most = 8 * PART_ROWS // (len(ROUNDS) + more) + 1, bids // (1 if layout.crowd else self.seats)
-        self.rounds, self.bids = Rows(ROUNDS, min(rounds, *most), more), Rows(BIDS, bids, self.notes)
+        self.rounds = Rows(ROUNDS, min(rounds, *most), more)
+        self.bids = Rows(BIDS | {"quality": float} if self.qualified else BIDS, bids, self.notes)
         # Only the rows that are written take memory.
         a_round = max(each.rows_a_round for each in formats)
         room = min(rounds * a_round, PART_ROWS + a_round)
@@ -89,6 +90,8 @@ class LogBuffer:
             bids.bidder[row], bids.value[row] = bidders[seat], value[seat]
             bids.bid[row] = bid = logged[seat]
             bids.allocation[row], bids.payment[row] = allocation[seat], payment[seat]
+            if self.qualified:
+                bids.quality[row] = item.qualities[seat]
             if self.settles:
                 bids.worth[row] = sale.worth[seat]
             if self.delayed:

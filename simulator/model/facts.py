@@ -67,6 +67,7 @@ class Facts:
         allocations: How many choices there are for `item.allocation`.
         by_shares: Whether the mechanism fills in `item.shares` instead. `allocations` then counts the
             choices for one share.
+        qualities: Whether the market fills in `item.qualities`.
         sequential: Whether each round must close before the next opens.
         knows_values: False where the values are only recorded bids, so that welfare is unknown.
         rounds: How many rounds the market can supply, if it runs out.
@@ -83,6 +84,7 @@ class Facts:
     steps: int = 0
     allocations: int = 1
     by_shares: bool = False
+    qualities: bool = False
     sequential: bool = False
     knows_values: bool = True
     rounds: int | None = None

@@ -50,6 +50,7 @@ class Tags:
 
 NO_TAGS = Tags()
 UNUSED: Ints = np.zeros(0, np.int64)
+NO_QUALITIES: Floats = np.zeros(0)
 
 
 @dataclass(slots=True)
@@ -76,6 +77,9 @@ class Item(Scratch):
         states: In a market that lists no allocations, each seat's state.
         shares: And each seat's share, which the mechanism fills in on opening. A bidder's copy of the item
             has its own two as `state` and `allocation`.
+        qualities: With `Facts.qualities`, what each seat would make of a unit, such as its chance of a click.
+            The market fills in the first `seats` as it announces.
+        quality: In a bidder's copy, its own quality, or 1 where the market has none.
     """
 
     round: int
@@ -96,6 +100,8 @@ class Item(Scratch):
     elsewhere: int = 0
     states: Ints = field(default_factory=lambda: UNUSED)
     shares: Ints = field(default_factory=lambda: UNUSED)
+    qualities: Floats = field(default_factory=lambda: NO_QUALITIES)
+    quality: float = 1.0
 
     by_seat = ("bidders",)
 
@@ -136,12 +142,15 @@ class Values(Scratch):
         schedules: Each seat's marginal values, in a market with `Facts.steps`.
         worth: What each seat's allocation turned out to be worth to it, before payment.
         seller_reward: What the allocation is worth to the seller.
+        rival: The best bid from outside the scenario. No bidder is shown it. While the mechanism clears,
+            `item.reserve` is at least this.
     """
 
     value: Floats
     schedules: list[Schedule]
     worth: Floats
     seller_reward: float = 0.0
+    rival: float = NO_BID
 
     by_seat = ("value", "worth")
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .facts import Facts
-from .markers import view
+from .markers import numbers, view
 from .round import Item
 from .sale import Sale
 
@@ -18,7 +18,7 @@ MAX_EXCHANGES = 100_000
 """The most times that a seller may call the bidders in one round."""
 
 KEPT, BAD_BID, BAD_QUANTITY, BAD_SHARE, OVERSOLD, BAD_PAYMENT, BAD_CHOICE, BAD_WORTH = range(8)
-MARKET_RETURNED, MECHANISM_RETURNED, BAD_SEATS, STRANGER, SEATED_TWICE, ENDLESS = range(8, 14)
+MARKET_RETURNED, MECHANISM_RETURNED, BAD_SEATS, STRANGER, SEATED_TWICE, ENDLESS, BAD_QUALITY = range(8, 15)
 
 _CHARGES = {
     BAD_BID: "{bidder} bid {amount} in round {round}: a bid must be a finite number, or NO_BID",
@@ -33,6 +33,7 @@ _CHARGES = {
     BAD_SEATS: "{market} seated {amount:.0f} bidders in round {round}, which its Facts.crowd does not allow",
     STRANGER: "{market} seated bidder {amount:.0f} in round {round}, but there are {limit:.0f}, from 0",
     SEATED_TWICE: "{market} seated {name} twice in round {round}",
+    BAD_QUALITY: "{market} gave {name} a quality of {amount} in round {round}: it must be finite, at least 0",
     ENDLESS: "{mechanism} has not cleared round {round} in {limit:,.0f} exchanges: raise its increment",
 }
 
@@ -72,6 +73,14 @@ class Rules:
                 if self.last_seated[bidder] == sale.round:
                     self.violate(SEATED_TWICE, bidder, 0.0, 0.0)
                 self.last_seated[bidder] = sale.round
+
+    def check_qualities(self, sale: Sale) -> None:
+        qualities, all_fit = numbers(sale.item.qualities), True
+        for seat in range(len(sale.bidders)):
+            all_fit &= (qualities[seat] >= 0.0) & (qualities[seat] < inf)
+        for seat in range(0 if all_fit else len(sale.bidders)):
+            if not 0.0 <= qualities[seat] < inf:
+                self.violate(BAD_QUALITY, sale.bidders[seat], qualities[seat], 0.0)
 
     def check_choice(self, item: Item) -> None:
         if not 0 <= item.allocation < self.allocations:

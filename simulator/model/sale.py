@@ -97,6 +97,7 @@ class Sale(Scratch):
         if varies:
             self.resize(seats)
         self.round, self.supply, values.seller_reward = item.round, item.supply, 0.0
+        values.rival = NO_BID
         answers.opened = answers.closed = item.time
         for seat in range(len(self.bidders)):
             self.bidders[seat] = item.bidders[seat] if varies else seat
@@ -165,6 +166,7 @@ class Sale(Scratch):
         own.reserve, own.price, own.allocation = item.reserve, item.price, item.allocation
         own.exchange, own.seller, own.tags, own.elsewhere = item.exchange, item.seller, tags, item.elsewhere
         own.states, own.shares = terms.states, terms.shares
+        own.qualities, own.quality = terms.qualities, 1.0
         return own
 
 
