@@ -8,6 +8,9 @@ from .entries import entry_for
 from .records import Group, Records
 from .survey import Survey
 
+_KEPT_GROUPS, _MOST_KEPT = 8, 1_024
+"""A group is slow to make, so the last few are kept, if they have no more residents than this."""
+
 
 class Mirror:
     """Calls a method of `root` as compiled code, as if it had been called in Python.
@@ -29,7 +32,7 @@ class Mirror:
         Args:
             check_code: Whether a method may have been replaced, or a global that users' code reads.
         """
-        groups = [self._visitors, *self._fetched.values()]
+        groups = [self._visitors, *dict.fromkeys(self._fetched.values())]
         is_stale = check_code and self._code_changed(groups)
         if is_stale or not all(group.push() for group in groups):
             self.fetch(None)
@@ -42,17 +45,23 @@ class Mirror:
 
     def fetch(self, numbers: Iterable[int] | None) -> None:
         """Bring some residents up to date, for Python to change before the next call; or all, to be read."""
-        if numbers is None:
-            waiting = (number for number in range(len(self._residents)) if number not in self._fetched)
-            return self._records.read(part for number in waiting for part in self._parts_of(number))
-        for number in numbers:
-            if number not in self._fetched:
-                self._fetched[number] = group = Group(self._records, self._parts_of(number))
-                group.pull()
+        asked = range(len(self._residents)) if numbers is None else numbers
+        waiting = tuple(number for number in asked if number not in self._fetched)
+        is_few = len(waiting) <= _MOST_KEPT
+        if numbers is None and not is_few:
+            self._records.read(self._parts_of(waiting))
+        elif waiting:
+            group = self._groups.pop(waiting, None) or Group(self._records, self._parts_of(waiting))
+            if is_few:
+                self._groups = dict([*self._groups.items(), (waiting, group)][-_KEPT_GROUPS:])
+            group.remember()
+            group.pull()
+            if numbers is not None:
+                self._fetched |= dict.fromkeys(waiting, group)
 
-    def _parts_of(self, resident: int) -> list[Any]:
-        span = self._survey.spans[id(self._residents[resident])]
-        return self._parts[span.start : span.stop]
+    def _parts_of(self, residents: Iterable[int]) -> list[Any]:
+        spans = (self._survey.spans[id(self._residents[number])] for number in residents)
+        return [part for span in spans for part in self._parts[span.start : span.stop]]
 
     def _present_code(self) -> list[Any]:
         # Residents are not copied in before each call, so they would miss a change to their class.
@@ -73,6 +82,7 @@ class Mirror:
         self._survey: Survey = survey
         self._entry: Any = entry.function
         self._code, self._records, self._fetched = self._present_code(), Records(survey, entry.serials), {}
+        self._groups: dict[tuple[int, ...], Group] = {}
         self._parts = [part for part, _ in survey.parts.values()]
         resident = {place for span in survey.spans.values() for place in span}
         self._visitors = Group(

@@ -113,24 +113,19 @@ class Group:
         ]
         self._owners, self._names = [each[0] for each in fields], [each[1] for each in fields]
         self._types, self._words = [each[2] for each in fields], [each[3] for each in fields]
-        # The values last written, which also keeps every array that a record points to alive.
-        self._values = list(map(getattr, self._owners, self._names, itertools.repeat(ABSENT)))
         self._held = [
             (index, field)
             for index, field in enumerate(fields)
             if isinstance(field[2], Held) and field[1] in survey.written
         ]
         # A list can change, and an array be resized, and yet be the same object.
-        self._contents = {
-            index: contents(value)
-            for index, (value, (part, _, held, _)) in enumerate(zip(self._values, fields, strict=True))
-            if isinstance(held, Constants) or (type(value) is np.ndarray and is_users(type(part).__module__))
-        }
-        self._lists = [
-            (value, list(value))
-            for value, held in zip(self._values, self._types, strict=True)
-            if isinstance(held, PartListType) and isinstance(value, list)
+        self._containers = [
+            index
+            for index, (part, name, held, _) in enumerate(fields)
+            if isinstance(held, Constants)
+            or (is_users(type(part).__module__) and type(getattr(part, name, None)) is np.ndarray)
         ]
+        self._part_lists = [index for index, held in enumerate(self._types) if isinstance(held, PartListType)]
         readers: dict[Any, Any] = {
             types.float64: records.floats.__getitem__,
             types.int64: records.integers.__getitem__,
@@ -140,6 +135,16 @@ class Group:
             (index, part, name, readers[held], word)
             for index, (part, name, held, word) in enumerate(fields)
             if name in survey.written and held in readers
+        ]
+        self.remember()
+
+    def remember(self) -> None:
+        """Note how the objects stand, when Python has changed nothing since they were last pushed."""
+        # This also keeps every array that a record points to alive.
+        self._values = values = list(map(getattr, self._owners, self._names, itertools.repeat(ABSENT)))
+        self._contents = {index: contents(values[index]) for index in self._containers}
+        self._lists = [
+            (values[at], list(values[at])) for at in self._part_lists if isinstance(values[at], list)
         ]
 
     def push(self) -> bool:

@@ -80,12 +80,16 @@ class Interventions:
 
 
 def _contents(market: Market) -> tuple[list[Any], list[bytes]]:
-    """Return everything that a market may draw from."""
-    held: list[Any] = []
-    numbers = []
-    for each in holdings(market).values():
+    """Return everything that a market may draw from, and a process may change.
+
+    A built-in market's private attributes are left out: they hold its draws, which are slow to compare.
+    """
+    state, is_built_in = state_of(market), is_ours(type(market).__module__)
+    held, numbers = list(state.values()), []
+    exposed = tuple(each for name, each in state.items() if not (is_built_in and name.startswith("_")))
+    for each in holdings(exposed).values():
         if isinstance(each, np.ndarray):
-            numbers.append(each.tobytes())
+            numbers.append(each.tobytes() if each.flags.writeable else b"")
         else:
             held += (
                 each

@@ -27,7 +27,7 @@ WORTH_COMPILING = 300_000
 """Compiling pays once a run's `work_of` reaches this, and `_WORK_A_BIDDER` more for each bidder."""
 
 _WORK_A_BIDDER, _EXCHANGES = 5, 10
-_FEW_BIDDERS = 256
+_FEW_BIDDERS = 8
 _LONG = 10 * WORTH_COMPILING
 
 
