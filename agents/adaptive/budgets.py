@@ -3,17 +3,17 @@
 import math
 from dataclasses import dataclass, field
 
-from gavelsim.markets.units import SlotFacts
 from gavelsim.simulator import NEVER, NO_BID, Bidder, Facts, Item, Result, Schedule, check_count, check_number
 
-from .common import check_bidder, check_market, pending
+from .common import check_bidder
+from .purse import Period, Spender, check_period
 
 _PLANS = 16
 """A pacer plans anew once this part of its time so far, or of the time left, has passed."""
 
 
 @dataclass
-class Budgeted(Bidder):
+class Budgeted(Spender):
     """Bid as another bidder would, but never more than the budget that is left.
 
     A bid is cut to what could be paid if it won, and a step bid loses its last quantities. The money
@@ -24,7 +24,8 @@ class Budgeted(Bidder):
     Args:
         bidder: The strategy.
         budget: What may be spent in a period. Money left over is not carried forward.
-        period: How many rounds a budget lasts, counted from round 0. If None, it is never renewed.
+        period: How long a budget lasts: a number of rounds, or a time on the clock such as "day", "6 hours"
+            or a timedelta. Periods are counted from 0. If None, the budget is never renewed.
 
     Attributes:
         spent: The payments so far in this period.
@@ -32,7 +33,7 @@ class Budgeted(Bidder):
 
     bidder: Bidder
     budget: float
-    period: int | None = None
+    period: Period | None = None
 
     adjustable = ("budget",)
 
@@ -40,26 +41,27 @@ class Budgeted(Bidder):
         check_bidder(self.bidder)
         self.budget = check_number("budget", self.budget, low=0)
         if self.period is not None:
-            self.period = check_count("period", self.period, low=1)
+            self.period = check_period(self.period)
 
     def nested_bidders(self) -> list[Bidder]:
         return [self.bidder, *self.bidder.nested_bidders()]
 
     def start(self, facts: Facts, index: int) -> None:
-        check_market(self, facts, unfit=("procurement", "markov"))
+        self.open_purse(facts, self.period)
         self.bidder.random = self.random
         self.bidder.start(facts, index)
-        self._clicks = facts.clicks[0] if isinstance(facts, SlotFacts) else 0.0
-        self._first_round = self._open_bids = 0
-        self._stakes = pending(facts)
-        self.spent = self._staked = 0.0
+
+    def statement(self) -> dict[str, float]:
+        return self.bidder.statement() | super().statement()
 
     def bid(self, item: Item, value: float) -> float:
-        most_won = self._clicks if self._clicks else 1.0
-        bid = min(self.bidder.bid(item, value), self.available(item) / most_won)
-        if item.round < self._first_round:
+        bid, available = self.bidder.bid(item, value), self.available(item)
+        if self.moment(item) < self._begins:
             return NO_BID
-        self.stake(item, max(bid, 0.0) * most_won)
+        most_won = self._top_slot * item.quality
+        if most_won > 0.0:
+            bid = min(bid, available / most_won)
+            self.stake(item, bid * most_won)
         return bid
 
     def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:
@@ -81,36 +83,7 @@ class Budgeted(Bidder):
 
     def observe(self, item: Item, result: Result) -> None:
         self.settle(item, result)
-
-    def settle(self, item: Item, result: Result) -> None:
-        """Count the payment, free the stake, and pass the result on."""
-        if item.round >= self._first_round:
-            self.spent += result.payment
-            if self._stakes.holds(item.round):
-                self._open_bids -= 1
-                stake = self._stakes.pop(item.round)
-                # Back to exactly zero, so that rounding never eats into the budget.
-                self._staked = self._staked - stake if self._open_bids else 0.0
         self.bidder.observe(item, result)
-
-    def available(self, item: Item) -> float:
-        """Return what can be staked in a round, renewing the budget if a new period has begun."""
-        if self.period is not None and item.round - self._first_round >= self.period:
-            self._first_round = item.round - item.round % self.period
-            self._open_bids = 0
-            self.spent = self._staked = 0.0
-        if item.round < self._first_round:
-            return 0.0
-        return max(self.budget - self.spent - self._staked + self._stakes.get(item.round), 0.0)
-
-    def stake(self, item: Item, amount: float) -> None:
-        """Set aside the most that a round can cost."""
-        staked = self._stakes.get(item.round)
-        if amount > staked and item.round >= self._first_round:
-            if staked == 0.0:
-                self._open_bids += 1
-            self._staked += amount - staked
-            self._stakes.put(item.round, amount)
 
 
 @dataclass
@@ -130,6 +103,9 @@ class Throttle(Bidder):
     def foresee_exit(self, round: int) -> None:
         """Plan to have spent the budget before this round."""
         self._exit = min(self._exit, round)
+
+    def statement(self) -> dict[str, float]:
+        return {"multiplier": 1.0 / (1.0 + self.multiplier)}
 
     def bid(self, item: Item, value: float) -> float:
         return value / (1.0 + self.multiplier)
@@ -195,4 +171,4 @@ class Pacing(Budgeted):
     def observe(self, item: Item, result: Result) -> None:
         if self.bidder.budget != self.budget:  # A process has changed it.
             self.bidder.budget, self.bidder.next_plan = self.budget, 0
-        self.settle(item, result)
+        super().observe(item, result)

@@ -61,6 +61,9 @@ class Entrant(Bidder):
         self._present = True
         self._attended = pending(facts)
 
+    def statement(self) -> dict[str, float]:
+        return self.bidder.statement()
+
     def attends(self, item: Item) -> bool:
         """Return whether the bidder takes part in a round."""
         if item.round < self.enters or (self.exits is not None and item.round >= self.exits):

@@ -1,0 +1,57 @@
+"""The rules that move a multiplier."""
+
+import math
+
+
+class Tally:
+    """What happened between two plans, in money.
+
+    Attributes:
+        paid: The payments.
+        gained: The predicted value of what was won.
+        squares: The sum of the squares of the payments.
+        wins: The slots won, each counted as its share of the best one.
+    """
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.paid = self.gained = self.squares = self.wins = 0.0
+
+
+class Control:
+    """Moves the log of a multiplier, so that spending matches what one limit allows.
+
+    Attributes:
+        level: The log of the multiplier that this limit asks for.
+    """
+
+    level = 0.0
+
+    def move(self, allowed: float, paid: float, noise: float, fading: float) -> None:
+        """Take in one interval.
+
+        Args:
+            allowed: What the limit allowed it to spend.
+            paid: What it spent.
+            noise: About how large a variance chance alone gives their difference.
+            fading: What to multiply the weight of earlier intervals by.
+        """
+        raise NotImplementedError
+
+
+class DualDescent(Control):
+    """Mirror descent on the log of a limit's shadow price, with AdaGrad's step, which needs no scale."""
+
+    STEP, CALM = 0.5, 4.0
+
+    def __init__(self) -> None:
+        self.level = self._squares = 0.0
+
+    def move(self, allowed: float, paid: float, noise: float, fading: float) -> None:
+        gradient = allowed - paid
+        self._squares = fading * self._squares + gradient * gradient + noise
+        scale = max(math.sqrt(self._squares), self.CALM * min(allowed, paid))
+        if scale > 0.0:
+            self.level += self.STEP * gradient / scale
