@@ -1,6 +1,7 @@
 """Bidders, mechanisms, learners and their planners."""
 
 from .adaptive import EXP3, Budgeted, ClickRateBidder, Entrant, Hedge, Pacing, QLearner
+from .autobidding import Autobidder, PIDBidder, autobidders
 from .bank import BankAccount, DrawnBankAccount, HybridBankAccount, RentAccount
 from .basic import FirstPrice, LearnedReserve, PersonalReserves, PostedPrice, SecondPrice, Shading, Truthful
 from .formats import (
@@ -63,6 +64,7 @@ from .vcg import (
 
 __all__ = [
     "AscendingClock",
+    "Autobidder",
     "BankAccount",
     "BestResponse",
     "Budgeted",
@@ -92,6 +94,7 @@ __all__ = [
     "MyopicVCG",
     "OpenAuction",
     "Outbid",
+    "PIDBidder",
     "Pacing",
     "PacingEquilibrium",
     "PayAsBid",
@@ -119,6 +122,7 @@ __all__ = [
     "Truthful",
     "UniformPrice",
     "VCGSolution",
+    "autobidders",
     "contextual_regret",
     "exact_lies",
     "expected_revenue",
