@@ -108,7 +108,10 @@ def _settings(value: Any) -> tuple[str, dict[str, Any]]:
             "edges": edges if edges > _LISTED_NUMBERS else [*value.edges(data=True)],
         }
     if module.startswith("pandas") and hasattr(value, "shape"):
-        return name, {"shape": value.shape}
+        pandas = sys.modules["pandas"]
+        if not isinstance(value, pandas.DataFrame):
+            return name, {"shape": value.shape}
+        return name, {"shape": value.shape, "columns": {key: each.to_numpy() for key, each in value.items()}}
     if dataclasses.is_dataclass(value):
         fields = [field.name for field in dataclasses.fields(value) if field.init]
         return name, {field: getattr(value, field, None) for field in fields}

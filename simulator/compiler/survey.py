@@ -164,7 +164,9 @@ class Survey:
             is_fixed = not is_users(cls.__module__)
             return types.StringLiteral(str(value)) if is_fixed else _widened(cls, name, Scalar(TEXT))
         if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
-            return Replaceable(numba.typeof(value)) if assigned else numba.typeof(value)
+            # A built-in class lists the arrays that it replaces, since it mostly assigns only in Python.
+            is_replaced = assigned or name in getattr(cls, "growing", ())
+            return Replaceable(numba.typeof(value)) if is_replaced else numba.typeof(value)
         if isinstance(value, FunctionType) and not is_library(value.__module__):
             return self._function_type(value)
         short = type(value) is tuple and len(value) <= _LONGEST_TUPLE

@@ -41,7 +41,7 @@ class Agents:
         plans: The first plan of each mechanism that knows its market's model.
     """
 
-    def __init__(self, setup: Setup, seed: int) -> None:
+    def __init__(self, setup: Setup, seed: int, horizon: int) -> None:
         copier, (strategies, self._given_names), sellers = Copier(), setup.roster(), setup.sellers_by_name()
         self.seller_names = list(sellers)
         self.sellers: list[Seller] = [copier.seller(each) for each in sellers.values()]
@@ -63,10 +63,10 @@ class Agents:
             for agent in (seller.market, seller.mechanism):
                 _check_delay(agent)
         self.learners, self.talkers = self.overriding("learn"), self.overriding("process")
-        facts = self._facts_for_bidders(setup)
+        facts = self._facts_for_bidders(setup, horizon)
         for index, bidder in enumerate(bidders):
             _seed(bidder, seed, "bidder", index)
-            bidder.start(facts, index)
+            bidder.start(self.sellers[0].market.facts_for(facts, index), index)
         all_levels = self._all_levels()
         for cls in {type(each): None for each in all_levels}:
             if cls.check_together.__func__ is not Bidder.check_together.__func__:  # type: ignore[attr-defined]
@@ -148,11 +148,12 @@ class Agents:
             )
         return facts
 
-    def _facts_for_bidders(self, setup: Setup) -> Facts:
+    def _facts_for_bidders(self, setup: Setup, horizon: int) -> Facts:
         facts, link = copy.copy(self.facts[0]), setup.network
         waits = any(each.deadline or each.talks for each in self.sellers)
         instant = isinstance(link, Link) and not link.longest and not link.loss
-        vars(facts).update(sellers=len(self.sellers), prompt=instant and not waits and not self.talkers)
+        prompt = instant and not waits and not self.talkers
+        vars(facts).update(sellers=len(self.sellers), horizon=horizon, prompt=prompt)
         return facts
 
     def _check_alike(self) -> None:

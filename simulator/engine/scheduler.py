@@ -32,6 +32,7 @@ from .pending import Pending
 from .probe import Probes
 from .processes import Processes
 from .shortcut import Shortcut
+from .statements import Statements
 from .venue import Venue
 
 MAX_LAST_EVENTS = 1_000_000
@@ -51,6 +52,9 @@ def _waiters(event: simpy.Event) -> list[tuple[Any, Handle | None]]:
 class Scheduler:
     """All the parts of a run in progress.
 
+    Args:
+        told: The horizon that bidders are told, which stays the same if the run is extended.
+
     Attributes:
         planned: How many rounds were asked for.
         horizon: How many the run has, which is fewer once it is stopped.
@@ -58,17 +62,17 @@ class Scheduler:
         until: Asked before each round whether the run should end.
     """
 
-    def __init__(self, setup: Setup, rounds: int, seed: int, detail: range, engine: str) -> None:
+    def __init__(self, setup: Setup, rounds: int, seed: int, detail: range, engine: str, told: int) -> None:
         self.draws = GlobalDraws(setup, seed)
         with self.draws.lent():
-            self._assemble(setup, rounds, seed, detail, engine)
+            self._assemble(setup, rounds, seed, detail, engine, told)
 
-    def _assemble(self, setup: Setup, rounds: int, seed: int, detail: range, engine: str) -> None:
+    def _assemble(self, setup: Setup, rounds: int, seed: int, detail: range, engine: str, told: int) -> None:
         self.planned = self.horizon = rounds
         self.seed = seed
         self.stopped: str | None = None
         self.until: Callable[[], bool] | None = None
-        self.agents = agents = Agents(setup, seed)
+        self.agents = agents = Agents(setup, seed, told)
         if self.draws.may_be_used:
             agents.share_state = True
         self.network = Network(setup.network, agents.seller_names, setup.roster()[1], seed, agents.population)
@@ -86,6 +90,7 @@ class Scheduler:
         self.processes = Processes(agents, venues, self.env, self.network, self.log, self.stop)
         self.learning = Learning(self.processes, self.shortcut)
         self.interventions = Interventions(agents, venues, self.shortcut, self.learning)
+        self.statements = Statements(agents, self.log, self.shortcut, start)
         for seller, plan in agents.plans.items():
             self.learning.log_plan(seller, 0, plan)
 
@@ -193,6 +198,7 @@ class Scheduler:
             venue.draw(venue.timetable.opened)
             if is_users(type(venue.market).__module__):
                 self.shortcut.notice_python()
+        self.statements.before_round(round, self.env.now)
         self.learning.before_round(round, venue.number)
 
     def _open(self, venue: Venue, target: int) -> None:
@@ -200,7 +206,7 @@ class Scheduler:
         processes, first = self.processes, self.processes.opened
         if self.shortcut.is_open and not processes.pending:
             stop = first + 1 if self.until or self.learning.ready else min(target, self.horizon)
-            processes.opened = self.shortcut.run(first, stop, self.env.peek())
+            processes.opened = self.shortcut.run(first, stop, min(self.env.peek(), self.statements.due))
         if processes.opened == first:
             self._open_on_messages(venue)
             processes.sellers[venue.number]._announced(first)
@@ -223,6 +229,7 @@ class Scheduler:
             self._await_late_bids()
             processes.record(grace=-1)
             self.learning.install(seller=0)
+            self.statements.take(self.round, self.log.ledger.latest[0])
         self.interventions.fetch()
 
     def _finish(self, pending: Pending) -> None:

@@ -15,6 +15,7 @@ from ..model.round import Floats
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
 TABLES = (
+    "accounts",
     "bidders",
     "bids",
     "events",

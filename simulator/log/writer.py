@@ -15,7 +15,7 @@ from .store import FolderStore, MemoryStore
 from .tables import MESSAGES, UPDATES, Layout, text_column
 
 _EVENT_BYTES = 2**22
-_ROW_BYTES = 200
+_ROW_BYTES, _ROWS_A_TABLE_COSTS = 200, 32
 _DETAIL = UPDATES.names.index("detail")
 
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -59,6 +59,7 @@ class Log:
         self.layout, self.ledger, self.buffer, self.muted = layout, ledger, buffer, False
         self._who, self._annotate = who, annotate
         self._series: list[Floats] = []
+        self._accounts: list[pa.Table] = []
         self._events = {"updates": _Events(UPDATES)} | (
             {"messages": _Events(MESSAGES)} if layout.talks else {}
         )
@@ -77,6 +78,17 @@ class Log:
         events.size += _ROW_BYTES + len(row[_DETAIL] or "")
         if events.size >= _EVENT_BYTES:
             self._append(table, events.take())
+
+    def add_accounts(self, rows: pa.Table) -> None:
+        """Keep a statement for each bidder."""
+        self._accounts.append(rows)
+        if len(self._accounts) * (len(rows) + _ROWS_A_TABLE_COSTS) * _ROW_BYTES >= _EVENT_BYTES:
+            self._flush_accounts()
+
+    def _flush_accounts(self) -> None:
+        if self._accounts:
+            self._append("accounts", pa.concat_tables(self._accounts).combine_chunks())
+            self._accounts = []
 
     def collect_series(self, final: bool = False) -> None:
         """Take the points that the ledger has sampled. The `final` one is the run's end."""
@@ -98,6 +110,7 @@ class Log:
         layout, ledger = self.layout, self.ledger
         self.collect_series(final)
         self.flush_rounds()
+        self._flush_accounts()
         rows, self._series = np.concatenate([ledger.take_series(), *self._series]), []
         self._append("series", layout.series(rows, ledger.first_bidder))
         for name, events in self._events.items():

@@ -173,6 +173,14 @@ class Market(Agent):
         """Return a bidder's values for every case, which only that bidder is shown."""
         raise NotImplementedError
 
+    def facts_for(self, facts: Facts, bidder: int) -> Facts:
+        """Return the facts that one bidder starts with: the public ones, and any that only it knows."""
+        return facts
+
+    def statement(self) -> dict[str, Floats]:
+        """Return running totals for the table `accounts`, each an array with an entry for each bidder."""
+        return {}
+
     def names(self) -> list[str] | None:
         """Return the bidders' names, if the market knows them."""
         return None
@@ -298,6 +306,10 @@ class Bidder(Agent):
 
     def observe(self, item: Item, result: Result) -> None:
         """Learn from a round's result."""
+
+    def statement(self) -> dict[str, float]:
+        """Return running totals or levels, as they stand, for the table `accounts`."""
+        return {}
 
 
 def overrides(agent: object, base: type, method: str) -> bool:

@@ -71,7 +71,10 @@ class Facts:
         sequential: Whether each round must close before the next opens.
         knows_values: False where the values are only recorded bids, so that welfare is unknown.
         rounds: How many rounds the market can supply, if it runs out.
-        sellers: How many sellers there are. The run fills in this and `prompt`, for bidders.
+        day: How long a day lasts on the clock, or 0 if the market has no days.
+        statements: The time between the statements in the table `accounts`, or 0 for one at the end.
+        sellers: How many sellers there are. The run fills in this and the next two, for bidders.
+        horizon: How many rounds the run was first planned to have.
         prompt: Whether a bidder always has a round's result before its next call.
     """
 
@@ -88,7 +91,10 @@ class Facts:
     sequential: bool = False
     knows_values: bool = True
     rounds: int | None = None
+    day: float = 0.0
+    statements: float = 0.0
     sellers: int = 1
+    horizon: int = 0
     prompt: bool = False
 
     @property

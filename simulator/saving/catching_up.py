@@ -31,7 +31,12 @@ class CatchingUp:
         self._manifest, self._store, self._progress, log = manifest, store, progress, manifest["log"]
         detail = range(*log) if isinstance(log, list) else detail_of(log)
         self._scheduler = scheduler = Scheduler(
-            scenario, manifest["planned"], manifest["seed"], detail, manifest["engine_asked"]
+            scenario,
+            manifest["planned"],
+            manifest["seed"],
+            detail,
+            manifest["engine_asked"],
+            manifest["horizon"],
         )
         self.saver = Checkpoints(scheduler, scenario, manifest["saves_state"])
         self._recording = Recording(scheduler, manifest | {"finished": False, "error": None}, self.saver)

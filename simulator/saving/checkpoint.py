@@ -40,6 +40,7 @@ class Checkpoints:
             (scheduler.shortcut, "state"),
             (scheduler.learning, "ready"),
             (scheduler.log, "updates"),
+            *((scheduler.statements, name) for name in ("due", "covered")),
             (scheduler.env, "_now"),
             (scheduler.env, "serial"),
         ]

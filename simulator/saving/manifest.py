@@ -46,6 +46,8 @@ def new_manifest(
         "log": [log.start, log.stop] if isinstance(log, range) else log,
         "engine_asked": engine,
         "seconds": 0.0,
+        "horizon": scheduler.planned,
+        "day": layout.facts.day or None,
         "kind": layout.facts.kind,
         "trade": asdict(layout.facts.trade),
         "sellers": layout.sellers,

@@ -74,7 +74,7 @@ def begin(
         check_unused(folder)
     # Before any agent starts, which may change a global.
     files = scenario_files(scenario) if folder else {}
-    scheduler = Scheduler(scenario, rounds, seed, detail_of(log), engine)
+    scheduler = Scheduler(scenario, rounds, seed, detail_of(log), engine, rounds)
     in_memory = in_memory or (not folder and _is_small(scheduler))
     if not in_memory:
         check_room(scheduler, folder)
