@@ -1,5 +1,6 @@
 """What is sold, what it is worth, and how the state moves."""
 
+from .ads import AdFacts, AdMarket, DrawnTraffic, RecordedTraffic, read_advertisers, read_traffic
 from .clicks import ClickValues
 from .contextual import ContextualFacts, ContextualValues
 from .files import BidLog, Layout, RecordedBids, read_bids
@@ -27,11 +28,14 @@ from .units import PositionValues, SlotFacts, UnitValues
 from .values import CorrelatedValues, Fixed, PrivateCosts
 
 __all__ = [
+    "AdFacts",
+    "AdMarket",
     "BidLog",
     "ClickValues",
     "ContextualFacts",
     "ContextualValues",
     "CorrelatedValues",
+    "DrawnTraffic",
     "Fixed",
     "Layout",
     "LoadMarket",
@@ -44,6 +48,7 @@ __all__ = [
     "PrivateCosts",
     "PrivateValues",
     "RecordedBids",
+    "RecordedTraffic",
     "SlotFacts",
     "SpectrumMarket",
     "Stages",
@@ -56,6 +61,8 @@ __all__ = [
     "market_from_functions",
     "market_from_log",
     "own_state_market",
+    "read_advertisers",
     "read_bids",
+    "read_traffic",
     "spectrum_market",
 ]

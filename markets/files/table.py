@@ -1,0 +1,157 @@
+"""A whole table of any columns, from a DataFrame or a file, whose faults are named by row."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gavelsim.simulator import Floats, InputError
+
+from .cells import Numbers, as_text, flags, is_number_type
+from .headers import loosely
+from .layout import Layout
+from .opening import open_source
+from .source import Source
+from .text import quoted
+from .times import Times
+
+_SETTINGS = ("separator", "header", "decimal", "time_format", "encoding", "sheet")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _EveryColumn(Layout):
+    names: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return super().columns | {f"column {at}": name for at, name in enumerate(self.names)}
+
+
+class Table:
+    """Reads every named column. Empty rows are left out.
+
+    Args:
+        data: A DataFrame, a dict of columns, or a file's path.
+        what: What messages call it, if it is not a file.
+        keys: Columns of which one may mark the header. Without any, the header is the first line.
+        settings: How a file is written, as in a `Layout`.
+
+    Attributes:
+        names: The columns, as the table spells them.
+    """
+
+    def __init__(self, data: Any, what: str, keys: Sequence[str], settings: Mapping[str, Any]) -> None:
+        for name in settings.keys() - _SETTINGS:
+            raise InputError(f"{name} is not a setting; those for reading a file are {', '.join(_SETTINGS)}")
+        data = _as_frame(data, what)
+        layout, source = _header_of(data, keys, settings)
+        self.name = what if hasattr(data, "iloc") else source.name
+        self.names = [name for name in source.header.names if name]
+        for name in [name for name, count in Counter(self.names).items() if count > 1][:1]:
+            raise InputError(f"{self.name} has two columns named {quoted(name)}")
+        with open_source(data, _EveryColumn(**vars(layout), names=tuple(self.names))) as source:
+            self._source = source = replace(source, name=self.name)
+            batches = [self._whole_rows(batch) for batch in source.batches]
+        if not sum(map(len, batches)):
+            raise InputError(f"{self.name} has no rows")
+        rows = pa.concat_tables(batches)
+        self._lines, self._cells = rows["line"].to_numpy(), dict(zip(self.names, rows.columns, strict=False))
+        self._numbers = Numbers(source, layout.decimal)
+        self._times = Times(self._numbers, layout.time_format)
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def at(self, row: int) -> str:
+        """Name a row for a message."""
+        return self._source.at(self._lines[row])
+
+    def find(self, *spellings: str) -> str | None:
+        """Return the column that has one of these names, whatever its letter case and punctuation."""
+        found = [name for name in self.names if loosely(name) in map(loosely, spellings)]
+        if len(found) > 1:
+            raise InputError(f"{self.name} has both {quoted(found[0])} and {quoted(found[1])}: keep one")
+        return found[0] if found else None
+
+    def texts(self, name: str, required: bool = True) -> pa.Array:
+        """Return a column as text, with null for an empty cell."""
+        texts = as_text(self._cells[name].combine_chunks())
+        for row in np.flatnonzero(flags(texts.is_null()))[: int(required)]:
+            raise InputError(f"{self.at(row)}: {quoted(name)} is empty")
+        return texts
+
+    def numbers(self, name: str, low: float = 0.0, high: float = math.inf, required: bool = True) -> Floats:
+        """Return a column of numbers from `low` to `high`, with NaN for an empty cell."""
+        cells = self._cells[name].combine_chunks()
+        numbers, unread = self._numbers.read(cells if is_number_type(cells) else as_text(cells), self._lines)
+        allowed = (
+            f" from {low:g} to {high:g}" if high < math.inf else f", at least {low:g}" * (low > -math.inf)
+        )
+        self._refuse(name, unread | (numbers < low) | (numbers > high), f"a finite number{allowed}")
+        if required:
+            self._refuse(name, np.isnan(numbers), f"a finite number{allowed}")
+        return numbers
+
+    def is_numeric(self, name: str) -> bool:
+        """Return whether most of a column's cells that are not empty hold numbers."""
+        cells = self._cells[name].combine_chunks()
+        numbers, unread = self._numbers.read(cells if is_number_type(cells) else as_text(cells), self._lines)
+        return bool(np.isfinite(numbers).sum() > unread.sum())
+
+    def times(self, name: str) -> tuple[Floats, bool]:
+        """Return a column of numbers, or of dates as seconds from 1970, and whether they are dates."""
+        cells = self._cells[name].combine_chunks()
+        times, unread = self._times.read(as_text(cells) if cells.type == pa.string() else cells, self._lines)
+        self._refuse(name, unread | np.isnan(times), "a number of seconds or a date")
+        return times, bool(self._times.dated)
+
+    def _refuse(self, name: str, rows: np.ndarray, needed: str) -> None:
+        for row in np.flatnonzero(rows)[:1]:
+            cell = self._cells[name][row].as_py()
+            shown = "empty" if cell in (None, "") else quoted(cell) if isinstance(cell, str) else cell
+            raise InputError(f"{self.at(row)}: {quoted(name)} is {shown}, and must be {needed}")
+
+    def _whole_rows(self, batch: pa.Table) -> pa.Table:
+        if "note" in batch.column_names:
+            for line in batch["line"].filter(batch["misshapen"].is_valid())[:1]:
+                raise InputError(f"{self._source.at(line.as_py())} has more or fewer cells than the header")
+            batch = batch.filter(~flags(batch["note"].combine_chunks()))
+        batch = batch.select([*(f"column {at}" for at in range(len(self.names))), "line"])
+        filled = np.zeros(len(batch), bool)
+        for cells in batch.columns[:-1]:
+            if not filled.all():
+                filled |= flags(as_text(cells.combine_chunks()).is_valid())
+        return batch if filled.all() else batch.filter(filled)
+
+
+def _as_frame(data: Any, what: str) -> Any:
+    if isinstance(data, Mapping | list):
+        import pandas as pd
+
+        try:
+            return pd.DataFrame(data)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{what} cannot be made a table: {error}") from None
+    if not (hasattr(data, "columns") and hasattr(data, "iloc")) and not hasattr(data, "__fspath__"):
+        if not isinstance(data, str):
+            raise InputError(
+                f"{what} is a {type(data).__name__}: give a DataFrame, a dict of columns or a file's path"
+            )
+    return data
+
+
+def _header_of(data: Any, keys: Sequence[str], settings: Mapping[str, Any]) -> tuple[Layout, Source]:
+    """Return a layout that finds the header, and the table opened with it."""
+    for key in keys:
+        try:
+            with open_source(data, layout := Layout(auction=None, bid=key, **settings)) as source:
+                return layout, source
+        except InputError as error:
+            if "has no column" not in str(error):
+                raise
+    with open_source(data, layout := Layout(auction=None, bid=1, **{"header": 1, **settings})) as source:
+        return layout, source
