@@ -1,0 +1,105 @@
+"""The mechanism and the bidders of a split, where they differ by arm."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gavelsim.simulator import (
+    Bidder,
+    Bids,
+    Facts,
+    Guarantees,
+    InputError,
+    Item,
+    Mechanism,
+    Outcome,
+    Result,
+    Schedule,
+)
+
+from .by_arm import ByArm
+
+
+@dataclass(eq=False)
+class SplitMechanism(ByArm, Mechanism):
+    """Each round is sold by its arm's mechanism, which sees no other rounds."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        members, first = self.members, self.members[0]
+        for at, each in enumerate(members):
+            if each.bid_format is not first.bid_format:
+                raise InputError(
+                    f"the mechanisms of {self.label(0)} and {self.label(at)} take different kinds of bid, "
+                    f"{first.bid_format.__name__} and {each.bid_format.__name__}: one run takes one kind"
+                )
+        rational = {each.guarantees.rational for each in members}
+        # Other mechanisms have these in their class.
+        vars(self).update(
+            sells=tuple({kind: None for each in members for kind in each.sells}),
+            sequential=any(each.sequential for each in members),
+            bid_format=first.bid_format,
+            most_exchanges=max(getattr(each, "most_exchanges", 0) for each in members),
+            guarantees=Guarantees(
+                all(each.guarantees.truthful for each in members),
+                rational.pop() if len(rational) == 1 else None,
+            ),
+        )
+
+    def start(self, facts: Any) -> None:
+        for arm, at, own in zip(self.design.arms, self.owners, facts.by_arm, strict=True):
+            if own.kind not in self.members[at].sells:
+                name = type(self.members[at]).__name__
+                raise InputError(f"{name} does not fit the market of {arm}, which has {own.trade.goods}")
+        self.start_members([(facts.by_arm[arm],) for arm in self.first_arms()], facts.bidders)
+
+    def open(self, item: Item) -> None:
+        self.members[self._owners[int(item.tags.arm)]].open(item)
+
+    def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
+        self.shown.member = member = self._owners[int(item.tags.arm)]
+        return self.members[member].clear(item, bids, outcome)
+
+    def clear_steps(self, item: Item, bids: list[Schedule], outcome: Outcome) -> None:
+        self.shown.member = member = self._owners[int(item.tags.arm)]
+        self.members[member].clear_steps(item, bids, outcome)
+
+
+@dataclass(eq=False)
+class SplitBidder(ByArm, Bidder):
+    """Each round is bid for by its arm's bidder, which hears no other results."""
+
+    def nested_bidders(self) -> list[Bidder]:
+        return [inner for each in self.members for inner in (each, *each.nested_bidders())]
+
+    def start(self, facts: Any, index: int) -> None:
+        # A copy of its own, so that a bidder who runs as Python takes no other agent with it.
+        self.assignment = copy.deepcopy(facts.assignment)
+        self.start_members([(self._told(facts.by_arm[arm], arm), index) for arm in self.first_arms()])
+
+    def _told(self, facts: Facts, arm: int) -> Facts:
+        """Return the facts of an arm, with a forecast of only the traffic that its bidder will see."""
+        if not hasattr(facts, "forecast"):
+            return facts
+        pairs = zip(self.design.shares, self.owners, strict=True)
+        share = sum(share for share, at in pairs if at == self.owners[arm])
+        return replace(facts, forecast=tuple(share * each for each in facts.forecast))  # type: ignore[call-arg]
+
+    def _member(self, item: Item) -> int:
+        self.shown.member = member = self._owners[self.assignment.arm(item)]
+        return member
+
+    def bid(self, item: Item, value: float) -> float:
+        return self.members[self._member(item)].bid(item, value)
+
+    def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:
+        self.members[self._member(item)].bid_steps(item, values, bids)
+
+    def demand(self, item: Item, values: Schedule) -> float:
+        return self.members[self._member(item)].demand(item, values)
+
+    def observe(self, item: Item, result: Result) -> None:
+        self.members[self._member(item)].observe(item, result)
+
+    def statement(self) -> dict[str, float]:
+        return self.joint_statement()
