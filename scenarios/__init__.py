@@ -7,15 +7,16 @@ if TYPE_CHECKING:
     from .auditing import Audit, audit
     from .catalog import load_scenario, make_mechanism
     from .comparing import Comparison, compare, local_cluster, open_comparison
+    from .experiments import Experiment, arm_totals, experiment, split
     from .exporting import export
     from .replaying import replay, replay_scenario
     from .reporting import report
     from .whatif import FittedMarket, WhatIf, fit_market, what_if
 
 __all__ = [
-    "Audit", "Comparison", "FittedMarket", "WhatIf", "audit", "compare", "export", "fit_market",
-    "load_scenario", "local_cluster", "make_mechanism", "open_comparison", "replay", "replay_scenario",
-    "report", "what_if",
+    "Audit", "Comparison", "Experiment", "FittedMarket", "WhatIf", "arm_totals", "audit", "compare",
+    "experiment", "export", "fit_market", "load_scenario", "local_cluster", "make_mechanism",
+    "open_comparison", "replay", "replay_scenario", "report", "split", "what_if",
 ]  # fmt: skip
 
 # Each loads when first used, so that the command line starts without pandas or Matplotlib.
@@ -23,6 +24,7 @@ _HOMES = {
     ".auditing": ("Audit", "audit"),
     ".catalog": ("load_scenario", "make_mechanism"),
     ".comparing": ("Comparison", "compare", "local_cluster", "open_comparison"),
+    ".experiments": ("Experiment", "arm_totals", "experiment", "split"),
     ".exporting": ("export",),
     ".replaying": ("replay", "replay_scenario"),
     ".reporting": ("report",),
