@@ -98,6 +98,11 @@ class AccountMechanism(PriorMechanism):
             self._offer_to_rivals(item)
 
     def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
+        if item.reserve > self._floor:
+            raise InputError(
+                "a bank account sets its fees before the bids, so it cannot sell against a hidden rival's "
+                "price: leave that out of the market, or use SecondPrice or Myerson"
+            )
         if not self.lone:
             self._trade_with_rivals(item, bids, outcome)
         elif item.seats:

@@ -1,6 +1,7 @@
 """The standard ways to sell one item. Each tells every bidder the bid that it had to beat."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -48,38 +49,57 @@ class SecondPrice(SealedBid):
 
     Args:
         reserve: A number. A list with one for each bidder, or a `Prior` such as `PreferenceLearner()`,
-            makes this a `PersonalReserves`.
+            makes this a `PersonalReserves`. A `LearnedFloor()` sets one from each item's features.
     """
 
     reserve: Any = 0.0
 
     guarantees = Guarantees(truthful=True, rational="round")
 
-    def __new__(cls, *given: Any, **named: Any) -> "SecondPrice":
+    def __new__(cls, *given: Any, **named: Any) -> Any:
         # Another class takes over, so that the plain auction and its subclasses carry none of the cost.
         reserve = given[0] if given else named.get("reserve", 0.0)
-        if cls is SecondPrice and (isinstance(reserve, Prior | list | tuple) or np.ndim(reserve) > 0):
+        if cls is SecondPrice and not isinstance(reserve, Real):
+            from gavelsim.agents.formats.positions import LearnedFloor, SecondPriceWithFloors
+
             from .personal_reserves import PersonalReserves
 
-            return super().__new__(PersonalReserves)
+            if isinstance(reserve, LearnedFloor):
+                return SecondPriceWithFloors(*given, **named)
+            if isinstance(reserve, Prior | list | tuple) or np.ndim(reserve) > 0:
+                return super().__new__(PersonalReserves)
         return super().__new__(cls)
 
     def charge(self, bid: float, to_beat: float) -> float:
         return to_beat
 
 
-# Sweeps, replays and the command line read a mechanism's settings from its signature.
-SecondPrice.__new__.__wrapped__ = SecondPrice.__init__  # type: ignore[attr-defined]
-
-
 @dataclass
 class FirstPrice(SealedBid):
-    """The highest bidder wins and pays its bid, if that reaches `reserve`."""
+    """The highest bidder wins and pays its bid, if that reaches `reserve`.
+
+    Args:
+        reserve: A number, or any floor that `PositionFirstPrice` takes, such as a `LearnedFloor()`.
+    """
+
+    reserve: Any = 0.0
 
     guarantees = Guarantees(rational="round")
 
+    def __new__(cls, *given: Any, **named: Any) -> Any:
+        if cls is FirstPrice and not isinstance(given[0] if given else named.get("reserve", 0.0), Real):
+            from gavelsim.agents.formats.positions import FirstPriceWithFloors
+
+            return FirstPriceWithFloors(*given, **named)
+        return super().__new__(cls)
+
     def charge(self, bid: float, to_beat: float) -> float:
         return bid
+
+
+# Sweeps, replays and the command line read a mechanism's settings from its signature.
+SecondPrice.__new__.__wrapped__ = SecondPrice.__init__  # type: ignore[attr-defined]
+FirstPrice.__new__.__wrapped__ = FirstPrice.__init__  # type: ignore[attr-defined]
 
 
 @dataclass
@@ -98,13 +118,13 @@ class PostedPrice(Mechanism):
         item.price = item.reserve = max(item.reserve, self.price)
 
     def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
-        takers = buyer = 0
+        price, takers, buyer = max(item.price, item.reserve), 0, 0
         for seat in range(len(bids)):
-            outcome.feedback[seat] = item.price
-            if meets(bids[seat], item.price):
+            outcome.feedback[seat] = price
+            if meets(bids[seat], price):
                 takers += 1
                 if takers == 1 or self.random.integer(takers) == 0:
                     buyer = seat
         if takers:
             outcome.allocation[buyer] = 1.0
-            outcome.payment[buyer] = item.price
+            outcome.payment[buyer] = price

@@ -72,14 +72,16 @@ class AscendingClock(ClockMechanism):
             wanted[seat] = quantity if self._divisible else np.floor(quantity)
             left -= wanted[seat]
             dropped += before[seat] - wanted[seat]
-        if left < -dust_of(item.supply):
+        # A rival from outside wants it all below the reserve, so the clock first goes straight there.
+        price = item.price
+        ticks = -1 if price < item.reserve else int(np.rint((price - item.reserve) / increment))
+        if ticks < 0 or left < -dust_of(item.supply):
             for seat in range(item.seats):
                 before[seat] = wanted[seat]
-            item.price, outcome.again = _reading(item.reserve, increment, item.exchange + 1), True
+            item.price, outcome.again = _reading(item.reserve, increment, ticks + 1), True
             return
-        price = item.price
-        if item.exchange and left > dust_of(item.supply):
-            price = _reading(item.reserve, increment, item.exchange - 1)
+        if ticks and left > dust_of(item.supply):
+            price = _reading(item.reserve, increment, ticks - 1)
             self._share(left, dropped, before, wanted)
         for seat in range(item.seats):
             outcome.allocation[seat], outcome.payment[seat] = wanted[seat], price * wanted[seat]

@@ -38,10 +38,11 @@ class MonopolyPrice(PriorMechanism):
 
     def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
         if item.seats:
-            sold = meets(bids[0], item.price)
+            price = max(item.price, item.reserve)
+            sold = meets(bids[0], price)
             outcome.allocation[0] = 1.0 if sold else 0.0
-            outcome.payment[0] = item.price if sold else 0.0
-            outcome.feedback[0] = item.price
+            outcome.payment[0] = price if sold else 0.0
+            outcome.feedback[0] = price
             self.belief.observe(item, bids[0])
 
     def long_run_revenue(self, mean: Any, monopoly_revenue: Any, monopoly_surplus: Any) -> Any:

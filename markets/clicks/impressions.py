@@ -11,6 +11,7 @@ from gavelsim.markets.values.correlated import as_distribution
 from gavelsim.simulator import (
     NO_BID,
     Block,
+    Constant,
     Facts,
     Floats,
     InputError,
@@ -63,9 +64,8 @@ class ClickValues(CorrelatedValues):
     Args:
         distribution: A click's value: a SciPy distribution or a number, or a list with one for each bidder.
         click_rate: A distribution, a number, or a column such as `table["rate"]`.
-        price: The best bid from outside the scenario, in the same forms. It stands as the item's
-            reserve, so a bid that equals it wins. A reserve is public: bidders that you write should
-            not read it if the real ones could not.
+        price: The best bid from outside the scenario, in the same forms. No bidder sees it. A bid that
+            equals it wins, and `rounds` has it as `rival`.
         clicked: A column of recorded clicks, 0 or 1. Without it, clicks are drawn at the click rate.
     """
 
@@ -89,6 +89,8 @@ class ClickValues(CorrelatedValues):
 
     def start(self, bidders: int) -> Facts:
         self.impressions = self.clicks = 0.0
+        self._has_rival = Constant(self.price is not None)
+        self.tagged = (*type(self).tagged, "rival") if self._has_rival else type(self).tagged
         return replace(super().start(bidders), features=1, rounds=self._rows())
 
     def draw(self, block: Block) -> None:
@@ -107,9 +109,9 @@ class ClickValues(CorrelatedValues):
         rate = self._rates[item.row]
         item.features[0] = rate
         item.bound = item.bound * rate if rate > 0 else 0.0
-        item.reserve = self._prices[item.row]
 
     def reveal(self, item: Item, values: Values) -> None:
+        values.rival = self._prices[item.row]
         for seat in range(item.seats):
             for_a_click = self._draws.value(item.row, seat)
             values.value[seat] = for_a_click * self._rates[item.row]
@@ -117,6 +119,8 @@ class ClickValues(CorrelatedValues):
             values.worth[seat] = for_a_click if self._clicked[item.row] else math.nan
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
+        if self._has_rival:
+            item.tags.rival = values.rival
         for seat in range(item.seats):
             clicks = 0.0 if math.isnan(values.worth[seat]) else outcome.allocation[seat]
             values.worth[seat] = clicks * values.worth[seat] if clicks else 0.0

@@ -1,13 +1,16 @@
 """Advertising slots, ranked by the clicks that they bring."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from gavelsim.markets.values import CorrelatedValues
-from gavelsim.simulator import Facts, InputError, Item, check_number
+from gavelsim.markets.values.correlated import as_distribution
+from gavelsim.simulator import Block, Constant, Facts, InputError, Item, check_distribution, check_number
+from gavelsim.simulator.model.draws import Draws
+from gavelsim.simulator.model.randomness import stream_key
 
 
 def check_clicks(clicks: Any) -> tuple[float, ...]:
@@ -44,18 +47,46 @@ class PositionValues(CorrelatedValues):
     Args:
         distribution: A SciPy distribution or a number, or a list with one for each advertiser.
         clicks: The clicks that each slot brings in a round, best slot first.
+        quality: What an advertiser's clicks are multiplied by: a number or a distribution, which is drawn
+            each round, or a list with one for each advertiser. It is public, and `bids` has it.
     """
 
     clicks: Any
+    quality: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.clicks = check_clicks(self.clicks)
+        self.quality = as_distribution(self.quality)
+        listed = isinstance(self.quality, tuple)
+        for at, each in enumerate(self.quality if listed else () if self.quality is None else [self.quality]):
+            name = f"quality[{at}]" if listed else "quality"
+            if (least := check_distribution(name, each)[0]) < 0:
+                raise InputError(f"{name} can be {least:g}: a quality must be at least 0")
 
     def start(self, bidders: int) -> Facts:
-        self._supply = sum(self.clicks)
-        return SlotFacts(bidders=bidders, crowd=super().start(bidders).crowd, clicks=self.clicks)
+        if isinstance(self.quality, tuple) and len(self.quality) != bidders:
+            raise InputError(
+                f"quality has {len(self.quality):,} entries for {bidders:,} bidders: "
+                "give one for each bidder, or one for all"
+            )
+        self._supply, self._qualified = sum(self.clicks), Constant(self.quality is not None)
+        crowd = super().start(bidders).crowd
+        if self._qualified:
+            self._qualities = Draws(crowd or bidders, crowd > 0)
+        return SlotFacts(bidders=bidders, crowd=crowd, clicks=self.clicks, qualities=bool(self._qualified))
+
+    def draw(self, block: Block) -> None:
+        super().draw(block)
+        if self._qualified:
+            own = replace(block, seed=int.from_bytes(stream_key(block.seed, "qualities")))
+            self._qualities.draw(own, self.quality, self._seating.draw(block) if self._seating else None)
 
     def announce(self, item: Item) -> None:
         super().announce(item)
-        item.supply = self._supply
+        best = 1.0
+        if self._qualified:
+            self._qualities.fill(item.row, item.qualities[: item.seats])
+            for seat in range(item.seats):
+                best = max(best, item.qualities[seat])
+        item.supply = best * self._supply

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from helpers import assert_engines_agree, assert_same_log
 
 from gavelsim.agents import SecondPrice, Truthful
 from gavelsim.simulator import AgentError, Bidder, Facts, Link, Market, Scenario
-from tests.helpers import assert_engines_agree, assert_same_log
 
 
 @dataclass

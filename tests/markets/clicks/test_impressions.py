@@ -5,9 +5,23 @@ import pytest
 from helpers import assert_engines_agree
 from scipy import stats
 
-from gavelsim.agents import Budgeted, ClickRateBidder, SecondPrice, Truthful
+from gavelsim.agents import (
+    GSP,
+    AscendingClock,
+    BankAccount,
+    Budgeted,
+    ClickRateBidder,
+    FirstPrice,
+    LearnedReserve,
+    MonopolyPrice,
+    Myerson,
+    PositionVCG,
+    PostedPrice,
+    SecondPrice,
+    Truthful,
+)
 from gavelsim.markets import ClickValues, PrivateValues
-from gavelsim.simulator import InputError, Scenario
+from gavelsim.simulator import Bidder, InputError, Scenario
 
 
 def test_the_ipinyou_bidder_gets_its_published_result(shared):
@@ -58,3 +72,52 @@ def test_a_bad_table_is_refused(arguments, message):
 def test_a_click_rate_bidder_needs_click_rates():
     with pytest.raises(InputError, match="ClickValues"):
         Scenario(PrivateValues(stats.uniform()), SecondPrice(), [ClickRateBidder(1)]).run(1, seed=1)
+
+
+class Reader(Bidder):
+    def bid(self, item, value):
+        return max(item.reserve, 3.0)
+
+
+def test_no_bidder_sees_the_outside_price_though_a_reserve_is_public():
+    run = Scenario(ClickValues(1, 0.5, price=[2, 9, 5]), SecondPrice(4), [Reader()]).run(3, seed=1)
+    rounds = run.table("rounds")
+    assert run.table("bids").bid.tolist() == rounds.reserve.tolist() == [4, 4, 4]
+    assert (rounds.rival.tolist(), rounds.revenue.tolist()) == ([2, 9, 5], [4, 0, 0])
+
+
+@pytest.mark.parametrize(
+    "mechanism",
+    [
+        SecondPrice(0.1),
+        SecondPrice([0.1]),
+        LearnedReserve(every=50),
+        FirstPrice(),
+        PostedPrice(0.1),
+        MonopolyPrice(stats.uniform()),
+        Myerson(stats.uniform()),
+        AscendingClock(0.07),
+        GSP([0.1]),
+        PositionVCG(),
+    ],
+    ids=lambda mechanism: type(mechanism).__name__,
+)
+def test_no_mechanism_sells_under_the_outside_price(mechanism):
+    market = ClickValues(stats.uniform(), 1, price=stats.uniform())
+    run = Scenario(market, mechanism, [Truthful()]).run(200, seed=1)
+    rounds, bids = run.table("rounds"), run.table("bids")
+    least = rounds[["rival", "reserve"]].max(axis=1)
+    assert (bids.allocation == 1).equals(bids.value >= least)
+    price = bids.bid if isinstance(mechanism, FirstPrice) else least
+    assert bids.payment.tolist() == pytest.approx((price * bids.allocation).tolist())
+
+
+def test_a_clock_goes_on_in_ticks_from_the_outside_price():
+    market = ClickValues([7, 4], 1, price=[2.5, 0, 5.5, 8])
+    run = Scenario(market, AscendingClock(1), [Truthful()] * 2).run(4, seed=1)
+    assert run.table("rounds").revenue.tolist() == [4.5, 5, 5.5, 0]
+
+
+def test_a_bank_account_refuses_an_outside_price():
+    with pytest.raises(InputError, match="hidden rival"):
+        Scenario(ClickValues(1, 1, price=0.5), BankAccount(stats.uniform()), [Truthful()]).run(1, seed=1)
