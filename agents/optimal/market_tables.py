@@ -31,9 +31,21 @@ def checked_budgets(budgets: ArrayLike, bidders: int) -> np.ndarray:
     amounts = for_each_bidder(budgets, "budgets", bidders)
     for bidder in np.flatnonzero(~(amounts >= 0)):
         raise InputError(
-            f"budgets[{bidder}] is {amounts[bidder]:g}: a budget is 0 or more, and inf for a bidder without one"
+            f"budgets[{bidder}] is {amounts[bidder]:g}: a budget is 0 or more, and inf is no budget"
         )
     return amounts
+
+
+def checked_exposures(slots: ArrayLike) -> np.ndarray:
+    """Return each slot's exposure."""
+    each = _floats(slots, "slots")
+    if (
+        each.ndim != 1
+        or not len(each)
+        or not (0 < each[-1] <= each[0] < np.inf and (np.diff(each) <= 0).all())
+    ):
+        raise InputError(f"slots is {slots!r}: list each slot's exposure, best first, as in [1, 0.8, 0.6]")
+    return each
 
 
 def for_each_bidder(given: ArrayLike, name: str, bidders: int) -> np.ndarray:

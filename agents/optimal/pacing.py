@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .market_tables import blocks, checked_budgets, checked_values
-from .softened import Contest, harden
+from .softened import Contest, harden, scrambled
 
 _PRECISION = 1e-9
 _FEW_ITEMS = 2_000
@@ -49,22 +49,39 @@ def pacing_equilibrium(values: ArrayLike, budgets: ArrayLike) -> PacingEquilibri
     """
     table = checked_values(values)
     limits = checked_budgets(budgets, len(table))
-    multipliers, (bidder, item, share) = _solve(table, limits)
+    merged, kinds = _merged(table)
+    multipliers, (bidder, item, share) = _solve(merged, limits)
     prices = np.zeros(table.shape[1])
     for block in blocks(table):
         prices[block] = (multipliers[:, None] * table[:, block]).max(axis=0)
     for idle in np.flatnonzero(multipliers == 0):
         wanted = table[idle] > 0
         multipliers[idle] = (prices[wanted] / table[idle, wanted]).min(initial=1.0)
-    allocation = np.zeros(table.shape)
+    allocation = np.zeros(merged.shape)
     allocation[bidder, item] = share
-    value = np.bincount(bidder, share * table[bidder, item], len(table)).astype(float)
+    value = np.einsum("ij,ij->i", allocation, merged)
+    if merged is not table:
+        allocation = allocation[:, kinds]
     spend = np.minimum(multipliers * value, limits)
     return PacingEquilibrium(float(prices.sum()), multipliers, spend, value, prices, allocation)
 
 
+def _merged(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Add up the items whose values are in proportion, if many are. Also return each item's kind."""
+    marks, salt = np.zeros(values.shape[1], np.uint64), scrambled(np.arange(len(values)) + 1)[:, None]
+    for block in blocks(values):
+        tops = values[:, block].max(axis=0)
+        ratios = values[:, block] / np.where(tops > 0, tops, 1.0)
+        # The last 12 bits of a ratio are rounded away.
+        marks[block] = scrambled(((ratios.view(np.uint64) + 2048) >> 12) + salt).sum(axis=0)
+    distinct, kinds = np.unique(marks, return_inverse=True)
+    if 2 * len(distinct) >= len(kinds):
+        return values, kinds
+    return np.array([np.bincount(kinds, row) for row in values]), kinds
+
+
 def _solve(values: np.ndarray, budgets: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-    """Return the multipliers, which are 0 for those who cannot buy, and the bidder, item and share of each win."""
+    """Return the multipliers, 0 for those who cannot buy, and the bidder, item and share of each win."""
     totals = values.sum(axis=1)
     buyers = np.flatnonzero((totals > 0) & (budgets > 0))
     multipliers = np.zeros(len(values))
@@ -81,7 +98,8 @@ def _solve(values: np.ndarray, budgets: np.ndarray) -> tuple[np.ndarray, tuple[n
         logs, margin = np.log(np.minimum(limits / totals[buyers], 1.0)), np.inf
     pairs, reach = np.zeros(0, int), 30.0
     for _ in range(_ATTEMPTS):
-        pairs = np.union1d(pairs, _near_the_top(values, buyers, logs, margin))
+        pairs = np.sort(np.r_[pairs, _near_the_top(values, buyers, logs, margin)], kind="stable")
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
         item, seat = np.divmod(pairs, len(buyers))
         sold = np.cumsum(np.diff(item, prepend=-1) > 0) - 1
         gaps = np.log(values[buyers[seat], item]) - np.log(unit)

@@ -48,7 +48,7 @@ class Contest:
         """Keep some bids, and merge items whose bids are in proportion. Also return where each bid went."""
         kept = replace(self, bidder=self.bidder[keep], item=self.item[keep], gap=self.gap[keep])
         firsts = kept.firsts
-        marks = _scrambled(_scrambled(kept.bidder + 1) + np.rint(-kept.gap / _SAME_GAP).astype(np.uint64))
+        marks = scrambled(scrambled(kept.bidder + 1) + np.rint(-kept.gap / _SAME_GAP).astype(np.uint64))
         _, examples, group = np.unique(np.add.reduceat(marks, firsts), return_index=True, return_inverse=True)
         sizes = np.diff(firsts, append=len(marks))[examples]
         starts = np.cumsum(sizes) - sizes
@@ -134,7 +134,7 @@ def _slopes(contest: Contest, bidders: int, temperature: float) -> np.ndarray:
     return np.diag(rivalry.sum(axis=1) + temperature * spend) - rivalry
 
 
-def _scrambled(numbers: np.ndarray) -> np.ndarray:
+def scrambled(numbers: np.ndarray) -> np.ndarray:
     """Hash whole numbers, by SplitMix64's last step."""
     bits = numbers.astype(np.uint64)
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
