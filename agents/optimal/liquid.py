@@ -17,7 +17,7 @@ from .market_tables import blocks, checked_budgets, checked_exposures, checked_v
 
 _MIXED_CELLS = 6_000
 _ROUGH_PASSES, _MOST_PASSES = 36, 300
-_MOST_WORK = 1e10
+_MOST_WORK = 3e9
 _IDLE_PASSES = 8
 _LARGEST_ENTRY = 1e7
 
@@ -160,6 +160,9 @@ class _Mixer:
     def solve(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each bidder's liquid welfare under the best mix, and her weight."""
         bidders = len(self._caps)
+        self._program.setOptionValue(
+            "simplex_iteration_limit", int(_MOST_WORK / self._program.getNumNz()) // 2
+        )
         self._program.run()
         self.work += self._program.getInfo().simplex_iteration_count * self._program.getNumNz()
         solution = self._program.getSolution()
