@@ -23,10 +23,12 @@ from .formats import (
 )
 from .optimal import (
     FirstPriceEquilibrium,
+    LiquidWelfare,
     MonopolyPrice,
     Myerson,
     PacingEquilibrium,
     Revenue,
+    best_liquid_welfare,
     contextual_regret,
     expected_revenue,
     optimal_revenue,
@@ -91,6 +93,7 @@ __all__ = [
     "LieGain",
     "LieSearch",
     "Lies",
+    "LiquidWelfare",
     "Misreporting",
     "MonopolyPrice",
     "Myerson",
@@ -127,6 +130,7 @@ __all__ = [
     "UniformPrice",
     "VCGSolution",
     "autobidders",
+    "best_liquid_welfare",
     "contextual_regret",
     "exact_lies",
     "expected_revenue",
