@@ -24,6 +24,7 @@ class Mirror:
 
     def __init__(self, root: Any, method: str, residents: Callable[[], Sequence[Any]] = tuple) -> None:
         self._root, self._method, self._find_residents = root, method, residents
+        self._groups: dict[tuple[int, ...], Group]
         self._build()
 
     def call(self, check_code: bool) -> None:
@@ -82,9 +83,9 @@ class Mirror:
         self._survey: Survey = survey
         self._entry: Any = entry.function
         self._code, self._records, self._fetched = self._present_code(), Records(survey, entry.serials), {}
-        self._groups: dict[tuple[int, ...], Group] = {}
+        self._groups = {}
         self._parts = [part for part, _ in survey.parts.values()]
         resident = {place for span in survey.spans.values() for place in span}
-        self._visitors = Group(
+        self._visitors: Group = Group(
             self._records, [part for at, part in enumerate(self._parts) if at not in resident]
         )
