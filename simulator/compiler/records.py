@@ -141,8 +141,8 @@ class Group:
     def remember(self) -> None:
         """Note how the objects stand, when Python has changed nothing since they were last pushed."""
         # This also keeps every array that a record points to alive.
-        values = list(map(getattr, self._owners, self._names, itertools.repeat(ABSENT)))
-        self._values: list[Any] = values
+        values: list[Any] = list(map(getattr, self._owners, self._names, itertools.repeat(ABSENT)))
+        self._values = values
         self._contents = {index: contents(values[index]) for index in self._containers}
         self._lists = [
             (values[at], list(values[at])) for at in self._part_lists if isinstance(values[at], list)
