@@ -71,7 +71,6 @@ class Agents:
         for cls in {type(each): None for each in all_levels}:
             if cls.check_together.__func__ is not Bidder.check_together.__func__:  # type: ignore[attr-defined]
                 cls.check_together([each for each in all_levels if isinstance(each, cls)])
-        self._check_names()
         self.plans = {at: self.plan(at) for at, each in enumerate(self.sellers) if each.mechanism.knows_model}
         self._check_fresh_tables(all_levels)
 
@@ -138,6 +137,7 @@ class Agents:
             raise InputError(
                 f"{mechanism} does not fit {market}: it sells {sells}, and the market has {facts.trade.goods}"
             )
+        self._check_names(seller.market)
         if bidders != facts.bidders and not (facts.crowd and bidders == 1):
             alike = ", or one that they all copy" if facts.crowd else ""
             raise InputError(f"{market} needs a scenario with {facts.bidders} bidders{alike}, not {bidders}")
@@ -168,15 +168,19 @@ class Agents:
                     "told one set of Facts, so sellers who share them must trade in the same way"
                 )
 
-    def _check_names(self) -> None:
+    def _check_names(self, market: Market) -> None:
         given = self._given_names
-        for seller in self.sellers if len(given) == self.population else ():
-            known = seller.market.names()
-            if known and given != known and given != default_names(len(given)) and len(given) > 1:
-                raise InputError(
-                    f"the market's bidders are {', '.join(known[:20])}: give the scenario's in that order, "
-                    "as a list or under those names"
-                )
+        if len(given) == 1 or given == default_names(len(given)):
+            return
+        if not (known := market.names()) or known == given:
+            return
+        strangers, missing = set(given).difference(known), set(known).difference(given)
+        cause = f"the market's {min(missing)!r} is not among the scenario's, and " if missing else ""
+        cause = f"{min(strangers)!r} is not among the market's, and " if strangers else cause
+        raise InputError(
+            f"{cause}the market's bidders are {', '.join(known[:20])}: give the scenario's in that order, "
+            "as a list or under those names"
+        )
 
     def _check_fresh_tables(self, bidders: list[Bidder]) -> None:
         for mechanism in (self.sellers[at].mechanism for at in self.plans):
