@@ -90,7 +90,7 @@ class Scheduler:
         self.processes = Processes(agents, venues, self.env, self.network, self.log, self.stop)
         self.learning = Learning(self.processes, self.shortcut)
         self.interventions = Interventions(agents, venues, self.shortcut, self.learning)
-        self.statements = Statements(agents, self.log, self.shortcut, start)
+        self.statements = Statements(self.processes, self.shortcut)
         for seller, plan in agents.plans.items():
             self.learning.log_plan(seller, 0, plan)
 

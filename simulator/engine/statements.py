@@ -11,7 +11,8 @@ from ..log.writer import Log
 from ..model.agents import Market, overrides
 from ..model.errors import AgentError, check_number
 from ..model.round import Floats
-from .agents import Agents
+from ..model.sale import Sale
+from .processes import Processes
 from .shortcut import Shortcut
 
 _KEYS = ("time", "rounds", "bidder")
@@ -21,12 +22,13 @@ class Statements:
     """Writes the table `accounts`, if a market or a bidder has a `statement`.
 
     Attributes:
-        due: When the next is taken. It covers the rounds that open before then.
+        due: When the next is taken. It covers the rounds that have closed when the next one opens.
         covered: How many rounds the last one covered.
     """
 
-    def __init__(self, agents: Agents, log: Log, shortcut: Shortcut, start: float) -> None:
-        self._agents, self._log, self._shortcut = agents, log, shortcut
+    def __init__(self, processes: Processes, shortcut: Shortcut) -> None:
+        agents, log, start = processes.agents, processes.log, processes.env.now
+        self._agents, self._log, self._shortcut, self._processes = agents, log, shortcut, processes
         self._markets = [
             each.market for each in agents.sellers if overrides(each.market, Market, "statement")
         ]
@@ -46,7 +48,8 @@ class Statements:
     def take(self, rounds: int, time: float) -> None:
         """Take a statement of the first `rounds` rounds, unless the last one was."""
         if self._names and rounds > self.covered:
-            self._shortcut.fetch(self._bidders)
+            if self._bidders or self._shortcut.overlap:
+                self._shortcut.fetch()
             self._log.add_accounts(self._table(time, rounds))
             self.covered = rounds
 
@@ -59,6 +62,10 @@ class Statements:
     def _table(self, time: float, rounds: int) -> pa.Table:
         ledger, facts, bidders = self._log.ledger, self._log.layout.facts, self._agents.population
         sums, unknown = ledger.sums()[0, ledger.first_bidder :], np.full(bidders, np.nan)
+        for sale in self._unrecorded():
+            for seat in range(sale.item.seats):
+                sums[2 * sale.bidders[seat]] += sale.values.worth[seat]
+                sums[2 * sale.bidders[seat] + 1] += sale.outcome.payment[seat]
         figures = {"payment": sums[1::2], "worth": sums[::2] if facts.knows_values else unknown}
         stated = self._read()
         for name in stated.keys() - self._names:
@@ -69,6 +76,16 @@ class Statements:
             dict(zip(_KEYS, map(column, keys), strict=True))
             | {name: column(each, ~np.isnan(each)) for name, each in figures.items()}
         )
+
+    def _unrecorded(self) -> list[Sale]:
+        """Return the rounds that have closed, and wait for a straggling message or an earlier round."""
+        sales = [each.sale for each in self._processes.pending.values() if not each.exchange.is_open]
+        for lane in self._shortcut.overlap.lanes if self._shortcut.overlap else ():
+            flights = (
+                lane.flights[at % len(lane.flights)] for at in range(lane.recorded, lane.timetable.opened)
+            )
+            sales += [flight.sale for flight in flights if not flight.is_open]
+        return sales
 
     def _read(self) -> dict[str, Floats]:
         """Return the agents' figures by bidder. Those of several markets add up."""

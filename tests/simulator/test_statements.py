@@ -16,7 +16,7 @@ class Counting(Market):
     every: float = 10.0
 
     def start(self, bidders):
-        self.won = np.zeros(bidders)
+        self.won, self.gained = np.zeros(bidders), np.zeros(bidders)
         return Facts(bidders=bidders, day=24.0, statements=self.every)
 
     def reveal(self, item, values):
@@ -26,9 +26,10 @@ class Counting(Market):
     def settle(self, item, values, outcome):
         super().settle(item, values, outcome)
         self.won += outcome.allocation
+        self.gained += values.worth
 
     def statement(self):
-        return {"won": self.won}
+        return {"won": self.won, "gained": self.gained}
 
 
 class Told(Bidder):
@@ -74,7 +75,9 @@ def test_a_statement_sums_the_rounds_that_opened_before_it():
     ],
 )
 def test_both_engines_state_the_same_while_rounds_are_under_way(settings):
-    assert len(assert_engines_agree(counted(**settings), 400).table("accounts")) > 60
+    accounts = assert_engines_agree(counted(**settings), 400).table("accounts")
+    assert len(accounts) > 60
+    assert accounts.worth.tolist() == pytest.approx(accounts.gained.tolist())
 
 
 def test_statements_do_not_depend_on_the_log_level_or_an_interruption(tmp_path):

@@ -12,7 +12,7 @@ from scipy import stats
 from gavelsim.agents import GSP, FirstPrice, SecondPrice, Truthful
 from gavelsim.markets import AdMarket, DrawnTraffic
 from gavelsim.markets.ads.conversions import Conversions
-from gavelsim.simulator import AgentError, Bidder, InputError, Link, Mechanism, Scenario
+from gavelsim.simulator import AgentError, InputError, Link, Mechanism, Scenario
 
 DAY = 86_400
 THREE = {
@@ -173,7 +173,7 @@ def test_a_learned_prediction_finds_the_chances_though_it_starts_too_high_and_co
 
 
 def test_a_bidder_knows_only_its_own_value_for_a_conversion():
-    class Curious(Bidder):
+    class Curious(Truthful):
         def start(self, facts, index):
             self.known = facts.conversion_value
 
