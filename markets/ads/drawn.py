@@ -96,7 +96,8 @@ class DrawnTraffic(Traffic):
         arrivals = Poisson(list(self.forecast() / every), every)
         times = arrivals.after(time, block.rounds + is_first, block.generator("arrivals"))
         times, generator = times if is_first else np.r_[time, times], block.generator("kinds")
-        hours = (times[:-1] * (HOURS / DAY)).astype(np.int64) % HOURS
+        hours = (times[:-1] * (HOURS / DAY)).astype(np.int64)
+        hours -= hours // HOURS * HOURS
         return times, hours * self._rows + generator.choice(self._rows, block.rounds, p=self._shares)
 
     def requests(self, advertisers: "pd.DataFrame") -> Requests:

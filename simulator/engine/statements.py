@@ -1,14 +1,15 @@
 """Statements: each bidder's running totals and levels, taken by the clock and kept at every log level."""
 
+import contextlib
+import itertools
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from ..log.tables import column
-from ..log.writer import Log
-from ..model.agents import Market, overrides
+from ..log.tables import Columns
+from ..model.agents import Bidder, Market, overrides
 from ..model.errors import AgentError, check_number
 from ..model.round import Floats
 from ..model.sale import Sale
@@ -37,7 +38,7 @@ class Statements:
         self._names = list(self._read())
         self.due, self.covered = self._after(start), 0
         if self._names:
-            log.add_accounts(self._table(start, 0).slice(0, 0))
+            log.add_accounts({name: each[:0] for name, each in self._rows(start, 0).items()})
 
     def before_round(self, round: int, time: float) -> None:
         """Take a statement if a round opens after one is due."""
@@ -48,9 +49,8 @@ class Statements:
     def take(self, rounds: int, time: float) -> None:
         """Take a statement of the first `rounds` rounds, unless the last one was."""
         if self._names and rounds > self.covered:
-            if self._bidders or self._shortcut.overlap:
-                self._shortcut.fetch()
-            self._log.add_accounts(self._table(time, rounds))
+            self._shortcut.fetch(None if self._shortcut.overlap else self._bidders)
+            self._log.add_accounts(self._rows(time, rounds))
             self.covered = rounds
 
     def _after(self, time: float) -> float:
@@ -59,7 +59,7 @@ class Statements:
         count = math.floor(time / self._every) + 1
         return (count + (count * self._every <= time)) * self._every
 
-    def _table(self, time: float, rounds: int) -> pa.Table:
+    def _rows(self, time: float, rounds: int) -> Columns:
         ledger, facts, bidders = self._log.ledger, self._log.layout.facts, self._agents.population
         sums, unknown = ledger.sums()[0, ledger.first_bidder :], np.full(bidders, np.nan)
         for sale in self._unrecorded():
@@ -72,10 +72,7 @@ class Statements:
             raise AgentError(f"a statement has {name!r}, which it had not when the run began: give 0 or NaN")
         figures |= {name: stated.get(name, unknown) for name in self._names}
         keys = np.full(bidders, float(time)), np.full(bidders, rounds), np.arange(bidders, dtype=np.int32)
-        return pa.table(
-            dict(zip(_KEYS, map(column, keys), strict=True))
-            | {name: column(each, ~np.isnan(each)) for name, each in figures.items()}
-        )
+        return dict(zip(_KEYS, keys, strict=True)) | figures
 
     def _unrecorded(self) -> list[Sale]:
         """Return the rounds that have closed, and wait for a straggling message or an earlier round."""
@@ -91,28 +88,31 @@ class Statements:
         """Return the agents' figures by bidder. Those of several markets add up."""
         agents, figures = self._agents, dict[str, Floats]()
         for agent in self._markets:
-            for name, each in _stated(agent, (agents.population,)).items():
+            for name, each in _stated(agent).items():
+                each = _numbers(name, each, agents.population, "an array with a number for each bidder")
                 figures[name] = figures.get(name, 0.0) + each
-        own: dict[str, Floats] = {}
-        for number in self._bidders:
-            for name, each in _stated(agents.bidders[number], ()).items():
-                if name not in own:
-                    own[name] = np.full(agents.population, np.nan)
-                own[name][slice(None) if agents.share_a_strategy else number] = each
-        for name in own.keys() & figures.keys():
-            raise AgentError(f"the statements of the market and of a bidder both have {name!r}: rename one")
-        return figures | own
+        stated = [_stated(agents.bidders[number]) for number in self._bidders]
+        for name in dict.fromkeys(itertools.chain.from_iterable(stated)):
+            if name in figures:
+                raise AgentError(
+                    f"the statements of the market and of a bidder both have {name!r}: rename one"
+                )
+            figures[name] = np.full(agents.population, np.nan)
+            own = _numbers(name, [each.get(name, math.nan) for each in stated], len(stated), "a number")
+            figures[name][slice(None) if agents.share_a_strategy else self._bidders] = own
+        return figures
 
 
-def _stated(agent: object, shape: tuple[int, ...]) -> Mapping[str, Floats]:
-    stated, owner = agent.statement(), type(agent).__name__  # type: ignore[attr-defined]
-    if not isinstance(stated, Mapping):
-        raise AgentError(f"{owner}.statement must return a dict of figures by name")
-    for name, each in stated.items():
-        if name in _KEYS or not isinstance(name, str):
-            raise AgentError(f"{owner}.statement has {name!r}: a name is text, and not {', '.join(_KEYS)}")
-        is_plain = not shape and isinstance(each, float)
-        if not is_plain and (np.shape(each) != shape or np.asarray(each).dtype.kind not in "biuf"):
-            needed = "an array with a number for each bidder" if shape else "a number"
-            raise AgentError(f"{owner}.statement has {name} = {each!r}: it must be {needed}")
+def _stated(agent: Market | Bidder) -> Mapping[str, Any]:
+    if not isinstance(stated := agent.statement(), Mapping):
+        raise AgentError(f"{type(agent).__name__}.statement must return a dict of figures by name")
     return stated
+
+
+def _numbers(name: str, given: Any, count: int, needed: str) -> Floats:
+    if name in _KEYS or not isinstance(name, str):
+        raise AgentError(f"a statement has {name!r}: a name is text, and not {', '.join(_KEYS)}")
+    with contextlib.suppress(ValueError):
+        if (numbers := np.asarray(given)).shape == (count,) and numbers.dtype.kind in "biuf":
+            return numbers
+    raise AgentError(f"a statement has {name!r}: it must be {needed}")

@@ -12,7 +12,7 @@ from ..model.round import Floats
 from .buffer import LogBuffer
 from .ledger import Ledger
 from .store import FolderStore, MemoryStore
-from .tables import MESSAGES, UPDATES, Layout, text_column
+from .tables import MESSAGES, UPDATES, Columns, Layout, column, text_column
 
 _EVENT_BYTES = 2**22
 _ROW_BYTES, _ROWS_A_TABLE_COSTS = 200, 32
@@ -59,7 +59,7 @@ class Log:
         self.layout, self.ledger, self.buffer, self.muted = layout, ledger, buffer, False
         self._who, self._annotate = who, annotate
         self._series: list[Floats] = []
-        self._accounts: list[pa.Table] = []
+        self._accounts: list[Columns] = []
         self._events = {"updates": _Events(UPDATES)} | (
             {"messages": _Events(MESSAGES)} if layout.talks else {}
         )
@@ -79,16 +79,19 @@ class Log:
         if events.size >= _EVENT_BYTES:
             self._append(table, events.take())
 
-    def add_accounts(self, rows: pa.Table) -> None:
+    def add_accounts(self, rows: Columns) -> None:
         """Keep a statement for each bidder."""
         self._accounts.append(rows)
-        if len(self._accounts) * (len(rows) + _ROWS_A_TABLE_COSTS) * _ROW_BYTES >= _EVENT_BYTES:
+        if len(self._accounts) * (len(rows["time"]) + _ROWS_A_TABLE_COSTS) * _ROW_BYTES >= _EVENT_BYTES:
             self._flush_accounts()
 
     def _flush_accounts(self) -> None:
         if self._accounts:
-            self._append("accounts", pa.concat_tables(self._accounts).combine_chunks())
-            self._accounts = []
+            parts, self._accounts = self._accounts, []
+            rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            self._append(
+                "accounts", pa.table({name: column(each, ~np.isnan(each)) for name, each in rows.items()})
+            )
 
     def collect_series(self, final: bool = False) -> None:
         """Take the points that the ledger has sampled. The `final` one is the run's end."""

@@ -56,11 +56,12 @@ class Poisson:
         # Rounds come at rate 1 on the scale of their expected count.
         rates = np.array(self.rate)
         counts, cycle = np.r_[0, np.cumsum(rates * self.every)], len(rates) * self.every
-        so_far = np.interp(time % cycle, self.every * np.arange(len(counts)), counts)
-        cycles, within = np.divmod(so_far + np.cumsum(generator.exponential(1, rounds)), counts[-1])
-        turn = np.searchsorted(counts, within, "right") - 1
-        times = (time // cycle + cycles) * cycle + turn * self.every + (within - counts[turn]) / rates[turn]
-        return np.maximum.accumulate(times.clip(time))
+        turns = self.every * np.arange(len(counts))
+        so_far = np.interp(time % cycle, turns, counts) + generator.standard_exponential(rounds).cumsum()
+        cycles = np.floor(so_far / counts[-1])
+        times = (time // cycle + cycles) * cycle + np.interp(so_far - cycles * counts[-1], counts, turns)
+        # Rounding must not turn the clock back.
+        return times if (np.diff(times, prepend=time) >= 0).all() else np.maximum.accumulate(times.clip(time))
 
     def _thinned(
         self, rate: Callable[[float], float], time: float, rounds: int, generator: np.random.Generator
