@@ -126,12 +126,12 @@ class Scheduler:
         if self.round < self.horizon:
             self.horizon, self.stopped = self.round, reason
 
-    def run_to(self, rounds: int) -> None:
-        """Run the clock until `rounds` rounds have opened in all, and the next is about to."""
+    def run_to(self, rounds: int, time: float = math.inf) -> None:
+        """Run the clock to the next opening after `rounds` rounds in all, or to the first from `time` on."""
         with self._explaining():
             self.interventions.end()
-            while venue := self._next_to_open(rounds):
-                self._open(venue, rounds)
+            while (venue := self._next_to_open(rounds)) and self.env.now < time:
+                self._open(venue, rounds, time)
         self.interventions.fetch()
 
     def open_round(self) -> Pending:
@@ -201,12 +201,12 @@ class Scheduler:
         self.statements.before_round(round, self.env.now)
         self.learning.before_round(round, venue.number)
 
-    def _open(self, venue: Venue, target: int) -> None:
+    def _open(self, venue: Venue, target: int, pause: float) -> None:
         self._prepare(venue)
         processes, first = self.processes, self.processes.opened
         if self.shortcut.is_open and not processes.pending:
             stop = first + 1 if self.until or self.learning.ready else min(target, self.horizon)
-            processes.opened = self.shortcut.run(first, stop, min(self.env.peek(), self.statements.due))
+            processes.opened = self.shortcut.run(first, stop, min(self.env.peek(), self.statements.due, pause))
         if processes.opened == first:
             self._open_on_messages(venue)
             processes.sellers[venue.number]._announced(first)

@@ -1,5 +1,6 @@
 """A user's handle on a run in progress."""
 
+import math
 from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -159,13 +160,13 @@ class Simulation:
         self.run_to(rounds)
         self._scheduler.interventions.begin()
 
-    def run_to(self, rounds: int) -> None:
-        """`advance`, for a caller that will change no agent before the next call."""
+    def run_to(self, rounds: int, time: float = math.inf) -> None:
+        """`advance`, opening no round at or after `time`. What the caller then changes is not checked."""
         if check_count("rounds", rounds, high=self._scheduler.planned) < self.round:
             raise InputError(
                 f"{self.round:,} rounds have already opened, more than {rounds:,}: give the total"
             )
-        self._scheduler.run_to(int(rounds))
+        self._scheduler.run_to(int(rounds), time)
 
     def open_round(self) -> tuple[Item, Values]:
         """Open the next round on the message engine, and stop before any bidder is called."""

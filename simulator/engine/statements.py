@@ -49,7 +49,8 @@ class Statements:
     def take(self, rounds: int, time: float) -> None:
         """Take a statement of the first `rounds` rounds, unless the last one was."""
         if self._names and rounds > self.covered:
-            self._shortcut.fetch(None if self._shortcut.overlap else self._bidders)
+            if self._bidders or self._shortcut.overlap:
+                self._shortcut.fetch()
             self._log.add_accounts(self._rows(time, rounds))
             self.covered = rounds
 
