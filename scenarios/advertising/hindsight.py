@@ -10,8 +10,8 @@ from gavelsim.simulator import InputError, Run
 from .prices import Offers, Prices
 from .results import AdResults, ad_results
 
-_BINS_A_FACTOR_OF_E = 2_000
-_BINS = 1 << 22
+_BINS_A_FACTOR_OF_E = 500
+_BINS = 1 << 20
 
 
 def best_in_hindsight(run: Run | str | PathLike[str], skip: int = 0) -> pd.DataFrame:
@@ -39,7 +39,8 @@ def best_in_hindsight(run: Run | str | PathLike[str], skip: int = 0) -> pd.DataF
         period = np.searchsorted(starts, offers.bidder.astype(int) * rounds.stop + offers.round, "right") - 1
         sums[:2] += [np.bincount(period, each, len(periods)) for each in (offers.gained, offers.payment)]
         bins.add(period, offers, prices.exposures)
-        sums[2:] += bins.buy(periods, sums[1], offers.round.max() + 1)
+        if periods.stop.between(offers.round.min() + 1, stop := offers.round.max() + 1).any():
+            sums[2:] += bins.buy(periods, sums[1], stop)
     sums[2:] += bins.buy(periods, sums[1], np.inf)
     names = results.run.summary.names
     value, spend, best, cost = (np.bincount(periods.bidder, each, len(names)) for each in sums)
@@ -78,7 +79,8 @@ def _periods(results: AdResults, rounds: range) -> pd.DataFrame:
         budget=("budget", "last"), spend=("spend", "sum"),
     )  # fmt: skip
     periods = periods[(periods.stop > rounds.start) & (periods.first_round < rounds.stop)]
-    return periods.assign(unspent=(periods.budget - periods.spend).fillna(np.inf)).reset_index(drop=True)
+    periods = periods.sort_values(["bidder", "first_round"], ignore_index=True)
+    return periods.assign(unspent=(periods.budget - periods.spend).fillna(np.inf))
 
 
 class _Bins:
@@ -86,32 +88,34 @@ class _Bins:
 
     def __init__(self) -> None:
         self._keys, self._amounts = np.zeros(0, int), np.zeros((2, 0))
+        self._new: list[tuple[np.ndarray, np.ndarray]] = []
 
     def add(self, period: np.ndarray, offers: Offers, exposures: np.ndarray) -> None:
         """Add each step up the slots that is worth taking at some price."""
-        costs, slots = offers.costs, len(exposures)
-        live = np.flatnonzero(offers.worth > 0)
+        costs, live = offers.costs, np.flatnonzero(offers.worth > 0)
         reached, paid = np.zeros((2, len(live)))
-        keys, amounts = [self._keys], [self._amounts]
-        for _ in range(slots):
+        for _ in exposures:
             more = exposures[:, None] - reached
             with np.errstate(divide="ignore", invalid="ignore"):
                 rates = np.where(more > 0, (costs[:, live] - paid) / more, np.inf)
             slot, rate = rates.argmin(axis=0), rates.min(axis=0)
-            live, slot, rate, reached, paid = (
-                each[rate < np.inf] for each in (live, slot, rate, reached, paid)
-            )
+            live, slot, rate, reached, paid = (each[rate < np.inf] for each in (live, slot, rate, reached, paid))
             ratio = np.log(np.clip(rate / offers.worth[live], 1e-300, 1e300))
-            keys.append(period[live] * _BINS + (ratio * _BINS_A_FACTOR_OF_E + _BINS // 2).astype(int))
-            amounts.append(
-                np.array([(exposures[slot] - reached) * offers.worth[live], costs[slot, live] - paid])
-            )
+            keys = period[live] * _BINS + (ratio * _BINS_A_FACTOR_OF_E + _BINS // 2).astype(int)
+            gain = (exposures[slot] - reached) * offers.worth[live]
+            self._new.append((keys, np.array([gain, costs[slot, live] - paid])))
             reached, paid = exposures[slot], costs[slot, live]
-        places, self._keys = pd.factorize(np.concatenate(keys))
-        self._amounts = np.array([np.bincount(places, each, len(self._keys)) for each in np.hstack(amounts)])
+        if sum(len(keys) for keys, _ in self._new) > len(self._keys):
+            self._pool()
+
+    def _pool(self) -> None:
+        keys, amounts = (np.hstack(each) for each in zip((self._keys, self._amounts), *self._new, strict=True))
+        places, self._keys = pd.factorize(keys)
+        self._amounts, self._new = np.array([np.bincount(places, each) for each in amounts], float), []
 
     def buy(self, periods: pd.DataFrame, spent: np.ndarray, before: float) -> np.ndarray:
         """Return the best value and its cost for the periods that end by a round, and forget them."""
+        self._pool()
         bought = np.zeros((2, len(periods)))
         done = periods.stop.to_numpy()[self._keys // _BINS] <= before
         order = np.flatnonzero(done)[np.argsort(self._keys[done])]

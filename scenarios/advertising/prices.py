@@ -55,13 +55,15 @@ class Prices:
         """Yield the bids of some rounds in order, a few whole rounds at a time."""
         with self._run.connect("bids rounds") as connection:
             of_bids, of_rounds = (connection.table(name).columns for name in ("bids", "rounds"))
+            quality = "quality" if "quality" in of_bids else "1"
+            counted = "if(status = 'on time', bid, null)" if "status" in of_bids else "bid"
+            rival = "rival" if "rival" in of_rounds else "0"
             query = f"""
-                select round, bidder, value, allocation, payment,
-                       {"quality" if "quality" in of_bids else "1"}::double as quality,
-                       coalesce({"if(status = 'ok', bid, null)" if "status" in of_bids else "bid"}, '-inf') as bid,
-                       greatest(reserve, {"rival" if "rival" in of_rounds else "0"}, 0) as floor
+                select round, bidder, value, allocation, payment, {quality}::double as quality,
+                       coalesce({counted}, '-inf'::double) as bid, floor
                 from (from bids where round >= $1 and round < $2)
-                join (from rounds where round >= $1 and round < $2) using (round)
+                join (select round, greatest(reserve, {rival}, 0) as floor
+                      from rounds where round >= $1 and round < $2) using (round)
             """
             first, width = rounds.start, max(_BIDS_A_BATCH // len(self._floors), 1)
             while first < rounds.stop:
@@ -82,19 +84,17 @@ class Prices:
             costs = (-np.diff(exposures, axis=0, append=0.0) * to_beat)[::-1].cumsum(axis=0)[::-1]
         # A lower slot needs a bid that reaches the floor, yet stays under a rival's.
         costs[1:][rivals[:-1] < least * (1 - 1e-12)] = np.inf
-        self._check(bids, costs)
+        self._check(bids, costs, scores > to_beat[-1] * (1 + 1e-9))
         worth, gained = bids["value"] * bids["quality"], bids["value"] * bids["allocation"]
         return Offers(bids["round"], bids["bidder"], worth, gained, bids["payment"], costs)
 
-    def _check(self, bids: dict[str, np.ndarray], costs: np.ndarray) -> None:
+    def _check(self, bids: dict[str, np.ndarray], costs: np.ndarray, should_win: np.ndarray) -> None:
         """Refuse a log whose outcomes these prices do not explain."""
-        won, full = bids["allocation"] > 0, self.exposures[:, None] * bids["quality"]
-        paid, cost = bids["payment"][won], costs[:, won]
+        won = bids["allocation"] > 0
+        paid, cost, full = bids["payment"][won], costs[:, won], self.exposures[:, None] * bids["quality"][won]
         fits = paid >= cost * (1 - 1e-9) if self._rule in _PAY_BID else np.isclose(paid, cost, 1e-9, 0.0)
-        odd = np.maximum(bids["bid"], 0.0) * full[0] > self.exposures[0] / self.exposures[-1] * costs[0] * (
-            1 + 1e-9
-        )
-        odd[won] = ~(fits & np.isclose(bids["allocation"][won], full[:, won], 1e-9, 0.0)).any(axis=0)
+        odd = should_win & ~won
+        odd[won] = ~(fits & np.isclose(bids["allocation"][won], full, 1e-9, 0.0)).any(axis=0)
         if odd.any():
             raise InputError(
                 f"the bids and floors in the log do not explain round {bids['round'][odd].min():,} under "

@@ -13,6 +13,7 @@ from .statements import COUNTS, Statements
 
 KEYS = ("advertiser", "day", "hour")
 _SUMS = ["spend", "value", "liquid_welfare", "requests", *COUNTS]
+_NOT_HOURLY = {"target", "missed", "liquid_welfare", "first_round"}
 
 
 class AdResults:
@@ -38,7 +39,8 @@ class AdResults:
     def by(self, *keys: str) -> pd.DataFrame:
         """Return a table with a row for each "advertiser", "day" or "hour", or for each combination.
 
-        Only a table by day has a partial last day, which its column `partial` marks.
+        Only a table by day has a partial last day, which its column `partial` marks. Targets are not judged
+        on it, nor by the hour.
         """
         for key in keys:
             if key not in KEYS or keys.count(key) > 1:
@@ -55,8 +57,8 @@ class AdResults:
             table["advertiser"] = np.array(self.run.summary.names, object)[table.bidder]
         if "day" in groups:
             table["partial"] = table.day == self.statements.partial_day
-        columns = [*keys, *wording.COLUMNS]
-        return table[[name for name in columns if name in table and name not in self._unknown]]
+        absent = self._unknown | (_NOT_HOURLY if "hour" in keys else set())
+        return table[[name for name in (*keys, *wording.COLUMNS) if name in table and name not in absent]]
 
     @cached_property
     def totals(self) -> pd.Series:
@@ -117,6 +119,8 @@ class AdResults:
         periods = rows[rows.requests > 0].groupby([*groups, "period"])[["budget", "used"]].max()
         table[["budget", "used"]] = periods.dropna().groupby(groups).sum().reindex(table.index)
         judged = table.allowed.notna() & (table.requests > 0) & (table.budget != 0)
+        if "day" in times:
+            judged &= table.index.get_level_values("day") < self.days.stop
         met = (table.allowed > 0) & (table.allowed >= table.spend * (1 - self.tolerance) * (1 - 1e-12))
         table["target"] = pd.Series(np.where(met, "met", "missed"), table.index).where(judged)
         return table.reset_index()
