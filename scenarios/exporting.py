@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from os import PathLike
@@ -31,16 +32,19 @@ def export(
     *,
     overwrite: bool = False,
     verbatim: bool = False,
+    skip: int = 0,
 ) -> int:
     """Write a table or a query's result to a file, in bounded memory, and return how many rows it has.
 
     Args:
         run: A run, or its folder.
-        table: A table's name, or a query.
+        table: A table's name, or a query. `by_advertiser`, `by_day`, `by_advertiser_day` and the like name
+            the tables of `ad_results`.
         path: The file, whose name ends in .csv, .parquet or .xlsx. It appears whole or not at all.
         overwrite: Whether to replace a file that exists.
         verbatim: In a CSV file, leave out the apostrophe that stops a spreadsheet from running text that
             starts with =, +, - or @ as a formula.
+        skip: How many days to leave out at the start of a table of `ad_results`.
     """
     import duckdb
     import pyarrow as pa
@@ -52,7 +56,7 @@ def export(
     _check_target(target, run, overwrite)
     with run.connect(table) as connection:
         try:
-            reader = _relation(connection, run, table).to_arrow_reader(_BATCH_ROWS)
+            reader = _relation(connection, run, table, skip).to_arrow_reader(_BATCH_ROWS)
             with replacing(target) as file:
                 return _WRITERS[target.suffix.lower()](reader, file, verbatim)
         except (duckdb.Error, pa.ArrowException) as error:
@@ -72,13 +76,22 @@ def _check_target(target: Path, run: Run, overwrite: bool) -> None:
         )
 
 
-def _relation(connection: "duckdb.DuckDBPyConnection", run: Run, table: str) -> "duckdb.DuckDBPyRelation":
+def _relation(
+    connection: "duckdb.DuckDBPyConnection", run: Run, table: str, skip: int
+) -> "duckdb.DuckDBPyRelation":
     import duckdb
 
+    if re.fullmatch(r"by(_[a-z]+)+", table):
+        from .advertising import ad_results
+
+        return connection.from_df(ad_results(run, skip).by(*table.split("_")[1:]))
+    if skip:
+        raise InputError("skip applies only to advertisers' results, such as by_advertiser or by_day")
     if table in run.tables or table in run.manifest["parts"] or table == "events":
         return connection.table(table)
     if len(table.split()) < 2:
-        raise InputError(f'the run has no table "{table}"; its tables are {", ".join(run.tables)}')
+        names = run.tables + ["by_advertiser", "by_day", "by_advertiser_day"] * bool(run.manifest.get("day"))
+        raise InputError(f'the run has no table "{table}"; its tables are {", ".join(names)}')
     if [statement.type for statement in connection.extract_statements(table)] != [
         duckdb.StatementType.SELECT
     ]:

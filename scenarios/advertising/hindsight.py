@@ -1,4 +1,4 @@
-"""Each advertiser's best value in hindsight: a fractional knapsack over the slots that it could have bought."""
+"""Each advertiser's best value in hindsight: a fractional knapsack over the slots on offer."""
 
 from os import PathLike
 
@@ -59,7 +59,7 @@ def _rounds_kept(results: AdResults) -> range:
     if not (rounds := range(max(first, kept[0]), min(stop, kept[1]))):
         last_day = int(stamps.first_round[stamps.day == stamps.day.max()].min())
         raise InputError(
-            f"hindsight needs the bids, and the log has none from round {first:,} to {stop:,}: run again with "
+            f"hindsight needs bids, and the log has none from round {first:,} to {stop:,}: run again with "
             f"the same seed and log=range({last_day}, {stop}) (--log {last_day}:{stop}), or with a full log"
         )
     return rounds
@@ -99,7 +99,9 @@ class _Bins:
             with np.errstate(divide="ignore", invalid="ignore"):
                 rates = np.where(more > 0, (costs[:, live] - paid) / more, np.inf)
             slot, rate = rates.argmin(axis=0), rates.min(axis=0)
-            live, slot, rate, reached, paid = (each[rate < np.inf] for each in (live, slot, rate, reached, paid))
+            live, slot, rate, reached, paid = (
+                each[rate < np.inf] for each in (live, slot, rate, reached, paid)
+            )
             ratio = np.log(np.clip(rate / offers.worth[live], 1e-300, 1e300))
             keys = period[live] * _BINS + (ratio * _BINS_A_FACTOR_OF_E + _BINS // 2).astype(int)
             gain = (exposures[slot] - reached) * offers.worth[live]
@@ -109,7 +111,9 @@ class _Bins:
             self._pool()
 
     def _pool(self) -> None:
-        keys, amounts = (np.hstack(each) for each in zip((self._keys, self._amounts), *self._new, strict=True))
+        keys, amounts = (
+            np.hstack(each) for each in zip((self._keys, self._amounts), *self._new, strict=True)
+        )
         places, self._keys = pd.factorize(keys)
         self._amounts, self._new = np.array([np.bincount(places, each) for each in amounts], float), []
 

@@ -67,7 +67,7 @@ class AdResults:
 
     @property
     def daily(self) -> pd.Series:
-        """The `spend`, `value` and `liquid_welfare` of a mean whole day. A metric of `compare` may return it."""
+        """The `spend`, `value` and `liquid_welfare` of a mean whole day, as for a metric of `compare`."""
         self._check_days("a mean day")
         if self.statements.partial_day in self.days:
             raise InputError(f"the run has no whole day from day {self.days.start} on: give it more rounds")
@@ -130,7 +130,9 @@ class AdResults:
         stamps = stamps.assign(rounds=stamps.rounds - stamps.first_round, everyone=0).groupby(
             times or "everyone"
         )
-        grouped = table.assign(missed=table.target == "missed", everyone=0).groupby(times or "everyone")
+        grouped = table.assign(
+            missed=table.target.map({"met": 0, "missed": 1}).astype(float), everyone=0
+        ).groupby(times or "everyone")
         pooled = grouped[[*_SUMS, "budget", "used", "missed"]].sum(min_count=1)
         return pooled.assign(
             multiplier=grouped.multiplier.median(),
@@ -155,7 +157,7 @@ def ad_results(run: Run | str | PathLike[str], skip: int = 0, *, tolerance: floa
     """Return a run's spend, value, ROAS, CPA, budget use and multipliers. Any log level will do.
 
     In an `AdMarket`, `value`, `roas`, `cpa` and the verdict on a target count *expected* conversions, at the
-    true chances. A last day that stops before its last hour is left out of the totals, unless no other is left.
+    true chances. A last day that stops before its last hour is left out of the totals, if others remain.
 
     Args:
         run: A run, or its folder.
@@ -165,6 +167,16 @@ def ad_results(run: Run | str | PathLike[str], skip: int = 0, *, tolerance: floa
     if not isinstance(run, Run | str | PathLike):
         raise InputError(f"ad_results needs a run or its folder, and was given a {type(run).__name__}")
     return AdResults(run if isinstance(run, Run) else open_run(run), skip, tolerance)
+
+
+def results_to_show(run: Run, skip: int) -> AdResults | None:
+    """Return a run's results if it has conversions, budgets or targets, or days are to be skipped."""
+    if skip:
+        return ad_results(run, skip)
+    if "accounts" not in run.tables or run.trade.pays_bidders or run.summary.welfare is None:
+        return None
+    first = run.sql("from accounts limit 1")
+    return ad_results(run) if len(first) and {"conversions", "granted", "target_roas"} & set(first) else None
 
 
 def liquid_welfare(run: Run) -> float:

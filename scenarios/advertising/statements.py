@@ -46,13 +46,6 @@ from pooled join ({stamps}) using (rounds) group by all order by slot, bidder, p
 """
 
 
-def has_advertisers(run: Run) -> bool:
-    """Return whether a run has conversions, budgets or targets to tell of."""
-    if "accounts" not in run.tables or run.trade.pays_bidders or run.summary.welfare is None:
-        return False
-    return not {"conversions", "granted", "target_roas"}.isdisjoint(run.sql("from accounts limit 0"))
-
-
 class Statements:
     """A run's statements. A run without any has its totals stand for one, at the end.
 

@@ -63,8 +63,8 @@ def verdict(results: "AdResults") -> str:
     told = [f"{_name(row.advertiser)} ({_shortfall(row)})" for _, row in missed[:_NAMES_SHOWN].iterrows()]
     more = f", and {len(missed) - len(told):,} more" * (len(missed) > len(told))
     return (
-        f"Targets missed by over {results.tolerance * 100:g}% in {span(results)}: "
-        f"{len(missed):,} of {judged:,}. {', '.join(told)}{more}."
+        f"{len(missed):,} of {judged:,} missed their target by over {results.tolerance * 100:g}% "
+        f"in {span(results)}: {', '.join(told)}{more}."
     )
 
 

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from .options import AsJson, Folder, count, print_summary, progress_bar
+from .advertisers import print_results
+from .options import AsJson, Folder, count, progress_bar
 
 
 def resume(
@@ -22,4 +23,4 @@ def resume(
 
     with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
         run = simulator.resume(folder, rounds, progress=progress)
-    print_summary(run, as_json)
+    print_results(run, as_json)

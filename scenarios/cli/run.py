@@ -2,16 +2,26 @@
 
 import contextlib
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import AsJson, Engine, Out, Rounds, Seed, Settings, Source, count, print_summary, progress_bar
+from .advertisers import Skip, print_results
+from .options import AsJson, Engine, Out, Rounds, Seed, Settings, Source, count, progress_bar
+
+if TYPE_CHECKING:
+    from gavelsim.simulator import Scenario
+
+_ROUNDS = 1_000_000
 
 
 def run(
     source: Source,
-    rounds: Rounds = 1_000_000,
+    rounds: Rounds = _ROUNDS,
+    days: Annotated[
+        float | None, typer.Option(metavar="N", help="For an ad market: as many rounds as these days bring.")
+    ] = None,
+    skip: Skip = 0,
     seed: Seed = 0,
     out: Out = None,
     log: Annotated[
@@ -34,9 +44,30 @@ def run(
         scenario = load_scenario(source, keywords)
         level = _level(log if log is not None else "full" if out else "series")
         result = scenario.run(
-            rounds, seed, out, level, engine, progress=progress, origin=origin_of(source, keywords)
+            _horizon(scenario, rounds, days, skip),
+            seed,
+            out,
+            level,
+            engine,
+            progress=progress,
+            origin=origin_of(source, keywords),
         )
-    print_summary(result, as_json)
+    print_results(result, as_json, skip)
+
+
+def _horizon(scenario: "Scenario", rounds: int, days: float | None, skip: int) -> int:
+    from gavelsim.simulator import InputError
+
+    if rounds != _ROUNDS and days is not None:
+        raise InputError("give --rounds or --days, not both")
+    if days is None and not skip:
+        return rounds
+    if not (requests := getattr(scenario.market, "requests", None)):
+        raise InputError("--days and --skip need a market with days, such as AdMarket")
+    rounds = rounds if days is None else requests(days)
+    if skip and requests(skip) >= rounds:
+        raise InputError(f"--skip {skip} would leave nothing of {rounds:,} rounds: run for more --days")
+    return rounds
 
 
 def _level(log: str) -> str | range:

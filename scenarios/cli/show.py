@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import AsJson, Folder, count, print_summary, summary_entries
+from .advertisers import Skip, print_results, records
+from .options import AsJson, Folder, count, summary_entries
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,14 +22,30 @@ def show(
     sql: Annotated[
         str | None, typer.Option(metavar="QUERY", help="Query the tables, in DuckDB's SQL.")
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY[,KEY]", help="Advertisers' results, by advertiser, day or hour."),
+    ] = None,
+    skip: Skip = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Show a stored run's totals, one of its rounds, or the answer to a query."""
-    from gavelsim.simulator import open_run
+    """Show a stored run's totals, one of its rounds, its advertisers' results, or the answer to a query."""
+    from gavelsim.simulator import InputError, open_run
 
+    if (by or skip) and (sql is not None or round is not None):
+        raise InputError("--by and --skip do not go with --sql or --round")
     run = open_run(folder)
     told = {} if round is None else {"story": run.story(round)}
-    if sql is not None:
+    if by:
+        from ..advertising import ad_results, wording
+
+        results = ad_results(run, skip)
+        table = results.by(*(key.strip() for keys in by for key in keys.split(",")))
+        if as_json:
+            _print_json(summary_entries(run) | {"notes": results.notes}, [table])
+        else:
+            print(*filter(None, [wording.as_text(table), wording.verdict(results), *results.notes]), sep="\n")
+    elif sql is not None:
         rest = run.batches(sql)
         # A query that fails at once prints nothing.
         batches = itertools.chain([next(rest)], rest)
@@ -41,18 +58,15 @@ def show(
         print(told["story"])
     else:
         run.check(quick=True)
-        print_summary(run, as_json, **told)
+        print_results(run, as_json, skip, **told)
         if not as_json:
             print(f"Its tables are {', '.join(run.tables)}")
 
 
 def _print_json(entries: dict[str, object], batches: Iterable["pd.DataFrame"]) -> None:
-    from gavelsim.simulator.code.describe import plain
-
     print(json.dumps(entries).removesuffix("}"), ', "rows": [', sep="", end="")
     for number, rows in enumerate(batches):
-        records = plain(rows.astype(object).where(rows.notna(), None).to_dict("records"))
-        print(", " * bool(number), json.dumps(records)[1:-1], sep="", end="")
+        print(", " * bool(number), json.dumps(records(rows))[1:-1], sep="", end="")
     print("]}")
 
 

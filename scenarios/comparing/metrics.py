@@ -5,9 +5,11 @@ from typing import Any
 
 from gavelsim.simulator import InputError
 
+from ..advertising import liquid_welfare
 from .cells import Finding, Job
 
 _ALWAYS = ("revenue", "welfare", "utility", "regret")
+_BY_NAME = {"liquid_welfare": liquid_welfare}
 
 
 def read_metrics(metrics: Any) -> tuple[list[str], dict[str, Callable[..., Any]]]:
@@ -19,7 +21,9 @@ def read_metrics(metrics: Any) -> tuple[list[str], dict[str, Callable[..., Any]]
         if isinstance(each, Mapping):
             named += each.items()
         else:
-            named.append((each, None) if isinstance(each, str) else (getattr(each, "__name__", ""), each))
+            named.append(
+                (each, _BY_NAME.get(each)) if isinstance(each, str) else (getattr(each, "__name__", ""), each)
+            )
     for name, function in named:
         if (
             not isinstance(name, str)
@@ -41,7 +45,9 @@ def check_names(names: list[str], job: Job) -> None:
             known |= dict.fromkeys(job.figures_of(scenario))
             missing = [name for name in missing if name not in known]
     if missing and known:
-        raise InputError(f'no run has a figure named "{missing[0]}"; they have {", ".join(known)}')
+        raise InputError(
+            f'no run has a figure named "{missing[0]}"; they have {", ".join([*known, *_BY_NAME])}'
+        )
 
 
 def spread_out(names: list[str], findings: list[Finding]) -> list[str]:

@@ -4,6 +4,7 @@ Each function returns a `Figure`, which a notebook shows and `savefig` saves, or
 given. None of them touches pyplot or Matplotlib's settings.
 """
 
+from .advertisers import budgets, multipliers, spending, targets
 from .canvas import COLOURS, NothingToPlot
 from .compared import differences, estimates
 from .graphs import interference
@@ -14,6 +15,7 @@ from .states import balances, logged, prices
 from .totals import regret, revenue, welfare
 
 __all__ = [
-    "COLOURS", "NothingToPlot", "balances", "differences", "estimates", "estimation_error", "interference",
-    "learned", "logged", "occupancy", "policy", "prices", "regret", "revenue", "timeline", "welfare",
+    "COLOURS", "NothingToPlot", "balances", "budgets", "differences", "estimates", "estimation_error",
+    "interference", "learned", "logged", "multipliers", "occupancy", "policy", "prices", "regret", "revenue",
+    "spending", "targets", "timeline", "welfare",
 ]  # fmt: skip

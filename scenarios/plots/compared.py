@@ -76,8 +76,8 @@ def metric_title(comparison: Comparison, metric: str) -> str:
     """Return a built-in metric with its unit, and a user's own as it is written."""
     if metric == "revenue" and comparison.spends:
         return "Spending a round"
-    if metric in OBJECTIVES:
-        return f"{metric.capitalize()} a round"
+    if metric in (*OBJECTIVES, "liquid_welfare"):
+        return f"{metric.capitalize().replace('_', ' ')} a round"
     return "Total regret" if metric == "regret" else metric
 
 

@@ -42,13 +42,17 @@ class Picture:
 
 @dataclass
 class Table:
-    """Rows of text. `numeric` names the columns to align on the right; an empty row marks a gap."""
+    """Rows of text. `numeric` names the columns to align on the right; an empty row marks a gap.
+
+    `flagged` numbers the rows that should catch the eye.
+    """
 
     columns: list[str]
     rows: list[list[str]]
     numeric: set[str] = field(default_factory=set)
     note: str = ""
     title: str = ""
+    flagged: list[int] = field(default_factory=list)
 
 
 @dataclass

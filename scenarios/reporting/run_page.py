@@ -8,10 +8,13 @@ from gavelsim.simulator import Run, Totals, Trade
 from gavelsim.simulator.log.summary import amount
 
 from .. import plots
+from ..advertising.results import results_to_show
+from ..advertising.wording import verdict
 from ..plots.canvas import compact, shorten
 from ..plots.learning import learned_numbers
 from ..plots.markov import has_maps
 from ..plots.sources import described_market, described_sellers, detailed_rounds, last_plan
+from .advertisers import advertisers_section
 from .page import Card, Page, Section, Table, counted, number
 from .settings import brief, group, scenario_groups
 
@@ -35,7 +38,7 @@ _IN_HEAT_MAPS = {
 }
 
 
-def run_page(run: Run) -> Page:
+def run_page(run: Run, skip: int = 0) -> Page:
     """Return the page for a run. Its size does not grow with the rounds or the bidders."""
     summary, (seller, *others) = run.summary, described_sellers(run).values()
     facts = [
@@ -44,8 +47,11 @@ def run_page(run: Run) -> Page:
         f"seed {run.manifest['seed']}",
         "compiled engine" if summary.engine == "compiled" else "message engine",
     ]
-    plan = last_plan(run)
+    plan, alerts, advertisers = last_plan(run), _alerts(run), results_to_show(run, skip)
+    if advertisers and len(advertisers.missed):
+        alerts.append(verdict(advertisers))
     sections = [
+        advertisers_section(advertisers) if advertisers else Section("Advertisers"),
         _results(run),
         _sellers(run),
         _learning(run, plan),
@@ -57,7 +63,7 @@ def run_page(run: Run) -> Page:
     title = f"{brief(rules['type'], 60)} on {brief(seller['market']['type'], 60)}"
     if others:
         title = f"{len(others) + 1:,} sellers"
-    return Page("Run", title, facts, _alerts(run), _cards(run), sections)
+    return Page("Run", title, facts, alerts, _cards(run), sections)
 
 
 def _alerts(run: Run) -> list[str]:

@@ -18,19 +18,24 @@ from .run_page import run_page
 _OPENING = '<!doctype html>\n<html lang="en" data-generator="gavelsim report">\n'
 
 
-def report(source: Run | Comparison | str | PathLike[str], out: str | PathLike[str] | None = None) -> Path:
+def report(
+    source: Run | Comparison | str | PathLike[str], out: str | PathLike[str] | None = None, *, skip: int = 0
+) -> Path:
     """Write one HTML page, which needs no other file, script or network, and return its path.
 
     Args:
         source: A run, finished or not; a comparison; or the folder of either.
         out: The file to write. By default, `report.html` in the source's folder. An earlier report is
             replaced, but no other file that holds anything.
+        skip: How many days to leave out at the start of a run's section on advertisers.
     """
     found = opened(source)
     if not isinstance(found, Run | Comparison):
         raise InputError(
             f"a report needs a run, a whole comparison or the folder of either, not a {type(found).__name__}"
         )
+    if skip and isinstance(found, Comparison):
+        raise InputError("skip applies to one run: a comparison's metrics were fixed when it was made")
     folder = None if isinstance(found, Run) and not found.lasts else found.path
     if out is None and folder is None:
         raise InputError(
@@ -38,7 +43,7 @@ def report(source: Run | Comparison | str | PathLike[str], out: str | PathLike[s
         )
     file = (Path(out).expanduser() if out is not None else Path(folder or "") / "report.html").resolve()
     _check_replaceable(file)
-    page = run_page(found) if isinstance(found, Run) else comparison_page(found)
+    page = run_page(found, skip) if isinstance(found, Run) else comparison_page(found)
     _write(file, _render(page, folder.name if folder else ""))
     return file
 
