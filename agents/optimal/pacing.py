@@ -91,8 +91,8 @@ def _solve(values: np.ndarray, budgets: np.ndarray) -> tuple[np.ndarray, tuple[n
     unit = limits.max()
     if values.shape[1] > _FEW_ITEMS:
         # A sample of the items tells which few bids on each have a chance.
-        sample = np.random.default_rng(0).random(values.shape[1]) < 1 / _SAMPLED
-        guess = _solve(values[:, sample], budgets * sample.mean())[0][buyers]
+        sample = np.flatnonzero(np.random.default_rng(0).random(values.shape[1]) < 1 / _SAMPLED)
+        guess = _solve(values[:, sample], budgets / _SAMPLED)[0][buyers]
         logs, margin = np.log(np.where(guess > 0, guess, np.minimum(limits / totals[buyers], 1.0))), 0.1
     else:
         logs, margin = np.log(np.minimum(limits / totals[buyers], 1.0)), np.inf

@@ -126,17 +126,17 @@ class _Bins:
         numbers, firsts = np.unique(self._keys[order] // _BINS, return_index=True)
         for number, own in zip(numbers, np.split(order, firsts[1:]), strict=False):
             budget = periods.unspent[number] + spent[number]
-            bought[:, number] = _fill(*self._amounts[:, own], budget, periods.target[number])
+            bought[:, number] = _fill(self._amounts[:, own], budget, periods.target[number])
         self._keys, self._amounts = self._keys[~done], self._amounts[:, ~done]
         return bought
 
 
-def _fill(values: np.ndarray, costs: np.ndarray, budget: float, target: float) -> tuple[float, float]:
+def _fill(amounts: np.ndarray, budget: float, target: float) -> tuple[float, float]:
     """Buy in order until the budget or the target binds. Return the value and the cost."""
     if np.isnan(target):
         return np.nan, np.nan
-    value, cost = np.r_[0.0, values.cumsum()], np.r_[0.0, costs.cumsum()]
-    reach = float(len(values))
+    value, cost = np.c_[np.zeros(2), amounts.cumsum(axis=1)]
+    reach = len(value) - 1.0
     for slack in (max(budget, 0.0) - cost, value - target * cost):
         for over in np.flatnonzero(slack < 0)[:1]:
             reach = min(reach, over - 1 + slack[over - 1] / (slack[over - 1] - slack[over]))
