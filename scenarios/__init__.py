@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .advertising import AdResults, ad_results, best_in_hindsight, liquid_welfare
     from .auditing import Audit, audit
     from .catalog import load_scenario, make_mechanism
     from .comparing import Comparison, compare, local_cluster, open_comparison
@@ -14,13 +15,15 @@ if TYPE_CHECKING:
     from .whatif import FittedMarket, WhatIf, fit_market, what_if
 
 __all__ = [
-    "Audit", "Comparison", "Experiment", "FittedMarket", "WhatIf", "arm_totals", "audit", "compare",
-    "experiment", "export", "fit_market", "load_scenario", "local_cluster", "make_mechanism",
-    "open_comparison", "replay", "replay_scenario", "report", "split", "what_if",
+    "AdResults", "Audit", "Comparison", "Experiment", "FittedMarket", "WhatIf", "ad_results", "arm_totals",
+    "audit", "best_in_hindsight", "compare", "experiment", "export", "fit_market", "liquid_welfare",
+    "load_scenario", "local_cluster", "make_mechanism", "open_comparison", "replay", "replay_scenario",
+    "report", "split", "what_if",
 ]  # fmt: skip
 
 # Each loads when first used, so that the command line starts without pandas or Matplotlib.
 _HOMES = {
+    ".advertising": ("AdResults", "ad_results", "best_in_hindsight", "liquid_welfare"),
     ".auditing": ("Audit", "audit"),
     ".catalog": ("load_scenario", "make_mechanism"),
     ".comparing": ("Comparison", "compare", "local_cluster", "open_comparison"),
