@@ -3,13 +3,11 @@
 import math
 from dataclasses import dataclass, field
 
-from gavelsim.simulator import NEVER, NO_BID, Bidder, Facts, Item, Result, Schedule, check_count, check_number
+from gavelsim.simulator import NO_BID, Bidder, Facts, Item, Result, Schedule, check_number
 
 from .common import check_bidder
-from .purse import Period, Spender, check_period
-
-_PLANS = 16
-"""A pacer plans anew once this part of its time so far, or of the time left, has passed."""
+from .purse import Period, Spender, check_period, seconds_in
+from .throttles import ClockThrottle, Throttle
 
 
 @dataclass
@@ -87,53 +85,6 @@ class Budgeted(Spender):
 
 
 @dataclass
-class Throttle(Bidder):
-    """Bid the value ÷ (1 + `multiplier`), and move the multiplier to spend `budget` in each `period`."""
-
-    budget: float
-    period: int
-    step: float
-    multiplier: float
-
-    def start(self, facts: Facts, index: int) -> None:
-        self._results = self._earliest = self._latest = self._period_end = self.next_plan = 0
-        self._allotted = self._rate = self._gain = 0.0
-        self._exit = NEVER
-
-    def foresee_exit(self, round: int) -> None:
-        """Plan to have spent the budget before this round."""
-        self._exit = min(self._exit, round)
-
-    def statement(self) -> dict[str, float]:
-        return {"multiplier": 1.0 / (1.0 + self.multiplier)}
-
-    def bid(self, item: Item, value: float) -> float:
-        return value / (1.0 + self.multiplier)
-
-    def observe(self, item: Item, result: Result) -> None:
-        self._results += 1
-        if item.round >= self.next_plan or self._results < _PLANS:
-            self.plan(item.round)
-        if item.round >= self._period_end - self.period:
-            self._allotted += self._rate
-        self.multiplier = max(self.multiplier + self._gain * (result.payment - self._rate), 0.0)
-
-    def plan(self, round: int) -> None:
-        """Spread what is not yet allotted over the rounds that the bidder still expects to be in."""
-        self._earliest = min(self._earliest, round) if self._results > 1 else round
-        self._latest = round = max(self._latest, round)
-        attendance = min(self._results / (round - self._earliest + 1), 1.0)
-        if round >= self._period_end:
-            self._period_end, self._allotted = round - round % self.period + self.period, 0.0
-        end = self._exit if round < self._exit < self._period_end else self._period_end
-        self._rate = max(self.budget - self._allotted, 0.0) / (1.0 + attendance * (end - 1 - round))
-        stay = max(end - max(self._earliest, self._period_end - self.period), 1)
-        share = attendance * stay / self.period
-        self._gain = self.step * math.sqrt(share) * self.period / self.budget if self.budget else 0.0
-        self.next_plan = round + 1 + min(round - self._earliest, end - 1 - round) // _PLANS
-
-
-@dataclass
 class Pacing(Budgeted):
     """Adaptive pacing (Balseiro and Gur 2019): shade all bids alike, so that the budget just lasts.
 
@@ -144,24 +95,27 @@ class Pacing(Budgeted):
 
     Args:
         budget: What may be spent in a period.
-        period: How many rounds a budget lasts.
-        step: How fast the multiplier moves; by default 1/√period. The paper's ε is `step` ÷ ρ.
+        period: How long a budget lasts, as for `Budgeted`.
+        step: How fast the multiplier moves; by default 1/√(a period's rounds). The paper's ε is `step` ÷ ρ.
         initial: The first multiplier.
     """
 
     bidder: Throttle = field(init=False, repr=False, compare=False)
-    period: int = field()  # Required here, so the inherited default must go.
+    period: Period = field()  # Required here, so the inherited default must go.
     step: float | None = None
     initial: float = 0.0
 
     def __post_init__(self) -> None:
         self.budget = check_number("budget", self.budget, low=0)
-        self.period = check_count("period", self.period, low=1)
+        self.period = check_period(self.period)
         if self.step is not None:
             self.step = check_number("step", self.step, low=0)
         self.initial = check_number("initial", self.initial, low=0)
-        step = 1 / math.sqrt(self.period) if self.step is None else self.step
-        self.bidder = Throttle(self.budget, self.period, step, self.initial)
+        if isinstance(self.period, str):
+            self.bidder = ClockThrottle(self.budget, seconds_in(self.period), self.step, self.initial)
+        else:
+            step = 1 / math.sqrt(self.period) if self.step is None else self.step
+            self.bidder = Throttle(self.budget, self.period, step, self.initial)
 
     @property
     def multiplier(self) -> float:

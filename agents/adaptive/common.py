@@ -1,16 +1,11 @@
 """What the adaptive bidders share."""
 
-from typing import Any
-
 import numpy as np
 
 from gavelsim.simulator import Bidder, Facts, InputError
-from gavelsim.simulator.model.markers import compiled_as
 
-OPEN_ROUNDS, _FEWEST_OPEN, _OPEN_IN_ALL = 1_024, 64, 2**24
-"""How many of its bids a bidder remembers while it awaits their results. A great crowd's each keep fewer."""
-
-_RECENT, _ROUNDS_A_STRAGGLER = 64, 1_000
+_FIRST_ROOM, _ALWAYS_KEPT, _PATIENCE = 16, 2**16, 16
+_SPREAD = 1_640_531_527  # 2³² ÷ φ², which scatters neighbouring rounds.
 
 
 class Latest:
@@ -38,99 +33,79 @@ class Latest:
 
 
 class Pending:
-    """The same for several rounds at once.
+    """The same for any number of rounds at once, in a hash table that grows with them.
 
-    Each round has a place among the first few. One that a later round displaces joins the `count` after
-    them, which are in order. When those are full, the oldest is forgotten, as if its result were lost. If
-    more than a few such results do come, the run stops.
+    Lost results must not fill the memory. So beyond 65,536 rounds, it forgets those that have waited 16 times
+    as long as any result has taken.
     """
 
-    def __init__(self, room: int) -> None:
-        self.rounds, self.numbers = np.full(_RECENT + room, -1, np.int64), np.zeros(_RECENT + room)
-        self.count, self.last_displaced, self.last_forgotten = 0, -1, -1
-        self.added = self.stragglers = 0
+    growing = ("rounds", "numbers")
+
+    def __init__(self) -> None:
+        self.rounds, self.numbers = np.full(_FIRST_ROOM, -1, np.int64), np.zeros(_FIRST_ROOM)
+        self.count, self.newest, self.longest_wait, self.last_forgotten = 0, -1, -1, -1
 
     def holds(self, round: int) -> bool:
-        if self._find(round) >= 0:
+        if self.rounds[self._find(round)] == round:
             return True
         if round <= self.last_forgotten:
-            self.stragglers += 1
-            if self.stragglers > self.added // _ROUNDS_A_STRAGGLER:
-                raise InputError(
-                    "an adaptive bidder awaits more results at once than it can remember, which is about "
-                    "1,000, or fewer in a great crowd: shorten the latency or deadline, or slow the arrivals"
-                )
+            self.longest_wait = max(self.longest_wait, self.newest - round)
         return False
 
     def get(self, round: int) -> float:
         place = self._find(round)
-        return float(self.numbers[place]) if place >= 0 else 0.0
+        return float(self.numbers[place]) if self.rounds[place] == round else 0.0
 
     def put(self, round: int, number: float) -> None:
+        if 2 * self.count >= len(self.rounds):
+            self._make_room()
         place = self._find(round)
-        if place < 0:
-            place, self.added = round & (_RECENT - 1), self.added + 1
-            if self.rounds[place] >= 0:
-                self._displace(int(self.rounds[place]), float(self.numbers[place]))
+        if self.rounds[place] != round:
+            self.count, self.newest = self.count + 1, max(self.newest, round)
         self.rounds[place], self.numbers[place] = round, number
 
     def pop(self, round: int) -> float:
-        place = self._find(round)
-        number, self.rounds[place] = float(self.numbers[place]), -1
-        if place >= _RECENT:
-            self._remove(place)
+        gap, mask = self._find(round), len(self.rounds) - 1
+        number, place = float(self.numbers[gap]), (gap + 1) & mask
+        self.count, self.longest_wait = self.count - 1, max(self.longest_wait, self.newest - round)
+        # Move up the entries that a search would no longer reach past the gap.
+        while self.rounds[place] >= 0:
+            if (place - self._home(int(self.rounds[place]))) & mask >= (place - gap) & mask:
+                self.rounds[gap], self.numbers[gap], gap = self.rounds[place], self.numbers[place], place
+            place = (place + 1) & mask
+        self.rounds[gap] = -1
         return number
 
+    def _home(self, round: int) -> int:
+        return ((round & 0xFFFFFFFF) * _SPREAD & 0xFFFFFFFF) * len(self.rounds) >> 32
+
     def _find(self, round: int) -> int:
-        if self.rounds[round & (_RECENT - 1)] == round:
-            return round & (_RECENT - 1)
-        if round > self.last_displaced:
-            return -1
-        place = self._place_in_order(round)
-        return place if place < _RECENT + self.count and self.rounds[place] == round else -1
+        """Return a round's place, or the empty one where it would go."""
+        place = self._home(round)
+        while self.rounds[place] != round and self.rounds[place] >= 0:
+            place = (place + 1) & (len(self.rounds) - 1)
+        return place
 
-    def _place_in_order(self, round: int) -> int:
-        low, high = _RECENT, _RECENT + self.count
-        while low < high:
-            middle = (low + high) >> 1
-            if self.rounds[middle] < round:
-                low = middle + 1
-            else:
-                high = middle
-        return low
-
-    def _displace(self, round: int, number: float) -> None:
-        if _RECENT + self.count == len(self.rounds):
-            self.last_forgotten = max(self.last_forgotten, int(self.rounds[_RECENT]))
-            self._remove(_RECENT)
-        place = _RECENT + self.count
-        while place > _RECENT and self.rounds[place - 1] > round:
-            self.rounds[place], self.numbers[place] = self.rounds[place - 1], self.numbers[place - 1]
-            place -= 1
-        self.rounds[place], self.numbers[place] = round, number
-        self.count, self.last_displaced = self.count + 1, max(self.last_displaced, round)
-
-    def _remove(self, place: int) -> None:
-        self.count -= 1
-        stop = _RECENT + self.count
-        _close_gap(self.rounds[place : stop + 1])
-        _close_gap(self.numbers[place : stop + 1])
-
-
-def _close_gap_in_turn(array: Any) -> None:
-    for place in range(len(array) - 1):
-        array[place] = array[place + 1]
-
-
-@compiled_as(_close_gap_in_turn)
-def _close_gap(array: Any) -> None:
-    array[:-1] = array[1:]
+    def _make_room(self) -> None:
+        forgotten = -1
+        if self.count >= _ALWAYS_KEPT and self.longest_wait >= 0:
+            forgotten = max(self.newest - max(_PATIENCE * self.longest_wait, _ALWAYS_KEPT), -1)
+            self.last_forgotten = max(self.last_forgotten, forgotten)
+        kept = self.rounds > forgotten
+        rounds, numbers, room = self.rounds[kept], self.numbers[kept], _FIRST_ROOM
+        while room < 3 * len(rounds):
+            room *= 2
+        self.rounds = np.full(room, -1)
+        self.numbers = np.zeros(room)
+        self.count = len(rounds)
+        for each in range(len(rounds)):
+            place = self._find(int(rounds[each]))
+            self.rounds[place], self.numbers[place] = rounds[each], numbers[each]
 
 
 def pending(facts: Facts) -> Latest | Pending:
     """Return a bidder's memory for the rounds whose results it awaits."""
-    room = max(min(OPEN_ROUNDS, _OPEN_IN_ALL // facts.bidders), _FEWEST_OPEN)
-    return Latest() if facts.prompt else Pending(room)
+    return Latest() if facts.prompt else Pending()
 
 
 def check_bidder(bidder: object) -> None:

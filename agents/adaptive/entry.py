@@ -14,8 +14,8 @@ from gavelsim.simulator import (
     check_number,
 )
 
-from .budgets import Throttle
 from .common import check_bidder, check_market, pending
+from .throttles import Throttle
 
 
 @dataclass

@@ -6,11 +6,14 @@ from typing import Any, ClassVar
 
 from gavelsim.agents.adaptive.purse import Period, Spender, check_period
 from gavelsim.agents.flags import check_flag
+from gavelsim.markets import AdFacts
+from gavelsim.markets.units import SlotFacts
 from gavelsim.simulator import NO_BID, Facts, InputError, Item, Result, check_number
 
-from .control import Control, DualDescent, Tally
+from .control import Control, DualDescent
 from .correction import Correction
-from .forecast import PARTS, Forecast, check_forecast
+from .forecast import PARTS, Forecast, Outlook, check_forecast
+from .limits import Limits
 from .shading import Shading
 
 
@@ -51,7 +54,7 @@ class Autobidder(Spender):
 
     adjustable: ClassVar[tuple[str, ...]] = ("budget", "target_roas", "target_cpa")
 
-    PLANS, SLACK, EARLY = 1000.0, 0.25, 2.0
+    PLANS, HEAD = 1000.0, 8.0
 
     def __post_init__(self) -> None:
         self.budget = _optional("budget", self.budget, math.inf)
@@ -80,28 +83,23 @@ class Autobidder(Spender):
     def start(self, facts: Facts, index: int) -> None:
         if facts.steps:
             raise InputError(f"{type(self).__name__} bids one number a round: for several units, use Pacing")
-        day = getattr(facts, "day", 0.0)
-        self.open_purse(facts, f"{day!r} seconds" if day and self.period is None else self.period)
-        self._span = self._length if self._length < math.inf else float(getattr(facts, "horizon", 0) or 1e5)
-        self._conversion_value = float(getattr(facts, "conversion_value", math.nan))
+        self.open_purse(facts, f"{facts.day!r} seconds" if facts.day and self.period is None else self.period)
+        self._span = self._length if self._length < math.inf else float(facts.horizon or 1e5)
+        ads = facts if isinstance(facts, AdFacts) else None
+        self._conversion_value = ads.conversion_value if ads else math.nan
         self._check_cpa()
-        if self.forecast is None and day and self._by_clock:
-            self._forecast = Forecast(getattr(facts, "forecast", None) or (1.0,) * PARTS, day)
+        if self.forecast is None and ads and self._by_clock:
+            forecast = Forecast(ads.forecast, facts.day)
         else:
-            self._forecast = Forecast(self.forecast or (1.0,) * (PARTS if self._by_clock else 1), self._span)
-        delay = getattr(facts, "conversion_delay", None)
-        self._correction = Correction(self._conversion_value, delay, day / 96)
-        self._shading, self._shades = Shading(facts, getattr(facts, "clicks", (1.0,))), False
-        self._by_budget, self._by_target, self._tally = self.control(), self.control(), Tally()
-        self._wants_utility, self._overpays = self.objective == "utility", False
+            forecast = Forecast(self.forecast or (1.0,) * (PARTS if self._by_clock else 1), self._span)
+        self._outlook = Outlook(forecast, self._span)
+        self._correction = Correction(self._conversion_value, ads and ads.conversion_delay, facts.day / 96)
+        self._shading = Shading(facts.sellers, facts.clicks if isinstance(facts, SlotFacts) else (1.0,))
+        self._limits = Limits(self.control(), self.control(), 1.0 / (self._target() or 1.0))
+        self._wants_utility, self._shades, self._has_heard = self.objective == "utility", False, facts.prompt
         self._interval = self._countdown = 1
-        self._planned_at = self._shaded_at = math.nan
-        self._requests = self._traffic = self._seen = self._gained = self._lag = self._latest = 0.0
-        self._recent_paid = self._recent_wins = self._recent_squares = self._recent_requests = 0.0
-        self._usual_value = self._skipped = 0.0
-        self._has_heard = facts.prompt
-        target = self._target()
-        self._by_budget.level = self._by_target.level = -math.log(target) if target else 0.0
+        self._planned_at = -math.inf
+        self._gained = self._lag = self._latest = self._usual_value = 0.0
         self._set_multiplier()
 
     def statement(self) -> dict[str, float]:
@@ -129,19 +127,22 @@ class Autobidder(Spender):
         if result.allocation != 0.0 or result.payment != 0.0 or result.worth != 0.0:
             self._count(item, result)
 
+    def requests_between_plans(self) -> float:
+        """Return for how many requests a multiplier stands, unless results take longer to come."""
+        return min(self._outlook.seen / 16.0, max(self._outlook.in_a_period / self.PLANS, 4.0))
+
     def _afford(self, item: Item, bid: float, most_won: float) -> float:
         self._latest = max(self._latest, self.moment(item))
         if self.budget == math.inf:
             return bid
-        available = self.available(item)
-        if available <= 0.0:
-            self._skipped += 1.0
+        available, stake, usual = self.available(item), bid * most_won, self.multiplier * self._usual_value
+        # While open bids tie up the purse, what comes free goes to whole bids, and to high ones first.
+        if available < self._staked and (available - stake) * stake < self.HEAD * usual * usual:
+            self._limits.starved += 1.0
             return NO_BID
-        if bid * most_won > available:
-            # Bids cut to the scraps between other stakes would lose, and tie the scraps up.
-            if available < self._staked:
-                self._skipped += 1.0
-                return NO_BID
+        if available <= 0.0:
+            return NO_BID
+        if stake > available:
             bid = available / most_won
         self.stake(item, bid * most_won)
         return bid
@@ -151,108 +152,63 @@ class Autobidder(Spender):
         lag = max(self._latest - self.moment(item), 0.0)
         self._lag += (lag - self._lag) * (0.01 if self._has_heard else 1.0)
         self._has_heard = True
+        if self.moment(item) >= self._begins:
+            self._limits.results += 1.0
 
     def _count(self, item: Item, result: Result) -> None:
-        tally, gained = self._tally, result.value * result.allocation
+        gained = result.value * result.allocation
+        self._correction.add(gained, result.worth)
         if not self._waits:
             self.spent += result.payment
-        tally.paid += result.payment
-        tally.gained += gained
-        tally.squares += result.payment * result.payment
+        won = result.allocation / (self._top_slot * item.quality) if item.quality > 0.0 else 0.0
         if self.moment(item) >= self._begins:
             self._gained += gained
-        self._correction.add(gained, result.worth)
-        if result.payment > 1.000001 * max(result.bid, 0.0) * result.allocation:
-            self._overpays = True
-        if result.allocation > 0.0 and item.quality > 0.0:
-            tally.wins += result.allocation / (self._top_slot * item.quality)
-            if self.shading and not self._shades:
-                self._shades = result.feedback > 0.0 and self._shading.pays_bid(result)
+            self._limits.add(result, gained, won)
+        if won > 0.0 and self.shading:
+            self._shades = self._shades or (result.feedback > 0.0 and self._shading.pays_bid(result))
             if self._shades:
                 self._shading.learn(item, result)
 
     def _plan(self, item: Item, value: float) -> None:
-        moment, requests = self.moment(item), float(self._interval - self._countdown)
-        if moment > self._planned_at:
-            self._learn(item, value, requests)
-        elif not math.isnan(self._planned_at):
+        moment, outlook = self.moment(item), self._outlook
+        if moment <= self._planned_at:
             return
+        if self._planned_at > -math.inf:
+            ends = self._ends if self._ends < math.inf else self._span
+            outlook.note(float(self._interval - self._countdown), self._planned_at, moment, ends)
+            self._learn(item, abs(value) * item.quality * self._top_slot)
         if moment >= self._ends:
             self.renew(moment)
+            self._limits.renew()
             self._gained = 0.0
-        self._planned_at = moment
-        self._interval = self._countdown = max(int(self._requests_to_next_plan()), 1)
-        self._tally.clear()
-        self._skipped = 0.0
-
-    def _in_a_period(self) -> float:
-        return self._requests / self._traffic * self._span / self._forecast.cycle if self._traffic else 0.0
-
-    def _requests_to_next_plan(self) -> float:
-        in_a_period = self._in_a_period()
-        usual = min(self._seen / 16.0, max(in_a_period / self.PLANS, 4.0))
-        return max(usual, in_a_period * self._lag / self._span)
-
-    def _learn(self, item: Item, value: float, requests: float) -> None:
-        moment, forecast, tally = self.moment(item), self._forecast, self._tally
-        traffic = forecast.between(self._planned_at, moment)
-        self._seen += requests
-        share = requests / max(self._in_a_period(), requests)
-        fading = math.exp(-max(share, 2.0 * requests / (self._seen + 32.0)))
-        self._requests = fading * self._requests + requests
-        self._traffic = fading * self._traffic + max(traffic, 1e-300)
-        self._usual_value += (abs(value) * item.quality - self._usual_value) * max(1.0 - fading, 0.02)
-        ends = self._ends if self._ends < math.inf else self._span
-        to_come = self._requests / self._traffic * max(forecast.between(moment, ends), 0.0)
-        forecast.count(requests, self._planned_at, moment)
-        if self.correcting:
-            self._correction.revise(item.time, fading)
-        if self._shades and not self._seen < self._shaded_at:
-            self._shading.revise(math.exp(-share))
-            self._shaded_at = self._seen + min(self._seen / 16.0, 128.0)
-        if not self._has_heard:
-            return
-        self._recent_paid = fading * self._recent_paid + tally.paid
-        self._recent_squares = fading * self._recent_squares + tally.squares
-        self._recent_wins = 0.9 * self._recent_wins + tally.wins
-        self._recent_requests = 0.9 * self._recent_requests + requests - self._skipped
-        part = requests / (requests + to_come)
-        usual_bid = self.multiplier * self._usual_value * self._top_slot
-        usual_payment = self._recent_squares / self._recent_paid if self._recent_paid > 0.0 else usual_bid
-        if self.budget < math.inf:
-            left = max(self.budget - self.spent, 0.0)
-            spare = min(self.EARLY * usual_payment + 2.0 * self._staked, 2.0 * left)
-            allowed = min((left + tally.paid + spare) * part, 4.0 * self.budget * share)
-            most_wins = 0.5 if self._skipped else 0.99
-            if self._recent_wins >= most_wins * self._recent_requests or usual_bid > self.budget:
-                allowed = min(allowed, tally.paid)
-            noise = max(tally.squares, allowed * usual_payment)
-            self._by_budget.move(allowed, tally.paid, noise, fading)
-        target = self._target() / self._correction.factor
-        if target > 0.0:
-            earned = tally.gained / target
-            balance = self._gained / target - self.spent - (earned - tally.paid)
-            most = 0.25 * self._recent_paid * requests / self._requests
-            allowed = earned + min(max(balance * part, -most), most)
-            if self._recent_wins >= 0.99 * self._recent_requests:
-                allowed = min(allowed, tally.paid)
-            self._by_target.move(allowed, tally.paid, tally.squares, fading)
         self._set_multiplier()
+        awaited = outlook.in_a_period * self._lag / self._span
+        self._interval = self._countdown = int(min(max(self.requests_between_plans(), awaited, 1.0), 1e15))
+        self._planned_at = moment
+
+    def _learn(self, item: Item, value: float) -> None:
+        outlook, limits = self._outlook, self._limits
+        self._usual_value += (value - self._usual_value) * max(1.0 - outlook.fading, 0.02)
+        if self.correcting:
+            self._correction.revise(item.time, outlook.fading)
+        if self._shades:
+            self._shading.revise(outlook)
+        if not self._waits:
+            limits.results = outlook.requests
+        if limits.results > 0.0:
+            limits.review(outlook, self.multiplier * self._usual_value)
+            if self.budget < math.inf:
+                limits.follow_budget(outlook, self.budget, max(self.budget - self.spent, 0.0), self._staked)
+            if self._target() > 0.0:
+                limits.follow_target(
+                    outlook, self._target() / self._correction.factor, self._gained, self.spent
+                )
+        limits.clear()
 
     def _set_multiplier(self) -> None:
-        factor, target = self._correction.factor, self._target()
-        level = math.inf
-        if self._wants_utility or (self.budget == math.inf and target == 0.0):
-            level = math.log(factor)
-        if self.budget < math.inf:
-            level = min(level, self._by_budget.level)
-        if target > 0.0:
-            if not self._overpays:
-                self._by_target.level = max(self._by_target.level, math.log(factor / target))
-            level = min(level, self._by_target.level)
-        self._by_budget.level = min(self._by_budget.level, level + self.SLACK)
-        self._by_target.level = min(self._by_target.level, level + self.SLACK)
-        self.multiplier = math.exp(level)
+        factor, target, has_budget = self._correction.factor, self._target(), self.budget < math.inf
+        most = factor if self._wants_utility or not (has_budget or target > 0.0) else math.inf
+        self.multiplier = self._limits.multiplier(most, has_budget, target / factor)
 
     def _target(self) -> float:
         if self.target_cpa == math.inf:

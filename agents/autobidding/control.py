@@ -3,23 +3,6 @@
 import math
 
 
-class Tally:
-    """What happened between two plans, in money.
-
-    Attributes:
-        paid: The payments.
-        gained: The predicted value of what was won.
-        squares: The sum of the squares of the payments.
-        wins: The slots won, each counted as its share of the best one.
-    """
-
-    def __init__(self) -> None:
-        self.clear()
-
-    def clear(self) -> None:
-        self.paid = self.gained = self.squares = self.wins = 0.0
-
-
 class Control:
     """Moves the log of a multiplier, so that spending matches what one limit allows.
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gavelsim.markets.ads.chances import quantiles
+
 _EVIDENCE = 2.5
 """Predictions stand until the realised worth is this many standard errors from them."""
 
@@ -19,7 +21,7 @@ class Correction:
 
     Args:
         lump: The value of a conversion, or NaN if it is not known.
-        delay: The distribution of a conversion's delay, or None.
+        delay: A conversion's delay: a number, a distribution or None.
         finest: The shortest time worth telling apart.
 
     Attributes:
@@ -30,11 +32,12 @@ class Correction:
         self.factor, self._lump = 1.0, 0.0 if math.isnan(lump) else lump
         self._predicted = self._worth = self._squares = self._cell = 0.0
         self._cell_length, self._still_due = 0.0, np.zeros(1)
-        if delay is not None and (longest := float(delay.ppf(0.999))) > 0.0:
+        delays = quantiles("conversion_delay", 0 if delay is None else delay)
+        if (longest := float(np.quantile(delays, 0.999))) > 0.0:
             self._cell_length = max(longest / _MOST_CELLS, finest)
-            cells = math.ceil(longest / self._cell_length)
-            ages = (np.arange(cells * 16) + 0.5) * self._cell_length / 16
-            self._still_due = delay.sf(ages).reshape(cells, 16).mean(axis=1)
+            ages = np.arange(math.ceil(longest / self._cell_length) + 1) * self._cell_length
+            waited = np.array([np.minimum(delays, age).mean() for age in ages])
+            self._still_due = np.diff(waited) / self._cell_length
         self._recent = np.zeros(len(self._still_due))
 
     def add(self, predicted: float, worth: float) -> None:

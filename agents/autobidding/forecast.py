@@ -14,6 +14,9 @@ _TRUST, _MEMORY = 30.0, 0.8
 """The first forecast weighs as much as this many requests a part. Each cycle fades the earlier ones."""
 
 
+_SHORTEST_MEMORY = 32.0
+
+
 def check_forecast(forecast: Any) -> tuple[float, ...]:
     """Return a forecast as a tuple of numbers that are at least 0, and not all 0."""
     try:
@@ -73,3 +76,35 @@ class Forecast:
             self._counts[part] = 0.0
         for part in range(len(self._before)):
             self._before[part] /= self._before[len(self._counts)]
+
+
+class Outlook:
+    """How much traffic a bidder expects: its forecast, scaled to the requests that it has had lately.
+
+    Attributes:
+        seen: Its requests so far.
+        in_a_period: How many it expects in a whole period.
+        requests: Those of the last interval between two plans.
+        share: The same, as a share of a whole period's.
+        part: The same, as a share of those from the interval's start to the period's end.
+        fading: What the interval leaves of the weight of earlier ones. Memory lasts a period, or at first
+            half of the time so far.
+    """
+
+    def __init__(self, forecast: Forecast, period: float) -> None:
+        self._forecast, self._period = forecast, period
+        self.seen = self.in_a_period = self.requests = self.share = self.part = self.fading = 0.0
+        self._had = self._foreseen = 0.0
+
+    def note(self, requests: float, first: float, last: float, ends: float) -> None:
+        """Take in the requests from one moment to just before another, in a period that `ends`."""
+        forecast = self._forecast
+        self.requests, self.seen = requests, self.seen + requests
+        self.share = requests / max(self.in_a_period, requests)
+        self.fading = math.exp(-max(self.share, 2.0 * requests / (self.seen + _SHORTEST_MEMORY)))
+        self._had = self.fading * self._had + requests
+        self._foreseen = self.fading * self._foreseen + max(forecast.between(first, last), 1e-15)
+        scale = self._had / self._foreseen
+        self.in_a_period = scale * self._period / forecast.cycle
+        self.part = requests / (requests + scale * max(forecast.between(last, ends), 0.0))
+        forecast.count(requests, first, last)

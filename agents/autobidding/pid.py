@@ -54,6 +54,5 @@ class PIDBidder(Autobidder):
     def control(self) -> Control:
         return PID(self.proportional, self.integral, self.derivative)
 
-    def _requests_to_next_plan(self) -> float:
-        in_a_period = self._in_a_period()
-        return max(min(self._seen, in_a_period / self.updates), in_a_period * self._lag / self._span)
+    def requests_between_plans(self) -> float:
+        return min(self._outlook.seen, self._outlook.in_a_period / self.updates)

@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
-from gavelsim.simulator import Facts, Item, Result
+from gavelsim.simulator import Item, Result
+
+from .forecast import Outlook
 
 _BANDS, _BANDS_A_LOG = 32, 2.0
 """Values are told apart by steps of a factor √e. Those that are e¹⁶ apart share a band."""
 
 _WINDOW, _NARROWEST = 0.5, 0.01
 _POOLED_LOSSES = 5.0
+_BETWEEN_REVISIONS, _SHORTEST = 128.0, 10_000.0
 _ROUNDING = 1.0 - 1e-9
 
 
@@ -23,13 +26,13 @@ class Shading:
     Only wins that paid their bid count as at risk, so nothing is shaded at second price.
     """
 
-    def __init__(self, facts: Facts, slots: tuple[float, ...]) -> None:
+    def __init__(self, sellers: int, slots: tuple[float, ...]) -> None:
         self._slots = np.array([*slots, 0.0]) / slots[0]
         self._top = slots[0]
         # The last band of a seller pools all the others.
-        self._lost, self._at_risk, self._wins = (np.zeros((facts.sellers, _BANDS + 1)) for _ in range(3))
-        self._shares = np.ones((facts.sellers, _BANDS + 1))
-        self._unit = 0.0
+        self._lost, self._at_risk, self._wins = (np.zeros((sellers, _BANDS + 1)) for _ in range(3))
+        self._shares = np.ones((sellers, _BANDS + 1))
+        self._unit = self._revised_at = 0.0
 
     def pays_bid(self, result: Result) -> bool:
         """Return whether a winner paid its bid, though a lower one would have done."""
@@ -63,8 +66,12 @@ class Shading:
         self._add(seller, band, lost, at_risk)
         self._add(seller, _BANDS, lost, at_risk)
 
-    def revise(self, fading: float) -> None:
-        """Set the shares from the evidence, and multiply the evidence by `fading`."""
+    def revise(self, outlook: Outlook) -> None:
+        """Set the shares from the evidence, if that is due. It fades over a period, so a band can recover."""
+        requests = outlook.seen - self._revised_at
+        if requests < min(outlook.seen / 16.0, _BETWEEN_REVISIONS):
+            return
+        fading, self._revised_at = math.exp(-requests / max(outlook.in_a_period, _SHORTEST)), outlook.seen
         for seller in range(len(self._shares)):
             pooled = self._at_risk[seller, _BANDS] / (self._lost[seller, _BANDS] + 1.0)
             for band in range(_BANDS + 1):

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from gavelsim.markets import AdMarket, read_advertisers
 from gavelsim.simulator import InputError
 
 from .autobidder import Autobidder
@@ -26,22 +27,15 @@ def autobidders(
         kind: `Autobidder`, `PIDBidder`, or a subclass of your own.
         settings: Arguments for every bidder. They overrule the table.
     """
-    from gavelsim.markets import read_advertisers
-
     if not (isinstance(kind, type) and issubclass(kind, Autobidder)):
         raise InputError(f"kind is {kind!r}: it must be Autobidder, PIDBidder or a subclass of one")
-    table = advertisers.advertisers if hasattr(advertisers, "advertisers") else read_advertisers(advertisers)
+    table = advertisers.advertisers if isinstance(advertisers, AdMarket) else read_advertisers(advertisers)
     bidders = {}
     for row in table.to_dict("records"):
-        limits = {
-            setting: row[column] for column, setting in _SETTINGS.items() if not _is_blank(row.get(column))
-        }
+        limits = {name: row[column] for column, name in _SETTINGS.items() if column in row}
+        limits = {name: limit for name, limit in limits.items() if not math.isnan(limit)}
         try:
             bidders[row["advertiser"]] = kind(**(limits | settings))
         except InputError as error:
             raise InputError(f"advertiser {row['advertiser']}: {error}") from None
     return bidders
-
-
-def _is_blank(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, float) and math.isnan(cell))

@@ -1,0 +1,95 @@
+"""What a budget and a target each allow a bidder to spend, and the multiplier that follows."""
+
+import math
+
+from gavelsim.simulator import Result
+
+from .control import Control
+from .forecast import Outlook
+
+
+class Limits:
+    """Keeps a multiplier for the budget and one for the target. The lower of the two is bid.
+
+    Attributes:
+        results: How many results of this period have come since the last plan.
+        starved: How many requests have been passed up since then, because open bids tied up the purse.
+    """
+
+    SLACK, EARLY, STAKED = 0.25, 2.0, 2.0
+
+    def __init__(self, by_budget: Control, by_target: Control, multiplier: float) -> None:
+        self._by_budget, self._by_target = by_budget, by_target
+        by_budget.level = by_target.level = math.log(multiplier)
+        self._before_starving, self._overpays = math.inf, False
+        self._recent_paid = self._recent_squares = self._recent_results = 0.0
+        self._recent_wins = self._recent_bids = self._usual_bid = 0.0
+        self.clear()
+
+    def clear(self) -> None:
+        """Begin an interval."""
+        self.results = self.starved = self._paid = self._squares = self._gained = self._wins = 0.0
+
+    def renew(self) -> None:
+        """Begin a period. The high bids that emptied a tied-up purse do not suit a full one."""
+        self._by_budget.level = min(self._by_budget.level, self._before_starving)
+        self._before_starving = math.inf
+
+    def add(self, result: Result, gained: float, won: float) -> None:
+        """Note a result, the predicted value that it gained, and the share of the best slot that it won."""
+        self._paid += result.payment
+        self._squares += result.payment * result.payment
+        self._gained += gained
+        self._wins += won
+        if result.payment > 1.000001 * max(result.bid, 0.0) * result.allocation:
+            self._overpays = True
+
+    def review(self, outlook: Outlook, usual_bid: float) -> None:
+        """End an interval."""
+        self._usual_bid = usual_bid
+        self._recent_paid = outlook.fading * self._recent_paid + self._paid
+        self._recent_squares = outlook.fading * self._recent_squares + self._squares
+        self._recent_results = outlook.fading * self._recent_results + self.results
+        self._recent_wins = 0.9 * self._recent_wins + self._wins
+        self._recent_bids = 0.9 * self._recent_bids + max(self.results - self.starved, 0.0)
+
+    def follow_budget(self, outlook: Outlook, budget: float, left: float, staked: float) -> None:
+        """Spread what is left over the traffic still to come."""
+        payment = self._recent_squares / self._recent_paid if self._recent_paid > 0.0 else self._usual_bid
+        # The last of a budget goes slowly, since bids are cut to it. So aim to finish a little early.
+        spare = min(self.EARLY * payment + self.STAKED * staked, 2.0 * left)
+        allowed = min((left + self._paid + spare) * outlook.part, 4.0 * budget * outlook.share)
+        allowed *= self.results / outlook.requests
+        if self.starved > 0.0:
+            self._before_starving = min(self._before_starving, self._by_budget.level)
+        # Higher bids would buy nothing more, or would only tie up more money.
+        if self._wins_at_least(0.5 if self.starved > 0.0 else 0.99) or self._usual_bid > budget:
+            allowed = min(allowed, self._paid)
+        self._by_budget.move(allowed, self._paid, max(self._squares, allowed * payment), outlook.fading)
+
+    def follow_target(self, outlook: Outlook, target: float, gained: float, spent: float) -> None:
+        """Spend what the value gained allows, and spread the period's surplus or debt over the rest of it."""
+        earned = self._gained / target
+        balance = gained / target - spent - (earned - self._paid)
+        most = 0.25 * self._recent_paid * self.results / self._recent_results
+        allowed = earned + min(max(balance * outlook.part, -most), most)
+        if self._wins_at_least(0.99):
+            allowed = min(allowed, self._paid)
+        self._by_target.move(allowed, self._paid, self._squares, outlook.fading)
+
+    def multiplier(self, most: float, has_budget: bool, target: float) -> float:
+        """Return the multiplier to bid, which is no more than `most`."""
+        by_budget, by_target, level = self._by_budget, self._by_target, math.log(most)
+        if has_budget:
+            level = min(level, by_budget.level)
+        if target > 0.0:
+            if not self._overpays:  # Then bids of value ÷ target cannot miss it.
+                by_target.level = max(by_target.level, -math.log(target))
+            level = min(level, by_target.level)
+        # A limit that does not bind waits just above, ready to take over.
+        by_budget.level = min(by_budget.level, level + self.SLACK)
+        by_target.level = min(by_target.level, level + self.SLACK)
+        return math.exp(level)
+
+    def _wins_at_least(self, share: float) -> bool:
+        return self._recent_wins >= share * self._recent_bids > 0.0
