@@ -203,6 +203,7 @@ class Autobidder(Spender):
                 limits.follow_target(
                     outlook, self._target() / self._correction.factor, self._gained, self.spent
                 )
+        outlook.record(self.moment(item), limits.wanted, limits.wins, math.log(self.multiplier))
         limits.clear()
 
     def _set_multiplier(self) -> None:

@@ -1,18 +1,17 @@
-"""How a bidder expects its traffic to be spread over time."""
+"""How a bidder expects its traffic and its spending to be spread over time."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from gavelsim.simulator import InputError
+from gavelsim.simulator import Floats, InputError
 
 PARTS = 24
 """How many parts a cycle has where nobody gives a forecast."""
 
 _TRUST, _MEMORY = 30.0, 0.8
 """The first forecast weighs as much as this many requests a part. Each cycle fades the earlier ones."""
-
 
 _SHORTEST_MEMORY = 32.0
 
@@ -31,80 +30,128 @@ def check_forecast(forecast: Any) -> tuple[float, ...]:
     return tuple(parts.tolist())
 
 
+class Profile:
+    """A weight for each equal part of a cycle, which repeats."""
+
+    def __init__(self, weights: Floats, cycle: float) -> None:
+        self.weights, self._cycle, self._before = weights, cycle, np.zeros(len(weights) + 1)
+        self.add_up()
+
+    def add_up(self) -> None:
+        """Take in a change to the weights."""
+        total = self.weights.sum()
+        for part in range(len(self.weights)):
+            self._before[part + 1] = self._before[part] + self.weights[part] / total
+
+    def share(self, part: int) -> float:
+        """Return a part's share of the cycle's weight."""
+        return float(self._before[part + 1] - self._before[part])
+
+    def until(self, moment: float) -> float:
+        """Return the weight before a moment, in cycles' worth."""
+        cycles = moment / self._cycle
+        place = (cycles - int(cycles)) * len(self.weights)
+        part = min(int(place), len(self.weights) - 1)
+        return int(cycles) + float(self._before[part]) + (place - part) * self.share(part)
+
+
 class Forecast:
-    """The share of traffic in each equal part of a cycle. Whole cycles of the bidder's own traffic revise it.
+    """The traffic in each part of a cycle, and the spending that one steady multiplier would bring there.
+
+    Both start as the given `parts`. Each whole cycle revises them: the traffic by the bidder's own requests,
+    and the spending by its payments, less where the multiplier was high and more where it was low.
 
     Attributes:
         cycle: How long the pattern takes to repeat, in the unit of the bidder's period.
     """
 
+    ELASTICITY, WINS, FLOOR = 1.5, 20.0, 0.05
+
     def __init__(self, parts: tuple[float, ...], cycle: float) -> None:
-        self.cycle = cycle
         # No part is taken to be empty, so that traffic which comes there still gets some of the budget.
         shares = np.array(parts) / sum(parts) + 1e-3 / len(parts)
-        self._weights = shares * _TRUST * len(parts)
-        self._before = np.append(0.0, np.cumsum(shares) / shares.sum())
-        self._counts, self._counting = np.zeros(len(parts)), math.inf
+        self.cycle, self._counting = cycle, math.inf
+        self.traffic, self.spending = Profile(shares * _TRUST * len(parts), cycle), Profile(shares, cycle)
+        self._requests, self._paid, self._levels = (np.zeros(len(parts)) for _ in range(3))
+        self._tilts, self._wins = np.ones(len(parts)), 0.0
 
-    def between(self, first: float, last: float) -> float:
-        """Return the traffic expected between two moments, in cycles' worth."""
-        return self._until(last) - self._until(first)
-
-    def count(self, requests: float, first: float, last: float) -> None:
-        """Note the requests that came from one moment to just before another."""
-        parts, place = len(self._counts), first / self.cycle
+    def count(self, first: float, requests: float, paid: float, wins: float, level: float) -> None:
+        """Note an interval that began at `first`, and the log of the multiplier that stood in it."""
+        parts, cycles = len(self._requests), first / self.cycle
+        place = (cycles - int(cycles)) * parts
         if self._counting == math.inf:
             # A cycle that the bidder joined late says nothing of its early parts.
-            self._counting = place // 1.0 + (1.0 if place % 1.0 * parts > 1.0 else 0.0)
-        if place >= self._counting:
-            self._counts[min(int(place % 1.0 * parts), parts - 1)] += requests
-        if last / self.cycle >= self._counting + 1.0:
-            self._counting = last / self.cycle // 1.0
-            self._revise()
+            self._counting = int(cycles) + (1.0 if place > 1.0 else 0.0)
+        if cycles >= self._counting:
+            part = min(int(place), parts - 1)
+            self._requests[part] += requests
+            self._paid[part] += paid
+            self._levels[part] += level * requests
+            self._wins += wins
 
-    def _until(self, moment: float) -> float:
-        cycles, parts = moment / self.cycle, len(self._counts)
-        place = cycles % 1.0 * parts
-        part = min(int(place), parts - 1)
-        low, high = float(self._before[part]), float(self._before[part + 1])
-        return cycles // 1.0 + low + (place - part) * (high - low)
+    def move_to(self, moment: float) -> None:
+        """Learn from the cycle that was being counted, if it has ended."""
+        if moment / self.cycle < self._counting + 1.0:
+            return
+        self._counting = moment / self.cycle // 1.0
+        if self._wins > 0.0 and self._paid.sum() > 0.0:
+            self._revise_tilts()
+        for part in range(len(self._requests)):
+            self.traffic.weights[part] = _MEMORY * self.traffic.weights[part] + self._requests[part] + 1e-3
+            self.spending.weights[part] = self.traffic.weights[part] * self._tilts[part]
+            self._requests[part] = self._paid[part] = self._levels[part] = 0.0
+        self._wins = 0.0
+        self.traffic.add_up()
+        self.spending.add_up()
 
-    def _revise(self) -> None:
-        for part in range(len(self._counts)):
-            self._weights[part] = _MEMORY * self._weights[part] + self._counts[part] + 1e-3
-            self._before[part + 1] = self._before[part] + self._weights[part]
-            self._counts[part] = 0.0
-        for part in range(len(self._before)):
-            self._before[part] /= self._before[len(self._counts)]
+    def _revise_tilts(self) -> None:
+        """Move each part's spending for a request, relative to the cycle's, towards what was just seen."""
+        requests, parts = self._requests.sum(), len(self._requests)
+        usual_level, usual_paid = self._levels.sum() / requests, self._paid.sum() / requests
+        weight = self._wins / (self._wins + self.WINS * parts)
+        for part in range(parts):
+            if self._requests[part] > 0.0:
+                above = self._levels[part] / self._requests[part] - usual_level
+                steady = self._paid[part] * math.exp(-min(max(self.ELASTICITY * above, -1.0), 1.0))
+                tilt = max(steady / self._requests[part] / usual_paid, self.FLOOR)
+                self._tilts[part] += weight * (tilt - self._tilts[part])
 
 
 class Outlook:
-    """How much traffic a bidder expects: its forecast, scaled to the requests that it has had lately.
+    """What a bidder expects: its forecast, scaled to the requests that it has had lately.
 
     Attributes:
         seen: Its requests so far.
         in_a_period: How many it expects in a whole period.
         requests: Those of the last interval between two plans.
-        share: The same, as a share of a whole period's.
-        part: The same, as a share of those from the interval's start to the period's end.
-        fading: What the interval leaves of the weight of earlier ones. Memory lasts a period, or at first
-            half of the time so far.
+        share: The interval's share of a whole period's spending.
+        part: Its share of the spending from its start to the period's end.
+        fading: What it leaves of the weight of earlier intervals. Memory lasts a period, or at first half of
+            the time so far.
     """
 
     def __init__(self, forecast: Forecast, period: float) -> None:
-        self._forecast, self._period = forecast, period
+        self._forecast, self._cycles = forecast, period / forecast.cycle
         self.seen = self.in_a_period = self.requests = self.share = self.part = self.fading = 0.0
-        self._had = self._foreseen = 0.0
+        self._had = self._foreseen = self._first = 0.0
 
     def note(self, requests: float, first: float, last: float, ends: float) -> None:
         """Take in the requests from one moment to just before another, in a period that `ends`."""
-        forecast = self._forecast
-        self.requests, self.seen = requests, self.seen + requests
-        self.share = requests / max(self.in_a_period, requests)
-        self.fading = math.exp(-max(self.share, 2.0 * requests / (self.seen + _SHORTEST_MEMORY)))
+        traffic, spending = self._forecast.traffic, self._forecast.spending
+        self.requests, self.seen, self._first = requests, self.seen + requests, first
+        share = requests / max(self.in_a_period, requests)
+        self.fading = math.exp(-max(share, 2.0 * requests / (self.seen + _SHORTEST_MEMORY)))
+        foreseen = max(traffic.until(last) - traffic.until(first), 1e-15)
         self._had = self.fading * self._had + requests
-        self._foreseen = self.fading * self._foreseen + max(forecast.between(first, last), 1e-15)
-        scale = self._had / self._foreseen
-        self.in_a_period = scale * self._period / forecast.cycle
-        self.part = requests / (requests + scale * max(forecast.between(last, ends), 0.0))
-        forecast.count(requests, first, last)
+        self._foreseen = self.fading * self._foreseen + foreseen
+        in_a_cycle = self._had / self._foreseen
+        tilt = max(spending.until(last) - spending.until(first), 1e-15) / foreseen
+        to_come = in_a_cycle * max(spending.until(ends) - spending.until(last), 0.0)
+        self.in_a_period, self.share = in_a_cycle * self._cycles, share * tilt
+        self.part = tilt * requests / (tilt * requests + to_come)
+
+    def record(self, last: float, paid: float, wins: float, level: float) -> None:
+        """Add what the interval cost to the forecast's evidence."""
+        # Shorter periods have budgets of their own, so their multipliers need not be alike.
+        self._forecast.count(self._first, self.requests, paid, wins if self._cycles >= 1.0 else 0.0, level)
+        self._forecast.move_to(last)

@@ -14,6 +14,8 @@ class Limits:
     Attributes:
         results: How many results of this period have come since the last plan.
         starved: How many requests have been passed up since then, because open bids tied up the purse.
+        wins: The slots won since then, each as its share of the best one.
+        wanted: What has been paid since then. While the purse holds bids back, it is what was planned.
     """
 
     SLACK, EARLY, STAKED = 0.25, 2.0, 2.0
@@ -28,7 +30,9 @@ class Limits:
 
     def clear(self) -> None:
         """Begin an interval."""
-        self.results = self.starved = self._paid = self._squares = self._gained = self._wins = 0.0
+        self.results = self.starved = self.wanted = self._paid = self._squares = self._gained = self.wins = (
+            0.0
+        )
 
     def renew(self) -> None:
         """Begin a period. The high bids that emptied a tied-up purse do not suit a full one."""
@@ -40,7 +44,7 @@ class Limits:
         self._paid += result.payment
         self._squares += result.payment * result.payment
         self._gained += gained
-        self._wins += won
+        self.wins += won
         if result.payment > 1.000001 * max(result.bid, 0.0) * result.allocation:
             self._overpays = True
 
@@ -50,7 +54,7 @@ class Limits:
         self._recent_paid = outlook.fading * self._recent_paid + self._paid
         self._recent_squares = outlook.fading * self._recent_squares + self._squares
         self._recent_results = outlook.fading * self._recent_results + self.results
-        self._recent_wins = 0.9 * self._recent_wins + self._wins
+        self._recent_wins = 0.9 * self._recent_wins + self.wins
         self._recent_bids = 0.9 * self._recent_bids + max(self.results - self.starved, 0.0)
 
     def follow_budget(self, outlook: Outlook, budget: float, left: float, staked: float) -> None:
@@ -60,6 +64,8 @@ class Limits:
         spare = min(self.EARLY * payment + self.STAKED * staked, 2.0 * left)
         allowed = min((left + self._paid + spare) * outlook.part, 4.0 * budget * outlook.share)
         allowed *= self.results / outlook.requests
+        is_cramped = self.starved > 0.0 or left < 4.0 * payment
+        self.wanted = budget * outlook.share if is_cramped else self._paid
         if self.starved > 0.0:
             self._before_starving = min(self._before_starving, self._by_budget.level)
         # Higher bids would buy nothing more, or would only tie up more money.

@@ -1,4 +1,5 @@
 import math
+from datetime import timedelta
 
 import pytest
 from helpers import assert_engines_agree
@@ -19,10 +20,11 @@ from gavelsim.agents import (
     SecondPrice,
     Truthful,
 )
+from gavelsim.agents.adaptive import common
 from gavelsim.agents.adaptive.common import Pending
 from gavelsim.markets import CorrelatedValues, PositionValues, PrivateCosts, PrivateValues, UnitValues
 from gavelsim.scenarios.gallery import pacing
-from gavelsim.simulator import InputError, Link, Scenario
+from gavelsim.simulator import InputError, Link, Poisson, Scenario
 
 UNIFORM = stats.uniform()
 UNITS = UnitValues(UNIFORM, supply=3, quantities=[1, 2])
@@ -162,38 +164,80 @@ def test_budgets_are_for_buyers():
         Budgeted(Truthful, 1)
 
 
-CLASHING = [64 * lap + place for lap in range(5) for place in (0, 1)]
-
-
-@given(st.lists(st.tuples(st.booleans(), st.sampled_from(CLASHING), st.floats(0, 1)), max_size=60))
-def test_the_memory_of_open_rounds_acts_as_a_dict(steps):
-    pending, expected = Pending(64), {}
-    for puts, round, number in steps:
+@given(
+    st.lists(st.tuples(st.booleans(), st.integers(0, 40), st.floats(0, 1)), max_size=120),
+    st.integers(1, 2**40),
+)
+def test_the_memory_of_open_rounds_acts_as_a_dict(steps, stride):
+    pending, expected = Pending(), {}
+    for puts, number, amount in steps:
+        round = number * stride
         if puts:
-            pending.put(round, number)
-            expected[round] = number
+            pending.put(round, amount)
+            expected[round] = amount
         elif round in expected:
             assert pending.pop(round) == expected.pop(round)
-        assert {each: pending.get(each) for each in CLASHING if pending.holds(each)} == expected
+    rounds = range(0, 41 * stride, stride)
+    assert {each: pending.get(each) for each in rounds if pending.holds(each)} == expected
 
 
-def test_a_full_memory_forgets_the_oldest_round():
-    pending = Pending(100)
-    for round in range(64 + 100 + 2):
-        pending.put(round, 1.0)
-    assert [pending.get(round) > 0 for round in range(4)] == [False, False, True, True]
+def test_the_memory_grows_only_with_what_is_in_flight():
+    memory = Pending()
+    for round in range(20_000):
+        memory.put(round, 1.0)
+        if round >= 3_000:
+            assert memory.pop(round - 3_000) == 1
+    assert len(memory.rounds) < 6 * 3_000
 
 
-@pytest.mark.parametrize("engine", ["messages", "compiled"])
-def test_more_open_rounds_than_a_pacer_can_remember_stop_the_run(engine):
-    bidders = [Pacing(2_000, 10_000), Truthful()]
-    scenario = Scenario(PrivateValues(stats.uniform()), SecondPrice(), bidders, network=Link(700))
-    with pytest.raises(InputError, match="awaits more results at once than it can remember"):
-        scenario.run(3_000, 1, engine=engine)
-
-
-def test_lost_results_and_a_rare_straggler_do_not():
-    memory = Pending(64)
+def test_lost_results_do_not_fill_the_memory(monkeypatch):
+    monkeypatch.setattr(common, "_ALWAYS_KEPT", 64)
+    memory = Pending()
     for round in range(5_000):
         memory.put(round, 1.0)
-    assert not any(memory.holds(round) for round in range(5))
+        if round % 2 and round > 2:
+            assert memory.pop(round - 2) == 1
+    assert len(memory.rounds) <= 256
+
+
+def test_a_pacer_survives_results_that_come_thousands_of_rounds_late():
+    bidders = [Pacing(2_000, 10_000), Truthful()]
+    run = assert_engines_agree(
+        Scenario(PrivateValues(UNIFORM), SecondPrice(), bidders, network=Link(700)), 3_000
+    )
+    assert run.summary.payments[0] > 400
+
+
+@pytest.mark.parametrize("period", ["4 seconds", timedelta(seconds=4)])
+def test_a_budget_renews_by_the_clock(period):
+    bidders = [Budgeted(Truthful(), 10, period)]
+    run = Scenario(CorrelatedValues(4), FirstPrice(), bidders, arrivals=[0, 1, 2, 3.9, 4, 5, 13]).run(
+        7, seed=1
+    )
+    assert run.table("bids").bid.tolist() == [4, 4, 2, 0, 4, 4, 4]
+    assert run.table("accounts")[["budget", "granted"]].values.tolist() == [[10, 40]]
+
+
+def test_a_pacer_spreads_a_budget_over_time_on_the_clock():
+    bidders = [Pacing(100, "minute"), Truthful()]
+    scenario = Scenario(PrivateValues(UNIFORM), SecondPrice(), bidders, arrivals=Poisson(40))
+    run = assert_engines_agree(scenario, rounds=7_500)
+    halves = run.sql(
+        "select sum(payment) as spent from bids join rounds using (round) "
+        "where bidder = 0 and time between 60 and 180 group by floor(time / 30)"
+    )
+    assert halves.spent.tolist() == pytest.approx([50] * 4, rel=0.15)
+
+
+def test_wrappers_pass_on_a_statement():
+    bidders = [Entrant(Pacing(5, 10, step=0, initial=3)), Truthful()]
+    accounts = Scenario(PrivateValues(UNIFORM), SecondPrice(), bidders).run(25, seed=1).table("accounts")
+    assert accounts[["budget", "granted", "multiplier"]].values[0].tolist() == [5, 15, 0.25]
+
+
+@pytest.mark.parametrize(
+    "period", ["fortnight", "0 days", "1.2.3 hours", timedelta(0), timedelta(-1), 2.5, 0]
+)
+def test_a_period_is_rounds_or_a_time(period):
+    with pytest.raises(InputError, match="period is"):
+        Budgeted(Truthful(), 1, period)
