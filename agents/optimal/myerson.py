@@ -10,11 +10,12 @@ import numpy as np
 from gavelsim.agents.basic.personal_reserves import sell_after_ranking
 from gavelsim.agents.priors import PreferenceLearner, Prior, PriorMechanism
 from gavelsim.agents.priors.contextual import ContextualEstimate
-from gavelsim.agents.priors.law import Law, check_law_count
+from gavelsim.agents.priors.law import Law, check_law_count, read_laws
+from gavelsim.agents.priors.scaled import ScaledEstimate
 from gavelsim.markets.stages import Stages, as_stages
 from gavelsim.simulator import Bids, Constant, Facts, Guarantees, InputError, Item, Outcome, meets
 
-from .virtual import VirtualValue
+from .virtual import ChangingVirtualValue, VirtualValue
 
 # Taking a share off a bid, or off a virtual value, must not move it across a step by rounding.
 _ROUNDING = 1e-12
@@ -31,8 +32,8 @@ class Myerson(PriorMechanism):
 
     Args:
         prior: A SciPy distribution, continuous or discrete; a sample of past bids; a list with one of
-            those for each bidder; `Stages` of those; or a `ContextualPrior`. By default, a
-            `PreferenceLearner()`.
+            those for each bidder; `Stages` of those; a `ContextualPrior`; or an `AdPrior`. By default, a
+            `PreferenceLearner()`, or in an ad market an `AdLearner()`.
         delay: The simulated time that a learner takes to fit.
     """
 
@@ -43,7 +44,7 @@ class Myerson(PriorMechanism):
     guarantees = Guarantees(truthful=True, rational="round")
 
     def __post_init__(self) -> None:
-        if isinstance(self.prior, Prior) and not isinstance(self.prior, ContextualEstimate):
+        if isinstance(self.prior, Prior) and not isinstance(self.prior, ContextualEstimate | ScaledEstimate):
             raise InputError(
                 f"Myerson cannot rank bids by a {type(self.prior).__name__}: give it a distribution, "
                 "or use SecondPrice(reserve=prior)"
@@ -53,16 +54,24 @@ class Myerson(PriorMechanism):
     def start(self, facts: Facts) -> None:
         if self.prior is not self._prior_read:
             self.__post_init__()
-        self._ranking: KnownRanking | ContextualRanking
+        self._ranking: KnownRanking | ContextualRanking | ScaledRanking
         self._contextual = Constant(not self._laws)
         self._by_bids = Constant(False)
         if self._laws:
             self._ranking = KnownRanking(as_stages(self.prior), self._laws, facts)
             return
         self.start_prior(facts)
+        if isinstance(self.belief, ScaledEstimate):
+            self._ranking = ScaledRanking(self.belief, facts)
+            return
         assert isinstance(self.belief, ContextualEstimate)
         self._ranking = ContextualRanking(self.belief, facts)
         self._by_bids = Constant(isinstance(self.belief, PreferenceLearner) and self.belief.from_others)
+
+    def install(self, policy: Any) -> None:
+        super().install(policy)
+        if isinstance(self._ranking, ScaledRanking):
+            self._ranking.read_factors()
 
     def open(self, item: Item) -> None:
         item.reserve = self._ranking.least_reserve(item)
@@ -171,3 +180,37 @@ class ContextualRanking:
         if needed <= noise.at(-math.inf):
             return 0.0
         return item.bound * min(share + noise.least_bid(needed, wins_ties), 1.0)
+
+
+class ScaledRanking:
+    """The same where each value is a known scale times a factor, and so is its virtual value."""
+
+    def __init__(self, belief: ScaledEstimate, facts: Facts) -> None:
+        self._belief = belief
+        self.reserves, self._scales = np.zeros(facts.seats), np.zeros(facts.seats)
+        self.read_factors()
+
+    def read_factors(self) -> None:
+        """Take in the belief's distribution of factors, as it now stands."""
+        self._line = ChangingVirtualValue(read_laws("prior", self._belief.factors)[0])
+
+    def least_reserve(self, item: Item) -> float:
+        self.prepare(item)
+        return self.reserves[: item.seats].min() if item.seats else item.reserve
+
+    def prepare(self, item: Item) -> None:
+        self._belief.read_scales(item)
+        for seat in range(item.seats):
+            self.reserves[seat] = self._belief.reserve_of(seat, max(item.reserve, 0.0))
+            self._scales[seat] = math.exp(self._belief.scales[seat])
+
+    def virtual(self, item: Item, seat: int, bid: float) -> float:
+        scale = self._scales[seat]
+        return scale * self._line.at(bid / scale * (1.0 + _ROUNDING)) if scale > 0.0 else bid
+
+    def least_bid(self, item: Item, seat: int, virtual: float, wins_ties: bool) -> float:
+        scale = self._scales[seat]
+        if scale <= 0.0 or virtual < 0.0:
+            return virtual
+        needed = virtual / scale * (1.0 - _ROUNDING if wins_ties else 1.0 + _ROUNDING)
+        return scale * self._line.least_bid(needed, wins_ties)

@@ -18,7 +18,7 @@ class VirtualValue:
         of_noise: It is that of noise, which is added to a value. The line then covers it all.
     """
 
-    transient = ("_bids", "_virtuals")
+    transient: tuple[str, ...] = ("_bids", "_virtuals")
 
     def __init__(self, law: Law, of_noise: bool = False) -> None:
         if (key := (VirtualValue, of_noise)) not in law.tables:
@@ -33,6 +33,12 @@ class VirtualValue:
         """Return the least bid that beats a rival's virtual value."""
         passed = count_below(self._virtuals, virtual, not wins_ties)
         return _along(self._virtuals, self._bids, virtual, passed)
+
+
+class ChangingVirtualValue(VirtualValue):
+    """One that a learner replaces, so that a checkpoint must hold it."""
+
+    transient = ()
 
 
 def _along(inputs: Floats, outputs: Floats, point: float, passed: int) -> float:

@@ -4,8 +4,10 @@ import copy
 from dataclasses import replace
 from typing import Any
 
-from gavelsim.simulator import Facts, Floats, Mechanism, Update, check_number
+from gavelsim.markets.ads import AdFacts, AdMarket
+from gavelsim.simulator import Facts, Floats, InputError, Mechanism, Update, check_number
 
+from .ads import AdLearner
 from .known import GivenPrior
 from .learner import PreferenceLearner
 from .prior import Prior
@@ -16,7 +18,8 @@ class PriorMechanism(Mechanism):
     """A mechanism with a field `prior`, from which it gets `belief`, the `Prior` that it asks each round.
 
     The field may hold a SciPy distribution, a sample of past bids, a list with one of those for each
-    bidder, `Stages` of those, a `Prior`, or None for a `PreferenceLearner`.
+    bidder, `Stages` of those, a `Prior`, or None for a learner: an `AdLearner` in an ad market, and
+    otherwise a `PreferenceLearner`.
     """
 
     prior: Any
@@ -25,7 +28,7 @@ class PriorMechanism(Mechanism):
     @property
     def learns(self) -> bool:
         """Whether the prior is learned from the bids."""
-        return self.prior is None or isinstance(self.prior, PreferenceLearner)
+        return self.prior is None or isinstance(self.prior, PreferenceLearner | AdLearner)
 
     @property
     def cautious(self) -> bool:
@@ -35,6 +38,8 @@ class PriorMechanism(Mechanism):
     def read_prior(self) -> None:
         """Check the prior and tabulate it, once for all runs."""
         self.delay = check_number("delay", self.delay, low=0)
+        if isinstance(self.prior, AdMarket):
+            raise InputError("prior is a market: give AdPrior(market)")
         given = self.prior is not None and not isinstance(self.prior, Prior)
         self._laws = read_stages("prior", self.prior) if given else []
         self._prior_read = self.prior
@@ -48,8 +53,10 @@ class PriorMechanism(Mechanism):
             self.read_prior()
         if self._laws:
             self.belief = given_prior(self.prior, self._laws, facts, self.cautious)
+        elif self.prior is None:
+            self.belief = AdLearner() if isinstance(facts, AdFacts) else PreferenceLearner()
         else:
-            self.belief = PreferenceLearner() if self.prior is None else copy.copy(self.prior)
+            self.belief = copy.copy(self.prior)
         if isinstance(self.belief, GivenPrior | PreferenceLearner):
             self.belief.cautious = self.cautious
         self.belief.random = self.random
