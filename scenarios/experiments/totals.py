@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
-from gavelsim.simulator import InputError
+from gavelsim.simulator import Floats, InputError
 
 from .ads import AD_FIGURES, SplitAdMarket
 from .market import SplitMarket
@@ -27,17 +28,23 @@ def arm_totals(run: "Run", by_bidder: bool = False) -> pd.DataFrame:
     market = getattr(run, "manifest", {}).get("scenario", {}).get("market") or {}
     if market.get("type") not in _STATED:
         raise InputError("arm_totals needs the run of a scenario that split made")
-    accounts, rows = run.table("accounts"), {}
+    accounts, arms = run.table("accounts"), market["design"]["arms"]
     if accounts.empty:
         raise InputError("the run has no totals by arm, as it stopped before its first statement: resume it")
-    last = accounts[accounts["rounds"] == accounts["rounds"].max()].set_index("bidder")
-    for arm in market["design"]["arms"]:
-        stated = ("rounds", "payment", "worth", "allocation", *_STATED[market["type"]])
-        rows[arm] = own = pd.DataFrame({name: last[f"{arm}_{name}"] for name in stated}, dtype=float)
-        own.insert(3, "utility", own["worth"] - run.trade.sign * own["payment"])
-        if not by_bidder:
-            rows[arm] = sums = own.sum(skipna=False).rename({"payment": "revenue", "worth": "welfare"})
-            sums["rounds"] = own["rounds"].iloc[0]
-            sums["welfare"] += last[f"{arm}_seller_reward"].iloc[0]
-    totals = pd.concat(rows, names=["arm"]) if by_bidder else pd.DataFrame(rows).T.rename_axis("arm")
-    return totals.astype({"rounds": int})
+    bidders = accounts["bidder"].to_numpy().max() + 1
+
+    def last(name: str) -> Floats:
+        return np.array([accounts[f"{arm}_{name}"].to_numpy(float)[-bidders:] for arm in arms])
+
+    rounds, payment, worth = last("rounds").astype(int), last("payment"), last("worth")
+    others = {"utility": worth - run.trade.sign * payment}
+    others |= {name: last(name) for name in ("allocation", *_STATED[market["type"]])}
+    if by_bidder:
+        columns = {"rounds": rounds, "payment": payment, "worth": worth} | others
+        index = pd.MultiIndex.from_product([arms, range(bidders)], names=["arm", "bidder"])
+        return pd.DataFrame({name: each.ravel() for name, each in columns.items()}, index)
+    sums = {
+        name: each.sum(axis=1) for name, each in ({"revenue": payment, "welfare": worth} | others).items()
+    }
+    sums["welfare"] += last("seller_reward")[:, 0]
+    return pd.DataFrame({"rounds": rounds[:, 0]} | sums, pd.Index(arms, name="arm"))
