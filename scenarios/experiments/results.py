@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _KEYS = ["metric", "arm", "design"]
 _QUANTITIES = ("estimate", "truth", "bias")
+_COUNTS = ("allocation", "impressions", "clicks", "conversions")
+_HANGS_ON = {"revenue": {"revenue"}, "welfare": {"welfare"}, "value": {"welfare"}}
 
 
 def whole_name(arm: str) -> str:
@@ -106,7 +108,7 @@ def summarise(
         for arm in arms
         for design, metric in itertools.product([whole_name(arm), *designs], metrics)
     }
-    heavy = _heavy(comparison, metrics)
+    heavy = _heavy(comparison, designs, metrics)
     absolute, relative = [], []
     for metric, arm, design in itertools.product(metrics, arms[1:], designs):
         reported = figures[design, arm, metric], figures[design, arms[0], metric]
@@ -153,14 +155,19 @@ def _row(reported: Floats, true: Floats, confidence: float, is_heavy: bool) -> d
     return {name: float(each) for name, each in row.items()}
 
 
-def _heavy(comparison: Comparison, metrics: list[str]) -> list[str]:
-    """Return the metrics that may hang on a total for which `compare` withholds its interval."""
-    rows = comparison[
-        comparison["estimate"].notna() & comparison["ci_low"].isna() & (comparison["seeds"] > 1)
-    ]
-    totals = {"revenue", "welfare"}.intersection(rows["metric"])
-    hangs_on = {"revenue": {"revenue"}, "welfare": {"welfare"}, "allocation": set()}
-    return [metric for metric in metrics if totals & hangs_on.get(metric, totals)]
+def _heavy(comparison: Comparison, designs: list[str], metrics: list[str]) -> list[str]:
+    """Return the metrics that may hang on a total with a heavy tail.
+
+    An arm's tail shows in its whole runs and in the designs. One alone may be a budget running out.
+    """
+    totals = set()
+    for total in ("revenue", "welfare"):
+        rows = comparison[comparison["metric"] == total]
+        withheld = rows["estimate"].notna() & rows["ci_low"].isna() & (rows["seeds"] > 1)
+        is_design = rows["mechanism"].isin(designs)
+        if withheld[~is_design].any() and withheld[is_design].mean() >= 0.5:
+            totals.add(total)
+    return [each for each in metrics if each not in _COUNTS and totals & _HANGS_ON.get(each, totals)]
 
 
 def _gaps(cells: pd.DataFrame) -> list[str]:

@@ -209,7 +209,7 @@ def test_each_mechanism_learns_from_its_own_rounds_with_its_own_delay():
 def test_a_bank_account_keeps_its_balances_in_its_own_arm():
     bank = uniform_auction(BankAccount(stats.uniform()), 1)
     run = two(uniform_auction(bidders=1), bank).run(200, seed=1)
-    assert run.table("bids").balances.notna().equals(run.table("rounds").arm == "treatment")
+    assert run.table("rounds").balance.notna().equals(run.table("rounds").arm == "treatment")
     with pytest.raises(InputError, match="needs each round to close"):
         two(replace(bank, deadline=3), uniform_auction(bidders=1, deadline=3)).run(10, seed=1)
 
