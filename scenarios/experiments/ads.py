@@ -46,9 +46,8 @@ class SplitAdMarket(SplitMarket):
         figures = super().statement()
         for arm, at, caused in zip(self.design.arms, self.owners, self._caused, strict=True):
             market, counts = self.members[at], dict(zip(_COUNTS, caused.T.copy(), strict=True))
-            conversion_values = market.advertisers["value"].to_numpy(float)
-            counts["value"] = counts["expected_conversions"] * conversion_values
+            counts["value"] = counts["expected_conversions"] * market._worth
             figures |= {f"{arm}_{name}": counts[name] for name in AD_FIGURES}
             if not market.expected:
-                figures[f"{arm}_worth"] = counts["conversions"] * conversion_values
+                figures[f"{arm}_worth"] = counts["conversions"] * market._worth
         return figures

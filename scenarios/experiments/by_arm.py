@@ -29,7 +29,7 @@ def _shown_class(reads: tuple[tuple[str, tuple[str, ...]], ...]) -> type:
     """
     source = ""
     for column, by_member in reads:
-        cases = (f" if self.member == {at}: return {read}\n" for at, read in enumerate(by_member[:-1]))
+        cases = (f" if self._latest[0] == {at}: return {read}\n" for at, read in enumerate(by_member[:-1]))
         source += f"@property\ndef {column}(self):\n{''.join(cases)} return {by_member[-1]}\n"
     members: dict[str, Any] = {"__module__": __name__}
     exec(source, {"__name__": __name__}, members)
@@ -40,9 +40,8 @@ def _shown_class(reads: tuple[tuple[str, tuple[str, ...]], ...]) -> type:
 class ByArm(Agent):
     """An agent made of several. Arms that have an agent in common share one member.
 
-    Attributes:
+    Args:
         owners: For each arm, the number of its member.
-        shown: What the `member` that acted last logs.
     """
 
     design: Design
@@ -52,7 +51,7 @@ class ByArm(Agent):
     def __post_init__(self) -> None:
         self.tagged = tuple({name: None for each in self.members for name in declared(each, "tagged")})
 
-    def start_members(self, arguments: Sequence[tuple[Any, ...]], population: int = 0) -> list[Any]:
+    def start_members(self, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Start each member as a run of its own would, and return what each `start` does.
 
         They then draw from one stream. On copies of it, the arms' rounds would repeat each other.
@@ -62,9 +61,13 @@ class ByArm(Agent):
             self.random.position = 0
             object.__setattr__(member, "random", self.random)
             started.append(member.start(*given))
-        self._owners = np.array(self.owners)
-        self._show(population)
+        self._owners, self._latest = np.array(self.owners), np.zeros(1, np.int64)
+        self._logged = self._show("logged", math.nan)
         return started
+
+    def show_by_bidder(self, population: int) -> None:
+        """Pass on what the started members log by bidder."""
+        self._logged_by_bidder = self._show("logged_by_bidder", np.full(population, math.nan))
 
     def first_arms(self) -> list[int]:
         """Return the first arm of each member."""
@@ -74,25 +77,28 @@ class ByArm(Agent):
         """Return the names of a member's arms."""
         return "_".join(arm for arm, at in zip(self.design.arms, self.owners, strict=True) if at == member)
 
-    def _show(self, population: int) -> None:
+    def _show(self, attribute: str, lacking: Any) -> Any:
+        """Return what shows the attributes that members list, such as `logged`, and list them in turn."""
         reads: dict[str, list[str]] = {}
-        for attribute, read, lacking in (
-            ("logged", "1.0 * self.member{}.{}", "self.nan"),
-            ("logged_by_bidder", "self.member{}.{}", "self.nans"),
-        ):
-            own: dict[str, list[str]] = {}
-            for at, member in enumerate(self.members):
-                for path in declared(member, attribute):
-                    if not all(name.isidentifier() for name in path.split(".")):
-                        raise AgentError(f"{type(member).__name__} logs {path!r}, which is no attribute")
-                    column = own.setdefault(path.rpartition(".")[2], [lacking] * len(self.members))
-                    column[at] = read.format(at, path)
-            if own:
-                setattr(self, attribute, tuple(f"shown.{column}" for column in own))
-            reads |= own
-        self.shown = _shown_class(tuple((column, tuple(each)) for column, each in reads.items()))()
-        vars(self.shown).update({f"member{at}": each for at, each in enumerate(self.members) if reads})
-        vars(self.shown).update(member=0, nan=math.nan, nans=np.full(population, math.nan))
+        for at, member in enumerate(self.members):
+            ends = [path.rpartition(".")[2] for path in declared(member, attribute)]
+            for path, end in zip(declared(member, attribute), ends, strict=True):
+                if not all(name.isidentifier() for name in path.split(".")):
+                    raise AgentError(f"{type(member).__name__} logs {path!r}, which is no attribute")
+                column = end if ends.count(end) == 1 else path.replace(".", "_")
+                own = reads.setdefault(column, ["self._lacking"] * len(self.members))
+                own[at] = f"{'1.0 * ' * (attribute == 'logged')}self._member{at}.{path}"
+        shown = _shown_class(tuple((column, tuple(each)) for column, each in reads.items()))()
+        if reads:
+            setattr(self, attribute, tuple(f"_{attribute}.{column}" for column in reads))
+            vars(shown).update({f"_member{at}": each for at, each in enumerate(self.members)})
+            vars(shown).update(_latest=self._latest, _lacking=lacking)
+        return shown
+
+    def member_for(self, arm: int) -> int:
+        """Return the number of an arm's member. What that member logs is then what the log shows."""
+        self._latest[0] = member = self._owners[arm]
+        return member
 
     @property
     def next_update(self) -> int:  # type: ignore[override]

@@ -35,9 +35,11 @@ class SplitMarket(ByArm, Market):
 
     Args:
         tells_bidders: Whether some bidders differ by arm, and so need the `assignment` among their facts.
+        keeps_statements: Whether there are statements before the last, as often as the first arm has them.
     """
 
     tells_bidders: bool = False
+    keeps_statements: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,7 +49,7 @@ class SplitMarket(ByArm, Market):
         self._facts = self.start_members([(bidders,)] * len(self.members))
         first, arms = self._facts[0], len(self.owners)
         self._check_facts()
-        self.shown.nans = np.full(first.bidders, np.nan)
+        self.show_by_bidder(first.bidders)
         self.assignment = Assignment(self.design, self.random.key, first.day)
         self._rounds, self._rewards = np.zeros((2, arms))
         self._totals = np.zeros((arms, first.bidders, 3))
@@ -58,6 +60,7 @@ class SplitMarket(ByArm, Market):
             crowd=max(each.crowd for each in self._facts),
             sequential=by_row or first.sequential,
             rounds=min((each.rounds for each in self._facts if each.rounds is not None), default=None),
+            statements=first.statements * self.keeps_statements,
             by_arm=[self._facts[at] for at in self.owners],
         )
 
@@ -125,8 +128,7 @@ class SplitMarket(ByArm, Market):
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
         arm = int(item.tags.arm)
-        self.shown.member = member = self._owners[arm]
-        self.members[member].settle(item, values, outcome)
+        self.members[self.member_for(arm)].settle(item, values, outcome)
         if item.tags.counted > 0.0:
             self._rounds[arm] += 1.0
             self._rewards[arm] += values.seller_reward

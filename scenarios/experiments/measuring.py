@@ -69,7 +69,10 @@ def experiment(
     figures = _Figures(*read_metrics(metrics))
     figures.check(FIGURES + AD_FIGURES * isinstance(control.market, AdMarket))
     plain = Design(tuple(arms), shares=shares, warmup=warmup)
-    wholes = {name: joined({name: arm}, Design((name,), warmup=warmup)) for name, arm in arms.items()}
+    wholes = {
+        name: joined({name: arm}, Design((name,), warmup=warmup), keeps_statements=False)
+        for name, arm in arms.items()
+    }
     day = [Agents(each, 0, rounds).facts[0].day for each in wholes.values()][0]
     splits, notes = dict[str, Scenario](), list[str]()
     for name, settings in _designs(designs).items():
@@ -77,7 +80,7 @@ def experiment(
         if design.by == "time" and not (day or design.slot or design.slot_rounds):
             design.slot_rounds = math.ceil((rounds - warmup) / _SLOTS)
         try:
-            Agents(scenario := joined(arms, design), 0, rounds)
+            Agents(scenario := joined(arms, design, keeps_statements=False), 0, rounds)
         except InputError as error:
             if designs is not None or (name == DESIGNS[-1] and not splits):
                 raise
@@ -93,7 +96,7 @@ def experiment(
     for name in variants.keys() & splits.keys():
         raise InputError(f"a design is named {name!r}, as a whole run is: rename it")
     with warnings.catch_warnings():
-        # Each run has figures for only its own arms, which `compare` would take for a fault.
+        # The result has its own note for a missing figure, and a failed run is an error here.
         warnings.filterwarnings("ignore", r"Some runs gave no finite|[\d,]+ of [\d,]+ cells failed")
         comparison = compare(
             control,

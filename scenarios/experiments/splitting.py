@@ -94,7 +94,7 @@ def _obstacle(arm: Scenario) -> str | None:
     return None
 
 
-def joined(arms: Mapping[str, Scenario], design: Design) -> Scenario:
+def joined(arms: Mapping[str, Scenario], design: Design, keeps_statements: bool = True) -> Scenario:
     """Return the scenario of some checked arms. With one arm, it is that arm with its totals kept."""
     scenarios, agents = list(arms.values()), _Grouping(design)
     control, markets = scenarios[0], [each.market for each in scenarios]
@@ -115,7 +115,7 @@ def joined(arms: Mapping[str, Scenario], design: Design) -> Scenario:
         )
     return replace(
         control,
-        market=kind(design, markets, owners, tells_bidders),
+        market=kind(design, markets, owners, tells_bidders, keeps_statements),
         mechanism=mechanism,
         bidders=dict(zip(control.bidders, bidders, strict=True))
         if isinstance(control.bidders, Mapping)

@@ -51,18 +51,17 @@ class SplitMechanism(ByArm, Mechanism):
             if own.kind not in self.members[at].sells:
                 name = type(self.members[at]).__name__
                 raise InputError(f"{name} does not fit the market of {arm}, which has {own.trade.goods}")
-        self.start_members([(facts.by_arm[arm],) for arm in self.first_arms()], facts.bidders)
+        self.start_members([(facts.by_arm[arm],) for arm in self.first_arms()])
+        self.show_by_bidder(facts.bidders)
 
     def open(self, item: Item) -> None:
         self.members[self._owners[int(item.tags.arm)]].open(item)
 
     def clear(self, item: Item, bids: Bids, outcome: Outcome) -> None:
-        self.shown.member = member = self._owners[int(item.tags.arm)]
-        return self.members[member].clear(item, bids, outcome)
+        return self.members[self.member_for(int(item.tags.arm))].clear(item, bids, outcome)
 
     def clear_steps(self, item: Item, bids: list[Schedule], outcome: Outcome) -> None:
-        self.shown.member = member = self._owners[int(item.tags.arm)]
-        self.members[member].clear_steps(item, bids, outcome)
+        self.members[self.member_for(int(item.tags.arm))].clear_steps(item, bids, outcome)
 
 
 @dataclass(eq=False)
@@ -86,8 +85,7 @@ class SplitBidder(ByArm, Bidder):
         return replace(facts, forecast=tuple(share * each for each in facts.forecast))  # type: ignore[call-arg]
 
     def _member(self, item: Item) -> int:
-        self.shown.member = member = self._owners[self.assignment.arm(item)]
-        return member
+        return self.member_for(self.assignment.arm(item))
 
     def bid(self, item: Item, value: float) -> float:
         return self.members[self._member(item)].bid(item, value)

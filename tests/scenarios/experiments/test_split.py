@@ -153,6 +153,12 @@ def test_identical_arms_split_by_traffic_are_the_plain_run_whatever_agents_remem
     assert two(build(), build()).run(300, seed=1).table("bids")[plain.columns].equals(plain)
 
 
+def test_the_arms_add_up_to_the_run_where_bidders_are_paid():
+    run = two(*[load_scenario("procurement")] * 2).run(100, seed=1)
+    totals, summary = arm_totals(run).sum(), run.summary
+    assert totals[1:4].tolist() == pytest.approx([summary.revenue, summary.welfare, sum(summary.utilities)])
+
+
 def test_totals_by_arm_and_bidder_need_no_full_log(tmp_path):
     scenario = two(PLAIN, RESERVE)
     scenario.run(300, seed=1, out=tmp_path / "run", log="series")
@@ -210,6 +216,10 @@ def test_a_bank_account_keeps_its_balances_in_its_own_arm():
     bank = uniform_auction(BankAccount(stats.uniform()), 1)
     run = two(uniform_auction(bidders=1), bank).run(200, seed=1)
     assert run.table("rounds").balance.notna().equals(run.table("rounds").arm == "treatment")
+    bank_of_two = uniform_auction(BankAccount(stats.uniform()))
+    run = two(PLAIN, bank_of_two).run(50, seed=1)
+    held = run.table("bids").filter(like="balance").iloc[:, 0].notna()
+    assert held.tolist() == np.repeat(run.table("rounds").arm == "treatment", 2).tolist()
     with pytest.raises(InputError, match="needs each round to close"):
         two(replace(bank, deadline=3), uniform_auction(bidders=1, deadline=3)).run(10, seed=1)
 
