@@ -118,7 +118,7 @@ class ByArm(Agent):
         updates = {
             at: each.learn() for at, each in enumerate(self.members) if (each.next_update, each.delay) == due
         }
-        detail = {}
+        detail: dict[str, Any] = {}
         for at, update in updates.items():
             if not isinstance(update, Update):
                 raise AgentError(f"{type(self.members[at]).__name__}.learn must return an Update")

@@ -108,7 +108,7 @@ class SplitMarket(ByArm, Market):
     def times(self, block: Block) -> Floats | None:
         first, *others = (market.times(block) for market in self.members)
         for at, times in enumerate(others, 1):
-            if not np.array_equal(first, times):  # type: ignore[arg-type]
+            if not np.array_equal(first, times):
                 raise InputError(
                     f"the markets of {self.label(0)} and {self.label(at)} open their rounds at different "
                     "times: the arms divide one stream of traffic, so give them the same"

@@ -142,7 +142,7 @@ def _relative(treated: Floats, control: Floats) -> Floats:
 
 
 def _row(reported: Floats, true: Floats, confidence: float, is_heavy: bool) -> dict[str, float]:
-    row = {}
+    row: dict[str, Any] = {}
     for name, replicates in zip(_QUANTITIES, (reported, true, less(reported, true)), strict=True):
         # The seeds that lack a figure are no random sample, so the others are none either.
         is_whole = np.isfinite(replicates).all()

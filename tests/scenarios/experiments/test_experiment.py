@@ -38,7 +38,8 @@ def test_without_interference_every_design_finds_the_closed_form(reserves):
         level = figure(row.metric, 0)
         effect = figure(row.metric, 0.5 if row.arm == "half" else 0.9) - level
         for each, known in ((row, effect), (relative, effect / level)):
-            assert each.estimate_low < known < each.estimate_high < known + abs(known)
+            assert each.estimate_low < known < each.estimate_high
+            assert not each.estimate_low < 0 < each.estimate_high
             assert each.truth_low < known < each.truth_high
             assert each.bias_low < 0 < each.bias_high
 

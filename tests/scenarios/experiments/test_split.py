@@ -282,7 +282,7 @@ def hard_cases():
     return {"ads": two(control, treatment, "time", burn_in=300), "overlap": two(users, learner, "budget")}
 
 
-@pytest.mark.parametrize("name", ["ads", "overlap"])
+@pytest.mark.parametrize("name", ["ads", pytest.param("overlap", marks=pytest.mark.slow)])
 def test_a_split_compiles(name):
     assert_engines_agree(hard_cases()[name], 700)
 
