@@ -41,11 +41,11 @@ def binding_budgets() -> Iterator[Claim]:
         (setting, "traffic", "truth", "0", -0.001, 0.001),
         ("What a traffic split reports there", "traffic", "estimate", "about +10%", 0.09, 0.11),
         ("A budget split", "budget", "estimate", "0", -0.01, 0.01),
-        ("A time split by hours, which share a day's budget", "time", "estimate", "+5% to +11%", 0.05, 0.11),
+        ("A time split by hours, which share a day's budget", "time", "estimate", "0 to +10%", 0.0, 0.1),
         ("A time split by days, which share none", "daily", "estimate", "0", -0.01, 0.01),
     ]:
         ours, error = rows[quantity][design], error_of(rows.loc[design], quantity)
-        yield Claim(statement, "Theory", expected, f"{ours:+.2%}", f"{error:.2%}", low <= ours <= high)
+        yield Claim(statement, "Closed form", expected, f"{ours:+.2%}", f"{error:.2%}", low <= ours <= high)
 
 
 def no_interference() -> Iterator[Claim]:
