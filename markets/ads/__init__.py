@@ -2,7 +2,8 @@
 
 from .advertisers import read_advertisers
 from .drawn import DrawnTraffic
-from .market import AdFacts, AdMarket
+from .facts import AdFacts
+from .market import AdMarket
 from .recorded import RecordedTraffic, read_traffic
 
 __all__ = ["AdFacts", "AdMarket", "DrawnTraffic", "RecordedTraffic", "read_advertisers", "read_traffic"]

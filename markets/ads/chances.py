@@ -1,31 +1,94 @@
-"""Tables of quantiles, from which compiled code draws a chance's factor or a conversion's delay."""
+"""An advertiser's true chances on one request, and what it predicts them to be."""
 
-from numbers import Real
+import math
 from typing import Any
 
 import numpy as np
 
-from gavelsim.simulator import Floats, InputError, check_distribution, check_number
-from gavelsim.simulator.model.quantiles import quantile
+from gavelsim.simulator import Constant, Floats, Ints, Random
+from gavelsim.simulator.model.markers import unsigned
+from gavelsim.simulator.model.randomness import keyed_bits, uniform_of
 
-QUANTILES = 4_096
+from .learning import ChanceLearner
+from .quantiles import QUANTILES, factors
+from .traffic import Requests, standardised
 
-
-def quantiles(name: str, given: Any) -> Floats:
-    """Return equally likely draws of a number or a distribution, neither of which may be negative."""
-    if isinstance(given, Real):
-        return np.full(QUANTILES, check_number(name, given, low=0))
-    if (least := check_distribution(name, given)[0]) < 0:
-        raise InputError(f"{name} can draw {least:g}: use a distribution from 0 up")
-    return quantile(given, (np.arange(QUANTILES) + 0.5) / QUANTILES)
+# One keyed number is cut into three places among the quantiles.
+_PLACES, _BITS, _LAST = float(QUANTILES**3), QUANTILES.bit_length() - 1, QUANTILES - 1
 
 
-def factors(name: str, given: Any) -> Floats:
-    """Return equally likely factors with a mean of 1. A number is the σ of lognormal ones."""
-    if isinstance(given, Real):
-        from scipy.special import ndtri
+class Chances:
+    """Each is a function of the seed, the advertiser and the round, so no mechanism can disturb it.
 
-        table = np.exp(check_number(name, given, 0, 3) * ndtri((np.arange(QUANTILES) + 0.5) / QUANTILES))
-    elif not (table := quantiles(name, given)).any():
-        raise InputError(f"{name} is always 0: it must have a mean above 0")
-    return table / table.mean()
+    A chance stops at 1, and a click is always at least as likely as a conversion.
+    """
+
+    transient = ("_requests", "_chances", "_clicks")
+
+    def __init__(self, requests: Requests, spread: Any, bias: Floats, error: float, learned: bool) -> None:
+        self._requests, self._chances, self._clicks = requests, requests.chances, requests.clicks
+        self._spread, self._bias, self._random = factors("spread", spread), bias, Random()
+        # The click's prediction and the conversion's each have half of the error's variance.
+        self._errors = factors("error", error / math.sqrt(2))
+        self._errs, self._learned = Constant(error > 0 or bool((bias != 1).any())), Constant(learned)
+        self.learner: Any = _new_learner(requests, bias) if learned else None
+
+    def reseed(self, seed: int) -> None:
+        """Take the run's seed."""
+        self._random.key = Random.named(seed, "chances").key
+
+    def true(self, pair: int, bidder: int, round: int, lift: float) -> float:
+        """Return the chance that a full exposure brings a conversion."""
+        factor = self._spread[unsigned(int(self._random.at(bidder, round) * QUANTILES))]
+        return min(self._chances[unsigned(pair)] * factor * lift, 1.0)
+
+    def click(self, pair: int, chance: float) -> float:
+        """Return the chance of a click, given that of a conversion."""
+        return max(self._clicks[unsigned(pair if len(self._clicks) > 1 else 0)], chance)
+
+    def predicted(self, kind: int, pair: int, bidder: int, round: int, lift: float) -> float:
+        """Return the predicted chance of a conversion."""
+        if self._learned:
+            return self.learner.predict(1, kind, bidder)
+        chance = self.true(pair, bidder, round, lift)
+        if self._errs:
+            places = int(self._random.at(bidder, round) * _PLACES)
+            error = self._errors[unsigned((places >> _BITS) & _LAST)] * self._errors[unsigned(places & _LAST)]
+            return min(chance * self._bias[unsigned(bidder)] * error, 1.0)
+        return chance
+
+    def predicted_click(self, kind: int, pair: int, bidder: int, round: int, lift: float) -> float:
+        """Return the predicted chance of a click. One that is certain is known."""
+        click = self.click(pair, 0.0)
+        if self._learned and 0.0 < click < 1.0:
+            click = self.learner.predict(0, kind, bidder)
+        elif self._errs and click < 1.0:
+            click = min(
+                click * self._errors[unsigned(int(self._random.at(bidder, round) * _PLACES) & _LAST)], 1.0
+            )
+        return max(click, self.predicted(kind, pair, bidder, round, lift))
+
+    def of_many(self, kinds: Ints, rounds: Ints, lift: float, predicted: bool) -> tuple[Ints, Ints, Floats]:
+        """Return `true` or `predicted` for every seat of some rounds, after its row and its advertiser."""
+        starts = self._requests.starts
+        seats = starts[kinds + 1] - starts[kinds]
+        rows = np.arange(len(kinds)).repeat(seats)
+        pairs = np.arange(len(rows)) + (starts[kinds] - (seats.cumsum() - seats))[rows]
+        bidders = self._requests.bidders[pairs].astype(np.int64)
+        numbers = uniform_of(keyed_bits(np.array([self._random.key]), bidders, rounds[rows]))
+        places = (numbers * _PLACES).astype(np.int64)
+        chances = np.minimum(self._chances[pairs] * self._spread[places >> 2 * _BITS] * lift, 1.0)
+        if predicted:
+            errors = self._errors[(places >> _BITS) & _LAST] * self._errors[places & _LAST]
+            chances = np.minimum(chances * self._bias[bidders] * errors, 1.0)
+        return rows, bidders, chances
+
+
+def _new_learner(requests: Requests, bias: Floats) -> ChanceLearner:
+    """Start each advertiser at its mean chances over the kinds of request, as history would tell it."""
+    pairs = np.maximum(np.bincount(requests.bidders, minlength=len(bias)), 1)
+    clicks, chances = (
+        np.bincount(requests.bidders, each, len(bias)) / pairs
+        for each in (np.maximum(requests.clicks, requests.chances), requests.chances)
+    )
+    return ChanceLearner(standardised(requests.features), clicks, np.minimum(chances * bias, 1.0))

@@ -12,7 +12,7 @@ from gavelsim.simulator import Block, Floats, InputError, Ints, Poisson, check_c
 
 from ..files.table import Table
 from ..files.text import quoted
-from .chances import factors
+from .quantiles import factors
 from .traffic import (
     DAY,
     MOST_FEATURES,

@@ -1,14 +1,12 @@
 """The market: each round is a request, whose slots advertisers bid for."""
 
 import copy
-import math
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from gavelsim.simulator import (
-    AgentError,
     Block,
     Constant,
     Facts,
@@ -17,7 +15,6 @@ from gavelsim.simulator import (
     Item,
     Market,
     Outcome,
-    Random,
     Update,
     Values,
     check_count,
@@ -26,45 +23,16 @@ from gavelsim.simulator import (
 from gavelsim.simulator.model.markers import unsigned
 
 from ..participants import MOST_PARTICIPANTS
-from ..units.slots import SlotFacts
 from .advertisers import read_advertisers
-from .chances import quantiles
-from .conversions import Conversions
+from .chances import Chances
+from .delivery import Delivery
 from .drawn import HOURS, DrawnTraffic
-from .prediction import Chances
+from .facts import AdFacts
+from .quantiles import quantiles
 from .traffic import DAY, Requests, Traffic
 
-_COUNTS = (
-    "wins",
-    "impressions",
-    "clicks",
-    "conversions",
-    "reported",
-    "expected_conversions",
-    "predicted_value",
-)
-_WINS, _IMPRESSIONS, _CLICKS, _CONVERSIONS, _REPORTED, _EXPECTED, _PREDICTED = range(len(_COUNTS))
 _REQUESTS_A_STATEMENT, _REQUESTS_A_ROW = 400, 8
 _FIRST_FIT, _MOST_BETWEEN_FITS = 1_000, 50_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class AdFacts(SlotFacts):
-    """What is public in an `AdMarket`. Its `clicks` are the slots' exposures.
-
-    Attributes:
-        names: Each advertiser's.
-        forecast: The expected requests in each equal part of a day.
-        feature_names: What each of `item.features` is.
-        conversion_delay: The seconds from an impression to its conversion: a distribution, or None.
-        conversion_value: A bidder's own value for a conversion. A mechanism is told NaN.
-    """
-
-    names: tuple[str, ...]
-    forecast: tuple[float, ...]
-    feature_names: tuple[str, ...] = ()
-    conversion_delay: Any = None
-    conversion_value: float = math.nan
 
 
 @dataclass
@@ -105,6 +73,9 @@ class AdMarket(Market):
     transient = ("_kinds", "_times", "_features", "_starts", "_bidders", "_prices")
 
     def __post_init__(self) -> None:
+        self._read()
+
+    def _read(self) -> Requests:
         self.advertisers = read_advertisers(self.advertisers)
         if not isinstance(self.traffic, Traffic):
             raise InputError(
@@ -134,7 +105,7 @@ class AdMarket(Market):
                     "expected conversions come at once: give expected or conversion_delay, not both"
                 )
         self.adjust()
-        self.traffic.requests(self.advertisers)
+        return self.traffic.requests(self.advertisers)
 
     def adjust(self) -> None:
         self.lift = check_number("lift", self.lift, low=0)
@@ -154,7 +125,7 @@ class AdMarket(Market):
             raise InputError(f"the traffic has only {self.traffic.rounds:,} requests, not {stop:,}")
         if predicted and self.learned:
             raise InputError("learned predictions depend on the run: read them from its table of bids")
-        chances, time = self._new_chances(self.traffic.requests(self.advertisers)), 0.0
+        chances, time = self._new_chances(self._read()), 0.0
         values, block = (
             np.zeros((len(self.advertisers), stop - first)),
             Block.holding(0, check_count("seed", seed)),
@@ -173,7 +144,7 @@ class AdMarket(Market):
         return list(self.advertisers.advertiser)
 
     def start(self, bidders: int) -> AdFacts:
-        requests, advertisers = self.traffic.requests(self.advertisers), len(self.advertisers)
+        requests, advertisers = self._read(), len(self.advertisers)
         self._features, self._starts, self._bidders = requests.features, requests.starts, requests.bidders
         self._priced = Constant(requests.prices is not None)
         self._prices = np.zeros(0) if requests.prices is None else requests.prices
@@ -183,23 +154,14 @@ class AdMarket(Market):
                 f"{seated.max():,} advertisers target one request: the most is {MOST_PARTICIPANTS:,}"
             )
         self._crowd, self._by_click = Constant(seated.min() < advertisers), Constant(self.per == "click")
-        self._expects, self._learns = Constant(self.expected), Constant(self.learned)
-        self._chances, self._worth = (
-            self._new_chances(requests),
-            self.advertisers["value"].to_numpy(float, copy=True),
-        )
-        self._delays = quantiles(
-            "conversion_delay", 0 if self.conversion_delay is None else self.conversion_delay
-        )
-        self._conversions, self._outcomes, self._lateness = Conversions(advertisers), Random(), Random()
-        self._counts, self._seen = np.zeros((advertisers, len(_COUNTS))), np.zeros(advertisers)
-        self._supply, self._top, self._settled, self._now = sum(self.slots), self.slots[0], 0, 0.0
+        self._chances, self._worth = self._new_chances(requests), np.array(self.advertisers["value"], float)
+        self._supply = sum(self.slots)
         self._first, self._first_time, self._next_time = -1, 0.0, 0.0
         if self.learned:
             self.next_update = _FIRST_FIT
         forecast = self.traffic.forecast()
         is_busy = forecast.sum() / HOURS >= max(_REQUESTS_A_STATEMENT, _REQUESTS_A_ROW * advertisers)
-        return AdFacts(
+        facts = AdFacts(
             bidders=advertisers,
             kind="item" if self.slots == (1.0,) and not self._by_click else "slots",
             clicks=self.slots,
@@ -214,6 +176,8 @@ class AdMarket(Market):
             forecast=tuple(forecast.tolist()),
             conversion_delay=self.conversion_delay,
         )
+        self._delivery = Delivery(facts, self._chances, self._worth, self.expected)
+        return facts
 
     def facts_for(self, facts: Facts, bidder: int) -> Facts:
         own = copy.copy(facts)
@@ -226,8 +190,7 @@ class AdMarket(Market):
         self._times, self._kinds = self.traffic.draw(block, self._first_time)
         self._next_time = float(self._times[-1])
         self._chances.reseed(block.seed)
-        self._outcomes.key = Random.named(block.seed, "outcomes").key
-        self._lateness.key = Random.named(block.seed, "lateness").key
+        self._delivery.reseed(block.seed)
 
     def times(self, block: Block) -> Floats:
         return self._times
@@ -267,57 +230,17 @@ class AdMarket(Market):
             values.rival = self._prices[kind]
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
-        self._settled, self._now = self._settled + 1, item.time
-        for seat in range(item.seats):
-            if self._crowd:
-                self._seen[item.bidders[seat]] += 1.0
-            if outcome.allocation[seat] > 0.0:
-                self._show(item, seat, float(outcome.allocation[seat]), values)
-        self._conversions.move_to(item.time)
-        for seat in range(item.seats if self._conversions.untold else 0):
-            bidder = item.bidders[seat]
-            count = self._conversions.tell(bidder)
-            self._counts[bidder, _REPORTED] += count
-            if not self._expects:
-                values.worth[seat] = count * self._worth[bidder]
+        self._delivery.settle(item, self._starts[item.state], self.lift, values, outcome)
 
     def statement(self) -> dict[str, Floats]:
-        counts = dict(zip(_COUNTS, self._counts.T.copy(), strict=True))
-        seen = self._seen + (0 if self._crowd else self._settled)
-        return {"requests": seen, **counts, "value": counts["expected_conversions"] * self._worth}
+        return self._delivery.statement()
 
     def learn(self) -> Update:
         self.next_update += min(self.next_update // 4, _MOST_BETWEEN_FITS)
-        return Update(*self._chances.learner.fit(self._now))
+        return Update(*self._chances.learner.fit(self._delivery.now))
 
     def install(self, policy: Floats) -> None:
         self._chances.learner.weights = policy
-
-    def _show(self, item: Item, seat: int, allocation: float, values: Values) -> None:
-        """Count an impression, and draw its click and its conversion."""
-        bidder, round, exposure = int(item.bidders[seat]), item.own_round, allocation
-        if self._by_click:
-            if allocation > item.qualities[seat] * self._top * (1 + 1e-9):
-                raise AgentError("the mechanism gave an advertiser more clicks than its quality allows")
-            exposure = allocation / item.qualities[seat]
-        pair, counts = self._starts[item.state] + seat, self._counts[bidder]
-        chance = self._chances.true(pair, bidder, round, self.lift)
-        draw = self._outcomes.at(bidder, round)
-        clicked, converted = draw < exposure * self._chances.click(pair, chance), draw < exposure * chance
-        counts[_WINS] += 1.0
-        counts[_IMPRESSIONS] += exposure
-        counts[_CLICKS] += 1.0 if clicked else 0.0
-        counts[_EXPECTED] += exposure * chance
-        counts[_PREDICTED] += allocation * values.value[seat]
-        if self._expects:
-            values.worth[seat] = exposure * chance * self._worth[bidder]
-        if converted or self._learns:
-            time = item.time + self._delays[int(self._lateness.at(bidder, round) * len(self._delays))]
-            if converted:
-                counts[_CONVERSIONS] += 1.0
-                self._conversions.add(time, bidder)
-            if self._learns:
-                self._chances.learner.note(item.state, bidder, exposure, time, clicked, converted)
 
     def _new_chances(self, requests: Requests) -> Chances:
         bias = np.resize(self.advertisers.get("bias", 1.0), len(self.advertisers)).astype(float)

@@ -88,7 +88,7 @@ def read_traffic(
     |---|---|
     | `time` | A date and time, or the seconds from the first midnight |
     | `tick` | In place of that, a part of the day, counted from 0. Its requests are spread evenly over it |
-    | `price` | The best bid from outside the scenario, which no bidder sees before it bids |
+    | `price` | The best bid from outside, in the unit of a bid. No bidder sees it before it bids |
 
     With neither `time` nor `tick`, the requests are spread evenly over one day.
 
