@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gavelsim.markets.ads.chances import quantiles
+from gavelsim.markets.ads.quantiles import quantiles
 
 _EVIDENCE = 2.5
 """Predictions stand until the realised worth is this many standard errors from them."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gavelsim.markets.ads import AdFacts, AdMarket, DrawnTraffic
-from gavelsim.markets.ads.chances import QUANTILES, factors
+from gavelsim.markets.ads.quantiles import QUANTILES, factors
 from gavelsim.simulator import Bids, Facts, Floats, InputError, Item, Random, Update
 
 from .scaled import ABSENT, ScaledEstimate

@@ -1,6 +1,5 @@
 """The table of advertisers."""
 
-import difflib
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from gavelsim.simulator import InputError
 
-from ..files.headers import loosely
 from ..files.table import Table
 from ..files.text import quoted
 
@@ -58,12 +56,13 @@ def read_advertisers(table: Any, **settings: Any) -> "pd.DataFrame":
     frame = pd.DataFrame({"advertiser": rows.texts(named).to_pylist()})
     for row in np.flatnonzero(frame.advertiser.duplicated())[:1]:
         raise InputError(f"{rows.at(row)}: the advertiser {quoted(frame.advertiser[row])} is listed twice")
+    rows.refuse_totals(named)
     if category := rows.find("category"):
         frame["category"] = rows.texts(category, required=False).to_pylist()
     for column, (spellings, high, blank) in _COLUMNS.items():
         if found := rows.find(*spellings):
             frame[column] = pd.Series(rows.numbers(found, 0, high, required=blank is None)).fillna(blank or 0)
-    _refuse_near_misses(rows, [name for name in (*_COLUMNS, "category") if name not in frame])
+    rows.refuse_misspellings(name for name in (*_COLUMNS, "category") if name not in frame)
     for column in {"cpa", "target_roas"}.intersection(frame):
         for row in np.flatnonzero(frame[column] == 0)[:1]:
             raise InputError(f"{rows.at(row)}: {column} is 0: leave the cell empty for no target")
@@ -73,19 +72,3 @@ def read_advertisers(table: Any, **settings: Any) -> "pd.DataFrame":
     for row in np.flatnonzero(frame["value"].isna())[:1]:
         raise InputError(f"{rows.at(row)}: give a conversion's value, or a cpa to stand for it")
     return frame
-
-
-def _refuse_near_misses(rows: Table, absent: list[str]) -> None:
-    """A mistyped "budget" would otherwise lift every limit."""
-    known = {loosely(each) for spellings, *_ in _COLUMNS.values() for each in (*spellings, *NAME)}
-    for name in rows.names:
-        spelled = loosely(name)
-        for column in () if spelled in known else absent:
-            if (
-                difflib.get_close_matches(spelled, [loosely(column)], cutoff=0.8)
-                or loosely(column) in spelled
-            ):
-                raise InputError(
-                    f"{rows.name} has a column {quoted(name)}, and none named {quoted(column)}: "
-                    "rename it if that is what it is, and otherwise leave it out"
-                )

@@ -15,6 +15,7 @@ from gavelsim.simulator import (
     Item,
     Market,
     Outcome,
+    Trade,
     Update,
     Values,
     check_count,
@@ -147,6 +148,7 @@ class AdMarket(Market):
         requests, advertisers = self._read(), len(self.advertisers)
         self._features, self._starts, self._bidders = requests.features, requests.starts, requests.bidders
         self._priced = Constant(requests.prices is not None)
+        self.tagged = (*type(self).tagged, "rival") if self._priced else type(self).tagged
         self._prices = np.zeros(0) if requests.prices is None else requests.prices
         seated = np.diff(requests.starts)
         if seated.max() > MOST_PARTICIPANTS:
@@ -164,6 +166,7 @@ class AdMarket(Market):
         facts = AdFacts(
             bidders=advertisers,
             kind="item" if self.slots == (1.0,) and not self._by_click else "slots",
+            own_trade=Trade("clicks in ranked slots") if self._by_click else None,
             clicks=self.slots,
             qualities=bool(self._by_click),
             crowd=max(int(seated.max()), 1) if self._crowd else 0,
@@ -230,6 +233,8 @@ class AdMarket(Market):
             values.rival = self._prices[kind]
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
+        if self._priced:
+            item.tags.rival = values.rival
         self._delivery.settle(item, self._starts[item.state], self.lift, values, outcome)
 
     def statement(self) -> dict[str, Floats]:

@@ -117,7 +117,12 @@ def read_traffic(
     stamps = _stamps(rows, clock, is_tick)
     if named := rows.find(NAME[0]) or rows.find(*NAME[2:]):
         firsts, requests, names, bidders, click, conversion = _long(rows, named)
-        by_request = {clock: stamps, price: prices, **dict(zip(feature_names, encoded.T, strict=True))}
+        rows.refuse_misspellings(
+            name
+            for name, *others in (CLICK, CONVERSION, ("price",), ("time", "timestamp", "tick"))
+            if not rows.find(name, *others)
+        )
+        by_request = [(clock, stamps), (price, prices), *zip(feature_names, encoded.T, strict=True)]
         _check_constant(rows, by_request, firsts[requests])
     else:
         names = [name for name in rows.names if name not in (clock, price, rows.find(*_REQUEST), *columns)]
@@ -134,10 +139,10 @@ def read_traffic(
     return RecordedTraffic(rows.name, names, times, found_requests, bool(repeat))
 
 
-def _check_constant(rows: Table, columns: dict[Any, Any], firsts: Ints) -> None:
+def _check_constant(rows: Table, columns: list[tuple[str | None, Any]], firsts: Ints) -> None:
     """Refuse a column that differs within a request, given the first row of each row's request."""
-    for name in filter(None, columns):
-        for row in np.flatnonzero(columns[name] != columns[name][firsts])[:1]:
+    for name, column in columns:
+        for row in np.flatnonzero(column != column[firsts])[:1] if name else ():
             raise InputError(f"{rows.at(row)}: {quoted(name)} differs from an earlier row of that request")
 
 
@@ -152,7 +157,7 @@ def _stamps(rows: Table, column: str | None, is_tick: bool) -> Floats:
                 f"{rows.at(row)}: {quoted(column)} is {stamps[row]:g}, and must be a whole number"
             )
         return stamps
-    stamps = rows.times(column)[0]
+    stamps = rows.seconds(column)
     return stamps - stamps.min() // DAY * DAY
 
 

@@ -22,7 +22,7 @@ _MEAN = "average|mean|avg"
 _STATISTIC = f"{_MEAN}|median|count|maximum|minimum"
 _WORD = f"{_SUM}|{_STATISTIC}"
 _OF_WHAT = rf"amounts?|bids?|values?|prices?|costs?|revenue|sum|rows|records|lots|in|général|(?-i:{CURRENCY})"
-_LABEL = (
+TOTAL_LABEL = (
     rf"(?i)^\W*((grand|overall|net|running|auction|lot|bid|row|record) )?({_WORD})(\W+({_OF_WHAT}))*\W*$"
     r"|^((sub-?|grand )?totals?|sum) (for|of) |^(number|no\.) of (bid|row|record|auction|lot)"
 )
@@ -96,7 +96,7 @@ class Dressing:
         bids = np.where(np.isnan(bids), 0.0, bids)
         row = int(np.argmax(bids))
         if self._bids_seen + row > 1 and close(bids[row], self._sum_of_bids + bids[:row].sum()):
-            rows.leave_out(rows.matching(_key(rows), _LABEL) & (np.arange(len(bids)) == row), "a total")
+            rows.leave_out(rows.matching(_key(rows), TOTAL_LABEL) & (np.arange(len(bids)) == row), "a total")
         self._bids_seen += len(bids)
         self._sum_of_bids += bids.sum()
 
@@ -110,7 +110,7 @@ class Dressing:
                 marks[gaps] = Mark.GAP
         for role in (*others, "bidder"):
             if _mentions(rows.cells.get(role)):
-                labels = rows.matching(role, _LABEL)
+                labels = rows.matching(role, TOTAL_LABEL)
                 mentions = labels | (rows.matching(role, _MENTION) & ~rows.matching(role, _TITLE))
                 marks[mentions] = Mark.BIDDER if role == "bidder" else Mark.MENTION
                 marks[labels & (role != "bidder")] = Mark.LABEL
@@ -122,7 +122,7 @@ class Dressing:
         labelled = rows.cells["mark"].to_numpy() > Mark.GAP
         if not labelled.any():
             return labelled
-        in_bidder = rows.matching("bidder", _LABEL)
+        in_bidder = rows.matching("bidder", TOTAL_LABEL)
         totals, nameless = in_bidder & rows.matching("bidder", _NO_NAME), in_bidder | rows.empty("bidder")
         for role in rows.layout.auction_roles:
             totals |= nameless & (rows.empty(role) | self._labels(rows, role))
@@ -136,7 +136,7 @@ class Dressing:
 
     def _labels(self, rows: Rows, role: str) -> np.ndarray:
         """Find cells such as "Grand total", and "A total" where A is another row's id."""
-        labels = rows.matching(role, _LABEL)
+        labels = rows.matching(role, TOTAL_LABEL)
         if rows.matching(role, _MENTION).any():
             cells = rows.cells[role]
             rest = pc.replace_substring_regex(cells, rf"(?i)^({_WORD}):? | ({_WORD}):?$", "")
@@ -161,7 +161,7 @@ class Dressing:
             return unlike
         repeated = flags(pc.equal(cells[1:], cells[:-1]))  # the rows of one auction
         doubtful = doubtful & ~np.append(repeated, False) & ~np.append(False, repeated)
-        sure = ~doubtful & ~rows.empty("bid") & ~rows.matching(_key(rows), _LABEL)
+        sure = ~doubtful & ~rows.empty("bid") & ~rows.matching(_key(rows), TOTAL_LABEL)
         ids = pa.concat_arrays([self._earlier_ids, cells.filter(pa.array(sure))])
         for shape in _SHAPES:
             found = doubtful & rows.matching(_key(rows), shape)

@@ -1,17 +1,21 @@
 """A whole table of any columns, from a DataFrame or a file, whose faults are named by row."""
 
+import difflib
+import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gavelsim.simulator import Floats, InputError
 
 from .cells import Numbers, as_text, flags, is_number_type
+from .dressing import TOTAL_LABEL
 from .headers import loosely
 from .layout import Layout
 from .opening import open_source
@@ -20,6 +24,7 @@ from .text import quoted
 from .times import Times
 
 _SETTINGS = ("separator", "header", "decimal", "time_format", "encoding", "sheet")
+_SERIALS, _LAST_SECOND = (36_000, 55_000), 1e10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +65,10 @@ class Table:
             raise InputError(f"{self.name} has no rows")
         rows = pa.concat_tables(batches)
         self._lines, self._cells = rows["line"].to_numpy(), dict(zip(self.names, rows.columns, strict=False))
+        self._in_seconds = layout.time_format == "seconds"
+        self._found: set[str] = set()
         self._numbers = Numbers(source, layout.decimal)
-        self._times = Times(self._numbers, layout.time_format)
+        self._times = Times(self._numbers, None if self._in_seconds else layout.time_format)
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -75,7 +82,27 @@ class Table:
         found = [name for name in self.names if loosely(name) in map(loosely, spellings)]
         if len(found) > 1:
             raise InputError(f"{self.name} has both {quoted(found[0])} and {quoted(found[1])}: keep one")
+        self._found.update(found)
         return found[0] if found else None
+
+    def refuse_misspellings(self, absent: Iterable[str]) -> None:
+        """Refuse a column that was not asked for, and that may be meant for one that is absent."""
+        for column, name in itertools.product(absent, sorted(set(self.names) - self._found)):
+            meant, spelled = loosely(column), loosely(name)
+            if meant in spelled or difflib.get_close_matches(spelled, [meant], cutoff=0.8):
+                raise InputError(
+                    f"{self.name} has a column {quoted(name)}, and none named {quoted(column)}: "
+                    "rename it if that is what it is, and otherwise leave it out"
+                )
+
+    def refuse_totals(self, name: str) -> None:
+        """Refuse a row that a column of names labels as a total."""
+        texts = self.texts(name)
+        for row in np.flatnonzero(flags(pc.match_substring_regex(texts, TOTAL_LABEL)))[:1]:
+            raise InputError(
+                f"{self.at(row)}: {quoted(texts[row].as_py())} looks like a summary of other rows. Delete "
+                "the row or, if that is a real name, add a word to it"
+            )
 
     def texts(self, name: str, required: bool = True) -> pa.Array:
         """Return a column as text, with null for an empty cell."""
@@ -91,7 +118,11 @@ class Table:
         allowed = (
             f" from {low:g} to {high:g}" if high < math.inf else f", at least {low:g}" * (low > -math.inf)
         )
-        self._refuse(name, unread | (numbers < low) | (numbers > high), f"a finite number{allowed}")
+        self._refuse(
+            name,
+            unread | (numbers < low) | (numbers > high),
+            f"a finite number{allowed}" + ", or empty" * (not required),
+        )
         if required:
             self._refuse(name, np.isnan(numbers), f"a finite number{allowed}")
         return numbers
@@ -102,12 +133,25 @@ class Table:
         numbers, unread = self._numbers.read(cells if is_number_type(cells) else as_text(cells), self._lines)
         return bool(np.isfinite(numbers).sum() > unread.sum())
 
-    def times(self, name: str) -> tuple[Floats, bool]:
-        """Return a column of numbers, or of dates as seconds from 1970, and whether they are dates."""
+    def seconds(self, name: str) -> Floats:
+        """Return a column of seconds, or of dates as seconds from 1970."""
         cells = self._cells[name].combine_chunks()
-        times, unread = self._times.read(as_text(cells) if cells.type == pa.string() else cells, self._lines)
+        is_text = "string" in str(cells.type)
+        times, unread = self._times.read(as_text(cells) if is_text else cells, self._lines)
         self._refuse(name, unread | np.isnan(times), "a number of seconds or a date")
-        return times, bool(self._times.dated)
+        if not self._times.dated and not self._in_seconds:
+            is_serial = _SERIALS[0] < times.min() and times.max() < min(_SERIALS[1], times.min() + 400)
+            if is_serial or times.max() > _LAST_SECOND:
+                other = (
+                    'days from a spreadsheet (time_format="excel")'
+                    if is_serial
+                    else "a finer unit (divide it)"
+                )
+                raise InputError(
+                    f"{self.at(0)}: {quoted(name)} is {times[0]:.15g}, which may be seconds "
+                    f'(time_format="seconds") or {other}'
+                )
+        return times
 
     def _refuse(self, name: str, rows: np.ndarray, needed: str) -> None:
         for row in np.flatnonzero(rows)[:1]:

@@ -68,6 +68,8 @@ class Agents:
             _seed(bidder, seed, "bidder", index)
             bidder.start(self.sellers[0].market.facts_for(facts, index), index)
         all_levels = self._all_levels()
+        for seller in self.sellers:
+            seller.mechanism.check_bidders(all_levels)
         for cls in {type(each): None for each in all_levels}:
             if cls.check_together.__func__ is not Bidder.check_together.__func__:  # type: ignore[attr-defined]
                 cls.check_together([each for each in all_levels if isinstance(each, cls)])

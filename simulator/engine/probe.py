@@ -64,15 +64,6 @@ def _tags(agents: Sequence[object]) -> list[str]:
     return names
 
 
-def _add_column(columns: list[str], owner: str, path: str, prefix: str = "") -> int:
-    """Name a column after its attribute, with the owner in front if that name is taken. Return its place."""
-    name = prefix + path.rpartition(".")[2]
-    while name.lower() in TAKEN_NAMES or name.lower() in map(str.lower, columns):
-        name, path = f"{prefix}{owner}_{path}".replace(".", "_"), f"{owner}_{path}"
-    columns.append(name)
-    return len(columns) - 1
-
-
 class Probes:
     """The columns that a run's agents ask for, and the objects that fill them in.
 
@@ -86,6 +77,7 @@ class Probes:
 
     def __init__(self, agents: Agents, keeps_rounds: bool) -> None:
         self._agents, self._keeps_rounds = agents, keeps_rounds
+        self._taken = TAKEN_NAMES | ({"quality"} if agents.facts[0].qualities else set())
         self.logged: list[str] = []
         self.by_seat: list[str] = []
         self._state: list[dict[int, tuple[str, int, str]]] = []
@@ -94,14 +86,22 @@ class Probes:
             self._add_seller(seller, re.sub(r"\W", "_", name) + "_" if len(agents.sellers) > 1 else "")
         self.by_round = list(self.logged)
         self.tags = _tags([each for seller in agents.sellers for each in (seller.market, seller.mechanism)])
-        self._tag_places = [_add_column(self.by_round, "tag", name) for name in self.tags]
+        self._tag_places = [self._add_column(self.by_round, "tag", name) for name in self.tags]
         self.seat_tags = _tags([bidder for bidder in agents.bidders if bidder.tagged])
-        self._seat_tag_places = [_add_column(self.by_seat, "tag", name) for name in self.seat_tags]
+        self._seat_tag_places = [self._add_column(self.by_seat, "tag", name) for name in self.seat_tags]
         self._paths = [_logged(type(each).__name__, each) if each.logged else () for each in agents.bidders]
         ends = dict.fromkeys(path.rpartition(".")[2] for each in dict.fromkeys(self._paths) for path in each)
-        self._places = {name: _add_column(self.by_seat, "bidder", name) for name in ends}
+        self._places = {name: self._add_column(self.by_seat, "bidder", name) for name in ends}
         self.reads_bidders = keeps_rounds and bool(ends)
         self.readers = self.readers_of(agents.bidders)
+
+    def _add_column(self, columns: list[str], owner: str, path: str, prefix: str = "") -> int:
+        """Name a column after its attribute, with the owner in front if that name is taken. Return its place."""
+        name = prefix + path.rpartition(".")[2]
+        while name.lower() in self._taken or name.lower() in map(str.lower, columns):
+            name, path = f"{prefix}{owner}_{path}".replace(".", "_"), f"{owner}_{path}"
+        columns.append(name)
+        return len(columns) - 1
 
     def _add_seller(self, seller: Any, prefix: str) -> None:
         self._state.append({})
@@ -109,13 +109,13 @@ class Probes:
         for owner in ("market", "mechanism"):
             agent = getattr(seller, owner)
             for at, path in enumerate(_logged(owner, agent)):
-                self._state[-1][_add_column(self.logged, owner, path, prefix)] = owner, at, path
+                self._state[-1][self._add_column(self.logged, owner, path, prefix)] = owner, at, path
             for at, path in enumerate(declared(agent, "logged_by_bidder")):
                 if np.shape(_read(owner, agent, path)) != (self._agents.population,):
                     raise InputError(
                         f"{owner}.{path} is logged by bidder, so it must be an array with an entry for each"
                     )
-                self._by_bidder[-1][_add_column(self.by_seat, owner, path, prefix)] = owner, at, path
+                self._by_bidder[-1][self._add_column(self.by_seat, owner, path, prefix)] = owner, at, path
 
     def _note(self, place: int) -> str:
         return f"sale.notes[seat * {len(self.by_seat)} + {place}]"

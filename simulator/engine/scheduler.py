@@ -206,7 +206,9 @@ class Scheduler:
         processes, first = self.processes, self.processes.opened
         if self.shortcut.is_open and not processes.pending:
             stop = first + 1 if self.until or self.learning.ready else min(target, self.horizon)
-            processes.opened = self.shortcut.run(first, stop, min(self.env.peek(), self.statements.due, pause))
+            processes.opened = self.shortcut.run(
+                first, stop, min(self.env.peek(), self.statements.due, pause)
+            )
         if processes.opened == first:
             self._open_on_messages(venue)
             processes.sellers[venue.number]._announced(first)

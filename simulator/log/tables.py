@@ -129,6 +129,7 @@ class Layout:
         """Return about how much of the disk a round in full takes."""
         seats = min(2, self.seats) if self.crowd else self.seats
         floats_a_bid = 2.5 + self.settles + 3 * self.delayed + len(self.by_seat) + 1.5 * self.facts.steps
+        floats_a_bid += self.facts.qualities
         return int(8 * (3 + len(self.by_round) + self.facts.features + seats * floats_a_bid))
 
     def _column(self, name: str, values: NDArray[Any]) -> pa.Array:

@@ -213,6 +213,9 @@ class Mechanism(Agent):
     def start(self, facts: Facts) -> None:
         """Get ready for a market, or raise `InputError` if it doesn't fit."""
 
+    def check_bidders(self, bidders: Sequence["Bidder"]) -> None:
+        """Raise `InputError` if the run's bidders, once started and with all that they wrap, do not fit."""
+
     def plan(self, model: Any, tables: list[Floats]) -> dict[str, Any]:
         """Take the market's model and each bidder's table. Return what to log.
 

@@ -79,6 +79,11 @@ def test_dates_count_from_the_first_midnight():
         assert rounds.revenue.tolist() == pytest.approx([0.1, 0.2, 0.3])
 
 
+@pytest.mark.parametrize(("time_format", "time"), [("excel", DAY / 4), ("seconds", 46_096.25)])
+def test_a_time_that_could_be_either_is_read_as_the_user_says(time_format, time):
+    assert read_traffic({"time": [46_096.25], "acme": 0.1}, time_format=time_format).times.tolist() == [time]
+
+
 def test_features_reach_the_item_and_a_rivals_price_does_not():
     class Peeking(Bidder):
         def bid(self, item, value):
@@ -88,6 +93,7 @@ def test_features_reach_the_item_and_a_rivals_price_does_not():
     market = AdMarket(TWO, read_traffic(table, features=["site", "size"]))
     rounds = assert_engines_agree(Scenario(market, SecondPrice(), [Peeking()] * 2), 3).table("rounds")
     assert rounds.revenue.tolist() == pytest.approx([4, 0, 1])
+    assert rounds.rival[:2].tolist() == [4, 3]
     assert np.stack(rounds.features).tolist() == [[0, 1, -1.5], [1, 0, 2], [0, 1, 3]]
 
 
@@ -117,6 +123,7 @@ def test_advertisers_are_read_as_people_type_them(tmp_path):
         ({"budget": ["5", "lots"]}, 'row 2: "budget" is "lots"'),
         ({"advertiser": ["a", "a"]}, 'row 2: the advertiser "a" is listed twice'),
         ({"advertiser": ["a", None]}, 'row 2: "advertiser" is empty'),
+        ({"advertiser": ["a", "Total"]}, 'row 2: "Total" looks like a summary'),
         ({"cpa": [0, 1]}, "row 1: cpa is 0"),
         ({"value": [1, None]}, "row 2: give a conversion's value"),
         ({"budgte": [1, 2]}, 'a column "budgte", and none named "budget"'),
@@ -146,6 +153,9 @@ def test_a_bad_row_of_advertisers_is_named(columns, cause):
             'row 5: the advertiser "acme" is in that request twice',
         ),
         ({"advertiser": ["acme"], "click": [0.1]}, 'no column "request"'),
+        ({"request": [1], "advertiser": "acme", "click": 0.1, "convresion": 0.1}, 'none named "conversion"'),
+        ({"time": [46_096.4], "acme": 0.1}, "or days from a spreadsheet"),
+        ({"time": [1.77e12], "acme": 0.1}, "or a finer unit"),
         ({"acme": [], "bolt": []}, "has no rows"),
     ],
 )
