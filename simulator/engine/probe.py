@@ -96,7 +96,7 @@ class Probes:
         self.readers = self.readers_of(agents.bidders)
 
     def _add_column(self, columns: list[str], owner: str, path: str, prefix: str = "") -> int:
-        """Name a column after its attribute, with the owner in front if that name is taken. Return its place."""
+        """Name a column after its attribute, with the owner in front if that is taken. Return its place."""
         name = prefix + path.rpartition(".")[2]
         while name.lower() in self._taken or name.lower() in map(str.lower, columns):
             name, path = f"{prefix}{owner}_{path}".replace(".", "_"), f"{owner}_{path}"
