@@ -155,7 +155,9 @@ class Job:
         }
         utilities = table["utilities"].to_numpy()[rows]
         if utilities[0] is not None:
-            series |= _utilities(np.stack(utilities).T)
+            own = _utilities(np.stack(utilities).T)
+            # One advertiser's rare conversions would pass for a heavy tail, and withhold others' intervals.
+            series |= {"utility": own["utility"]} if run.manifest.get("day") else own
         return series | {name: table[each].to_numpy(float)[rows] for name, each in self._logged(run).items()}
 
     def _logged(self, run: "Run") -> dict[str, str]:
