@@ -54,7 +54,7 @@ class Autobidder(Spender):
 
     adjustable: ClassVar[tuple[str, ...]] = ("budget", "target_roas", "target_cpa")
 
-    PLANS, HEAD = 1000.0, 8.0
+    PLANS, HEAD = 250.0, 8.0
 
     def __post_init__(self) -> None:
         self.budget = _optional("budget", self.budget, math.inf)
@@ -112,14 +112,13 @@ class Autobidder(Spender):
 
     def bid(self, item: Item, value: float) -> float:
         self._countdown -= 1
+        bid = self.multiplier * value
+        if self._countdown > 0 and bid * item.quality < self._plain_below and self.moment(item) < self._ends:
+            return bid
         if self._countdown <= 0 or self.moment(item) >= self._ends:
             self._plan(item, value)
-        bid, most_won = self.multiplier * value, self._top_slot * item.quality
-        if self._shades:
-            bid = self._shading.shade(item, value, bid)
-        if self._waits or bid * most_won >= self.budget - self.spent:
-            return self._afford(item, bid, most_won)
-        return bid
+        bid = self.multiplier * value
+        return self._afford(item, self._shading.shade(item, value, bid) if self._shades else bid)
 
     def observe(self, item: Item, result: Result) -> None:
         if self._waits:
@@ -131,8 +130,8 @@ class Autobidder(Spender):
         """Return for how many requests a multiplier stands, unless results take longer to come."""
         return min(self._outlook.seen / 16.0, max(self._outlook.in_a_period / self.PLANS, 4.0))
 
-    def _afford(self, item: Item, bid: float, most_won: float) -> float:
-        self._latest = max(self._latest, self.moment(item))
+    def _afford(self, item: Item, bid: float) -> float:
+        self._latest, most_won = max(self._latest, self.moment(item)), self._top_slot * item.quality
         if self.budget == math.inf:
             return bid
         available, stake, usual = self.available(item), bid * most_won, self.multiplier * self._usual_value
@@ -168,6 +167,7 @@ class Autobidder(Spender):
             self._shades = self._shades or (result.feedback > 0.0 and self._shading.pays_bid(result))
             if self._shades:
                 self._shading.learn(item, result)
+        self._set_plain_below()
 
     def _plan(self, item: Item, value: float) -> None:
         moment, outlook = self.moment(item), self._outlook
@@ -210,6 +210,12 @@ class Autobidder(Spender):
         factor, target, has_budget = self._correction.factor, self._target(), self.budget < math.inf
         most = factor if self._wants_utility or not (has_budget or target > 0.0) else math.inf
         self.multiplier = self._limits.multiplier(most, has_budget, target / factor)
+        self._set_plain_below()
+
+    def _set_plain_below(self) -> None:
+        """Lower bids need neither shading nor a look at the purse."""
+        is_plain = not (self._waits or self._shades)
+        self._plain_below = (self.budget - self.spent) / self._top_slot if is_plain else -math.inf
 
     def _target(self) -> float:
         if self.target_cpa == math.inf:

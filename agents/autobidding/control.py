@@ -27,7 +27,7 @@ class Control:
 class DualDescent(Control):
     """Mirror descent on the log of a limit's shadow price, with AdaGrad's step, which needs no scale."""
 
-    STEP, CALM = 0.5, 4.0
+    STEP, CALM = 0.7, 4.0
 
     def __init__(self) -> None:
         self.level = self._squares = 0.0

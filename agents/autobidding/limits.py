@@ -18,12 +18,13 @@ class Limits:
         wanted: What has been paid since then. While the purse holds bids back, it is what was planned.
     """
 
-    SLACK, EARLY, STAKED = 0.25, 2.0, 2.0
+    SLACK, EARLY, STAKED, MEAN = 0.25, 3.0, 2.0, 0.5
 
     def __init__(self, by_budget: Control, by_target: Control, multiplier: float) -> None:
         self._by_budget, self._by_target = by_budget, by_target
         by_budget.level = by_target.level = math.log(multiplier)
-        self._before_starving, self._overpays = math.inf, False
+        self._levels = self._free_share = self._dry_share = 0.0
+        self._overpays = False
         self._recent_paid = self._recent_squares = self._recent_results = 0.0
         self._recent_wins = self._recent_bids = self._usual_bid = 0.0
         self.clear()
@@ -35,9 +36,15 @@ class Limits:
         )
 
     def renew(self) -> None:
-        """Begin a period. The high bids that emptied a tied-up purse do not suit a full one."""
-        self._by_budget.level = min(self._by_budget.level, self._before_starving)
-        self._before_starving = math.inf
+        """Begin a period."""
+        by_budget = self._by_budget
+        if self._dry_share > 0.5:
+            # An empty purse teaches nothing, so a budget that went early would take many periods to mend.
+            by_budget.level += math.log(2.0 * max(1.0 - self._dry_share, 0.01))
+        elif self._free_share > 0.0:
+            # The bids that empty a purse do not suit a full one.
+            by_budget.level += self.MEAN * (self._levels / self._free_share - by_budget.level)
+        self._levels = self._free_share = self._dry_share = 0.0
 
     def add(self, result: Result, gained: float, won: float) -> None:
         """Note a result, the predicted value that it gained, and the share of the best slot that it won."""
@@ -66,8 +73,11 @@ class Limits:
         allowed *= self.results / outlook.requests
         is_cramped = self.starved > 0.0 or left < 4.0 * payment
         self.wanted = budget * outlook.share if is_cramped else self._paid
-        if self.starved > 0.0:
-            self._before_starving = min(self._before_starving, self._by_budget.level)
+        if left < 0.05 * budget:
+            self._dry_share += outlook.share
+        if not is_cramped:
+            self._levels += outlook.share * self._by_budget.level
+            self._free_share += outlook.share
         # Higher bids would buy nothing more, or would only tie up more money.
         if self._wins_at_least(0.5 if self.starved > 0.0 else 0.99) or self._usual_bid > budget:
             allowed = min(allowed, self._paid)
