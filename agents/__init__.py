@@ -4,6 +4,7 @@ from .adaptive import EXP3, Budgeted, ClickRateBidder, Entrant, Hedge, Pacing, Q
 from .autobidding import Autobidder, PIDBidder, autobidders
 from .bank import BankAccount, DrawnBankAccount, HybridBankAccount, RentAccount
 from .basic import FirstPrice, LearnedReserve, PersonalReserves, PostedPrice, SecondPrice, Shading, Truthful
+from .basic.all_pay import AllPay
 from .formats import (
     GSP,
     AscendingClock,
@@ -67,6 +68,7 @@ from .vcg import (
 )
 
 __all__ = [
+    "AllPay",
     "AscendingClock",
     "Autobidder",
     "BankAccount",
