@@ -5,6 +5,7 @@ from .autobidding import Autobidder, PIDBidder, autobidders
 from .bank import BankAccount, DrawnBankAccount, HybridBankAccount, RentAccount
 from .basic import FirstPrice, LearnedReserve, PersonalReserves, PostedPrice, SecondPrice, Shading, Truthful
 from .basic.all_pay import AllPay
+from .basic.risk import RiskAverse
 from .formats import (
     GSP,
     AscendingClock,
@@ -123,6 +124,7 @@ __all__ = [
     "ReversePayAsBid",
     "ReverseSecondPrice",
     "ReverseUniformPrice",
+    "RiskAverse",
     "SecondPrice",
     "Shading",
     "ShareOfBound",
