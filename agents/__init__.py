@@ -6,6 +6,7 @@ from .bank import BankAccount, DrawnBankAccount, HybridBankAccount, RentAccount
 from .basic import FirstPrice, LearnedReserve, PersonalReserves, PostedPrice, SecondPrice, Shading, Truthful
 from .basic.all_pay import AllPay
 from .basic.risk import RiskAverse
+from .basic.tabulated import Tabulated
 from .formats import (
     GSP,
     AscendingClock,
@@ -130,6 +131,7 @@ __all__ = [
     "ShareOfBound",
     "StandingPrice",
     "StructuredSolution",
+    "Tabulated",
     "Truthful",
     "UniformPrice",
     "VCGSolution",
