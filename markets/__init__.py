@@ -25,13 +25,15 @@ from .permits import PermitMarket
 from .private import PrivateValues
 from .stages import Stages
 from .units import PositionValues, SlotFacts, UnitValues
-from .values import CorrelatedValues, Fixed, PrivateCosts
+from .values import AffiliatedValues, CommonValues, CorrelatedValues, Fixed, PrivateCosts
 
 __all__ = [
     "AdFacts",
     "AdMarket",
+    "AffiliatedValues",
     "BidLog",
     "ClickValues",
+    "CommonValues",
     "ContextualFacts",
     "ContextualValues",
     "CorrelatedValues",
