@@ -100,6 +100,27 @@ class ByArm(Agent):
         self._latest[0] = member = self._owners[arm]
         return member
 
+    def joint_statement(self) -> dict[str, Any]:
+        """Add up the members' totals. Give any other figure by arm, and the known levels' means too."""
+        statements: list[Mapping[str, Any]] = [member.statement() for member in self.members]
+        if len(statements) == 1:
+            return dict(statements[0])
+        shares, joint = np.bincount(self.owners, self.design.shares).tolist(), {}
+        for name in {name: None for each in statements for name in each}:
+            stated = {at: each[name] for at, each in enumerate(statements) if name in each}
+            if name in _TOTALS:
+                joint[name] = sum(stated.values())
+                continue
+            if name in _LEVELS:
+                weight = sum(shares[at] for at in stated)
+                joint[name] = sum(shares[at] / weight * each for at, each in stated.items())
+            joint |= {f"{self.label(at)}_{name}": each for at, each in stated.items()}
+        return joint
+
+
+class LearnsByArm(ByArm):
+    """One whose members may learn, each from its own rounds."""
+
     @property
     def next_update(self) -> int:  # type: ignore[override]
         soonest = NEVER
@@ -129,20 +150,3 @@ class ByArm(Agent):
     def install(self, policy: dict[int, Any]) -> None:
         for at, each in policy.items():
             self.members[at].install(each)
-
-    def joint_statement(self) -> dict[str, Any]:
-        """Add up the members' totals. Give any other figure by arm, and the known levels' means too."""
-        statements: list[Mapping[str, Any]] = [member.statement() for member in self.members]
-        if len(statements) == 1:
-            return dict(statements[0])
-        shares, joint = np.bincount(self.owners, self.design.shares).tolist(), {}
-        for name in {name: None for each in statements for name in each}:
-            stated = {at: each[name] for at, each in enumerate(statements) if name in each}
-            if name in _TOTALS:
-                joint[name] = sum(stated.values())
-                continue
-            if name in _LEVELS:
-                weight = sum(shares[at] for at in stated)
-                joint[name] = sum(shares[at] / weight * each for at, each in stated.items())
-            joint |= {f"{self.label(at)}_{name}": each for at, each in stated.items()}
-        return joint

@@ -9,7 +9,7 @@ import numpy as np
 from gavelsim.simulator import Block, Facts, Floats, InputError, Item, Market, Outcome, Values
 from gavelsim.simulator.code.reflection import attributes_reached
 
-from .by_arm import ByArm
+from .by_arm import LearnsByArm
 from .design import Assignment
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def _with(facts: Facts, **changes: Any) -> Facts:
 
 
 @dataclass(eq=False)
-class SplitMarket(ByArm, Market):
+class SplitMarket(LearnsByArm, Market):
     """Each round is that of its arm's market. All draw from one seed, so values are those of plain runs.
 
     Its facts are the first arm's, with each arm's own as `by_arm`.

@@ -17,7 +17,7 @@ from .ads import SplitAdMarket
 from .budgets import has_budget, with_share
 from .design import MOST_ARMS, Design
 from .market import TAGS, SplitMarket
-from .traders import SplitBidder, SplitMechanism
+from .traders import LearningSplitBidder, SplitBidder, SplitMechanism
 
 _COMMON = ("arrivals", "network", "deadline", "discount", "until")
 
@@ -175,4 +175,7 @@ class _Grouping:
                 )
         if self._by_budget and not all(map(is_memoryless, members)):
             members = list(map(with_share, members, self._design.shares))
-        return SplitBidder(self._design, list(map(_own_copy, members)), owners)
+        learns = any(overrides(each, Bidder, "learn") for each in members)
+        return (LearningSplitBidder if learns else SplitBidder)(
+            self._design, list(map(_own_copy, members)), owners
+        )

@@ -17,11 +17,11 @@ from gavelsim.simulator import (
     Schedule,
 )
 
-from .by_arm import ByArm
+from .by_arm import ByArm, LearnsByArm
 
 
 @dataclass(eq=False)
-class SplitMechanism(ByArm, Mechanism):
+class SplitMechanism(LearnsByArm, Mechanism):
     """Each round is sold by its arm's mechanism, which sees no other rounds."""
 
     def __post_init__(self) -> None:
@@ -101,3 +101,7 @@ class SplitBidder(ByArm, Bidder):
 
     def statement(self) -> dict[str, float]:
         return self.joint_statement()
+
+
+class LearningSplitBidder(LearnsByArm, SplitBidder):
+    """One with a member that has a `learn`. The run asks such a bidder in every round when it next learns."""

@@ -29,6 +29,7 @@ from gavelsim.scenarios import arm_totals, load_scenario, split
 from gavelsim.scenarios.experiments.design import Assignment, Design
 from gavelsim.scenarios.gallery import multi_unit
 from gavelsim.simulator import (
+    NEVER,
     NO_BID,
     Bidder,
     Facts,
@@ -210,6 +211,29 @@ def test_each_mechanism_learns_from_its_own_rounds_with_its_own_delay():
         seen = (own["round"] < snapshot).sum()
         assert own.reserve.tolist() == [seen / 1000 * (each >= installed) for each in own["round"]]
         assert run.updates()[f"{arm}_seen"].dropna().tolist() == [seen]
+
+
+def test_each_copy_of_a_bidder_learns_from_its_own_rounds():
+    class Learns(Shading):
+        def start(self, facts, index):
+            self.seen, self.next_update = 0, 50
+
+        def observe(self, item, result):
+            self.seen += 1
+
+        def learn(self):
+            self.next_update = NEVER
+            return Update(self.seen / 100)
+
+        def install(self, policy):
+            self.factor = policy
+
+        budget = None
+
+    run = two(*[uniform_auction(bidders=[Learns(1)])] * 2, "budget", [0.7, 0.3]).run(80, seed=1)
+    arms, bids = run.table("rounds").arm, run.table("bids")
+    expected = arms[50:].map(arms[:50].value_counts() / 100)
+    assert (bids.bid / bids.value)[50:].tolist() == pytest.approx(expected.tolist())
 
 
 def test_a_bank_account_keeps_its_balances_in_its_own_arm():
