@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gavelsim.markets.ads.market import _COUNTS
+from gavelsim.markets.ads.delivery import _COUNTS
 from gavelsim.simulator import Facts, Floats, Item, Outcome, Values
 
 from .market import SplitMarket
@@ -22,10 +22,10 @@ class SplitAdMarket(SplitMarket):
         self._caused = np.zeros((len(self.owners), facts.bidders, len(_COUNTS)))
         self._before = np.zeros((facts.seats, len(_COUNTS)))
         for market, counts in zip(self.members, self._counts, strict=True):
-            market._counts = counts
+            market._delivery._counts = counts
             if self.design.by != "budget":
                 # A conversion reaches its advertiser on time, whichever arm has the traffic by then.
-                market._conversions = self.members[0]._conversions
+                market._delivery._conversions = self.members[0]._delivery._conversions
         return facts
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:

@@ -48,9 +48,6 @@ class ByArm(Agent):
     members: list[Any]
     owners: tuple[int, ...]
 
-    def __post_init__(self) -> None:
-        self.tagged = tuple({name: None for each in self.members for name in declared(each, "tagged")})
-
     def start_members(self, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Start each member as a run of its own would, and return what each `start` does.
 
@@ -62,6 +59,9 @@ class ByArm(Agent):
             object.__setattr__(member, "random", self.random)
             started.append(member.start(*given))
         self._owners, self._latest = np.array(self.owners), np.zeros(1, np.int64)
+        self.tagged = tuple(
+            {name: None for each in (self, *self.members) for name in declared(each, "tagged")}
+        )
         self._logged = self._show("logged", math.nan)
         return started
 

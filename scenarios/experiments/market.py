@@ -41,9 +41,7 @@ class SplitMarket(LearnsByArm, Market):
     tells_bidders: bool = False
     keeps_statements: bool = True
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.tagged = (*TAGS, *self.tagged)
+    tagged = TAGS
 
     def start(self, bidders: int) -> Facts:
         self._facts = self.start_members([(bidders,)] * len(self.members))

@@ -25,7 +25,6 @@ class SplitMechanism(LearnsByArm, Mechanism):
     """Each round is sold by its arm's mechanism, which sees no other rounds."""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         members, first = self.members, self.members[0]
         for at, each in enumerate(members):
             if each.bid_format is not first.bid_format:

@@ -24,7 +24,7 @@ from gavelsim.agents import (
     Truthful,
     autobidders,
 )
-from gavelsim.markets import AdMarket, DrawnTraffic, PrivateValues
+from gavelsim.markets import AdMarket, ClickValues, DrawnTraffic, PrivateValues
 from gavelsim.scenarios import arm_totals, load_scenario, split
 from gavelsim.scenarios.experiments.design import Assignment, Design
 from gavelsim.scenarios.gallery import multi_unit
@@ -297,6 +297,16 @@ def test_a_late_conversion_is_credited_to_the_arm_that_caused_it_and_arrives_on_
     totals, rounds = arm_totals(run), run.table("rounds")
     assert totals.welfare["treatment"] == 0 < totals.welfare["control"]
     assert rounds.welfare[rounds.arm == "treatment"].sum() > 0
+
+
+def test_a_tag_that_a_market_declares_as_it_starts_is_logged():
+    plain = Scenario(ClickValues(1, stats.uniform(), rival=stats.uniform()), SecondPrice(), [Truthful()])
+    assert (
+        two(plain, plain)
+        .run(20, seed=1)
+        .table("rounds")
+        .rival.equals(plain.run(20, seed=1).table("rounds").rival)
+    )
 
 
 def hard_cases():
