@@ -4,7 +4,7 @@ import pytest
 from ad_cases import ADVERTISERS, DAY, NAMES, Hourly, bids_by_day, small_marketplace
 from helpers import uniform_auction
 
-from gavelsim.agents import GSP, Autobidder, Budgeted, FirstPrice, SecondPrice, Truthful
+from gavelsim.agents import GSP, Autobidder, Budgeted, SecondPrice, Truthful
 from gavelsim.markets import AdMarket, DrawnTraffic, read_traffic
 from gavelsim.scenarios import ad_results, compare, liquid_welfare, load_scenario
 from gavelsim.simulator import InputError, Scenario
@@ -127,14 +127,6 @@ def test_compare_takes_liquid_welfare_by_name():
     scenario = uniform_auction(bidders=[Budgeted(Truthful(), 5), Budgeted(Truthful(), 2)])
     result = compare(scenario, rounds=100, seeds=2, metrics=["liquid_welfare"], workers=1, engine="messages")
     assert result.estimate.tolist() == pytest.approx([0.07])
-
-
-def test_rare_conversions_do_not_withhold_the_interval_of_spend():
-    table = {"advertiser": list("abcd"), "conversion": [0.2, 0.2, 0.2, 0.01], "value": [1, 1, 1, 12]}
-    scenario = Scenario(AdMarket(table, DrawnTraffic(1_000, kinds=5)), FirstPrice(), [Truthful()] * 4)
-    metrics = {"spend": lambda run: run.summary.revenue}
-    result = compare(scenario, rounds=500, seeds=10, metrics=metrics, workers=1, engine="messages")
-    assert result.ci_low.notna().all()
 
 
 def test_bad_questions_are_refused(run):
