@@ -15,7 +15,6 @@ from gavelsim.simulator import (
 )
 
 from .common import check_bidder, check_market, pending
-from .throttles import Throttle
 
 
 @dataclass
@@ -55,7 +54,7 @@ class Entrant(Bidder):
         self.bidder.random = Random.named(self.random.key, "strategy")
         self.bidder.start(facts, index)
         for each in self.nested_bidders():
-            if isinstance(each, Throttle) and self.exits is not None:
+            if hasattr(each, "foresee_exit") and self.exits is not None:
                 each.foresee_exit(self.exits)
         self._round = self.enters
         self._present = True

@@ -16,6 +16,11 @@ from .forecast import PARTS, Forecast, Outlook, check_forecast
 from .limits import Limits
 from .shading import Shading
 
+_PLANS = 250.0
+"""How many times a period the multiplier moves, after a start at which it moves more often."""
+
+_HEADROOM = 8.0
+
 
 @dataclass
 class Autobidder(Spender):
@@ -54,8 +59,6 @@ class Autobidder(Spender):
 
     adjustable: ClassVar[tuple[str, ...]] = ("budget", "target_roas", "target_cpa")
 
-    PLANS, HEAD = 250.0, 8.0
-
     def __post_init__(self) -> None:
         self.budget = _optional("budget", self.budget, math.inf)
         self.target_roas = _optional("target_roas", self.target_roas, 0.0)
@@ -84,7 +87,7 @@ class Autobidder(Spender):
         if facts.steps:
             raise InputError(f"{type(self).__name__} bids one number a round: for several units, use Pacing")
         self.open_purse(facts, f"{facts.day!r} seconds" if facts.day and self.period is None else self.period)
-        self._span = self._length if self._length < math.inf else float(facts.horizon or 1e5)
+        self._span = self._length if self._length < math.inf else float(max(facts.horizon, 1))
         ads = facts if isinstance(facts, AdFacts) else None
         self._conversion_value = ads.conversion_value if ads else math.nan
         self._check_cpa()
@@ -98,9 +101,14 @@ class Autobidder(Spender):
         self._limits = Limits(self.control(), self.control(), 1.0 / (self._target() or 1.0))
         self._wants_utility, self._shades, self._has_heard = self.objective == "utility", False, facts.prompt
         self._interval = self._countdown = 1
-        self._planned_at = -math.inf
+        self._planned_at, self._exit = -math.inf, math.inf
         self._gained = self._lag = self._latest = self._usual_value = 0.0
         self._set_multiplier()
+
+    def foresee_exit(self, round: int) -> None:
+        """Plan to have spent the budget before this round, if the period is counted in rounds."""
+        if not self._by_clock:
+            self._exit = min(self._exit, float(round))
 
     def statement(self) -> dict[str, float]:
         return super().statement() | {
@@ -128,7 +136,7 @@ class Autobidder(Spender):
 
     def requests_between_plans(self) -> float:
         """Return for how many requests a multiplier stands, unless results take longer to come."""
-        return min(self._outlook.seen / 16.0, max(self._outlook.in_a_period / self.PLANS, 4.0))
+        return min(self._outlook.seen / 16.0, max(self._outlook.in_a_period / _PLANS, 4.0))
 
     def _afford(self, item: Item, bid: float) -> float:
         self._latest, most_won = max(self._latest, self.moment(item)), self._top_slot * item.quality
@@ -136,7 +144,7 @@ class Autobidder(Spender):
             return bid
         available, stake, usual = self.available(item), bid * most_won, self.multiplier * self._usual_value
         # While open bids tie up the purse, what comes free goes to whole bids, and to high ones first.
-        if available < self._staked and (available - stake) * stake < self.HEAD * usual * usual:
+        if available < self._staked and (available - stake) * stake < _HEADROOM * usual * usual:
             self._limits.starved += 1.0
             return NO_BID
         if available <= 0.0:
@@ -174,7 +182,7 @@ class Autobidder(Spender):
         if moment <= self._planned_at:
             return
         if self._planned_at > -math.inf:
-            ends = self._ends if self._ends < math.inf else self._span
+            ends = min(self._ends if self._ends < math.inf else self._span, self._exit)
             outlook.note(float(self._interval - self._countdown), self._planned_at, moment, ends)
             self._learn(item, abs(value) * item.quality * self._top_slot)
         if moment >= self._ends:

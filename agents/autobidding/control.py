@@ -2,6 +2,12 @@
 
 import math
 
+_STEP = 0.7
+"""The most that one interval can move the log of a multiplier."""
+
+_CALM = 4.0
+"""Small errors move it by at most `_STEP` ÷ this times their share of the spending, or it would ring."""
+
 
 class Control:
     """Moves the log of a multiplier, so that spending matches what one limit allows.
@@ -27,14 +33,12 @@ class Control:
 class DualDescent(Control):
     """Mirror descent on the log of a limit's shadow price, with AdaGrad's step, which needs no scale."""
 
-    STEP, CALM = 0.7, 4.0
-
     def __init__(self) -> None:
         self.level = self._squares = 0.0
 
     def move(self, allowed: float, paid: float, noise: float, fading: float) -> None:
         gradient = allowed - paid
         self._squares = fading * self._squares + gradient * gradient + noise
-        scale = max(math.sqrt(self._squares), self.CALM * min(allowed, paid))
+        scale = max(math.sqrt(self._squares), _CALM * min(allowed, paid))
         if scale > 0.0:
-            self.level += self.STEP * gradient / scale
+            self.level += _STEP * gradient / scale

@@ -13,7 +13,13 @@ PARTS = 24
 _TRUST, _MEMORY = 30.0, 0.8
 """The first forecast weighs as much as this many requests a part. Each cycle fades the earlier ones."""
 
-_SHORTEST_MEMORY = 32.0
+_ELASTICITY = 1.5
+"""Spending is taken to grow as this power of the multiplier. A wrong guess changes only the speed of learning."""
+
+_WINS = 20.0
+"""A cycle with this many wins a part moves the spending halfway to what it showed."""
+
+_LEAST_TILT, _SHORTEST_MEMORY = 0.05, 32.0
 
 
 def check_forecast(forecast: Any) -> tuple[float, ...]:
@@ -65,8 +71,6 @@ class Forecast:
         cycle: How long the pattern takes to repeat, in the unit of the bidder's period.
     """
 
-    ELASTICITY, WINS, FLOOR = 1.5, 20.0, 0.05
-
     def __init__(self, parts: tuple[float, ...], cycle: float) -> None:
         # No part is taken to be empty, so that traffic which comes there still gets some of the budget.
         shares = np.array(parts) / sum(parts) + 1e-3 / len(parts)
@@ -108,12 +112,12 @@ class Forecast:
         """Move each part's spending for a request, relative to the cycle's, towards what was just seen."""
         requests, parts = self._requests.sum(), len(self._requests)
         usual_level, usual_paid = self._levels.sum() / requests, self._paid.sum() / requests
-        weight = self._wins / (self._wins + self.WINS * parts)
+        weight = self._wins / (self._wins + _WINS * parts)
         for part in range(parts):
             if self._requests[part] > 0.0:
                 above = self._levels[part] / self._requests[part] - usual_level
-                steady = self._paid[part] * math.exp(-min(max(self.ELASTICITY * above, -1.0), 1.0))
-                tilt = max(steady / self._requests[part] / usual_paid, self.FLOOR)
+                steady = self._paid[part] * math.exp(-min(max(_ELASTICITY * above, -1.0), 1.0))
+                tilt = max(steady / self._requests[part] / usual_paid, _LEAST_TILT)
                 self._tilts[part] += weight * (tilt - self._tilts[part])
 
 

@@ -7,6 +7,14 @@ from gavelsim.simulator import Result
 from .control import Control
 from .forecast import Outlook
 
+_SLACK = 0.25
+"""The log multiplier of a limit that does not bind waits this far above the other, ready to take over."""
+
+_LAST_WINS = 3.0
+"""A purse with less than this many usual payments holds bids back."""
+
+_FASTEST, _ALL = 4.0, 0.99
+
 
 class Limits:
     """Keeps a multiplier for the budget and one for the target. The lower of the two is bid.
@@ -17,8 +25,6 @@ class Limits:
         wins: The slots won since then, each as its share of the best one.
         wanted: What has been paid since then. While the purse holds bids back, it is what was planned.
     """
-
-    SLACK, EARLY, STAKED, MEAN = 0.25, 3.0, 2.0, 0.5
 
     def __init__(self, by_budget: Control, by_target: Control, multiplier: float) -> None:
         self._by_budget, self._by_target = by_budget, by_target
@@ -43,7 +49,7 @@ class Limits:
             by_budget.level += math.log(2.0 * max(1.0 - self._dry_share, 0.01))
         elif self._free_share > 0.0:
             # The bids that empty a purse do not suit a full one.
-            by_budget.level += self.MEAN * (self._levels / self._free_share - by_budget.level)
+            by_budget.level += 0.5 * (self._levels / self._free_share - by_budget.level)
         self._levels = self._free_share = self._dry_share = 0.0
 
     def add(self, result: Result, gained: float, won: float) -> None:
@@ -68,10 +74,11 @@ class Limits:
         """Spread what is left over the traffic still to come."""
         payment = self._recent_squares / self._recent_paid if self._recent_paid > 0.0 else self._usual_bid
         # The last of a budget goes slowly, since bids are cut to it. So aim to finish a little early.
-        spare = min(self.EARLY * payment + self.STAKED * staked, 2.0 * left)
-        allowed = min((left + self._paid + spare) * outlook.part, 4.0 * budget * outlook.share)
+        spare = min(_LAST_WINS * payment + 2.0 * staked, 2.0 * left)
+        most = _FASTEST * max(budget * outlook.share, self._usual_spending())
+        allowed = min((left + self._paid + spare) * outlook.part, most)
         allowed *= self.results / outlook.requests
-        is_cramped = self.starved > 0.0 or left < 4.0 * payment
+        is_cramped = self.starved > 0.0 or left < _LAST_WINS * payment
         self.wanted = budget * outlook.share if is_cramped else self._paid
         if left < 0.05 * budget:
             self._dry_share += outlook.share
@@ -79,7 +86,7 @@ class Limits:
             self._levels += outlook.share * self._by_budget.level
             self._free_share += outlook.share
         # Higher bids would buy nothing more, or would only tie up more money.
-        if self._wins_at_least(0.5 if self.starved > 0.0 else 0.99) or self._usual_bid > budget:
+        if self._wins_at_least(0.5 if self.starved > 0.0 else _ALL) or self._usual_bid > budget:
             allowed = min(allowed, self._paid)
         self._by_budget.move(allowed, self._paid, max(self._squares, allowed * payment), outlook.fading)
 
@@ -87,9 +94,9 @@ class Limits:
         """Spend what the value gained allows, and spread the period's surplus or debt over the rest of it."""
         earned = self._gained / target
         balance = gained / target - spent - (earned - self._paid)
-        most = 0.25 * self._recent_paid * self.results / self._recent_results
+        most = self._usual_spending() / _FASTEST
         allowed = earned + min(max(balance * outlook.part, -most), most)
-        if self._wins_at_least(0.99):
+        if self._wins_at_least(_ALL):
             allowed = min(allowed, self._paid)
         self._by_target.move(allowed, self._paid, self._squares, outlook.fading)
 
@@ -102,10 +109,12 @@ class Limits:
             if not self._overpays:  # Then bids of value ÷ target cannot miss it.
                 by_target.level = max(by_target.level, -math.log(target))
             level = min(level, by_target.level)
-        # A limit that does not bind waits just above, ready to take over.
-        by_budget.level = min(by_budget.level, level + self.SLACK)
-        by_target.level = min(by_target.level, level + self.SLACK)
+        by_budget.level = min(by_budget.level, level + _SLACK)
+        by_target.level = min(by_target.level, level + _SLACK)
         return math.exp(level)
+
+    def _usual_spending(self) -> float:
+        return self._recent_paid * self.results / self._recent_results
 
     def _wins_at_least(self, share: float) -> bool:
         return self._recent_wins >= share * self._recent_bids > 0.0

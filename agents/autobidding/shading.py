@@ -11,10 +11,14 @@ from .forecast import Outlook
 _BANDS, _BANDS_A_LOG = 32, 2.0
 """Values are told apart by steps of a factor √e. Those that are e¹⁶ apart share a band."""
 
-_WINDOW, _NARROWEST = 0.5, 0.01
-_POOLED_LOSSES = 5.0
-_BETWEEN_REVISIONS, _SHORTEST = 128.0, 10_000.0
-_ROUNDING = 1.0 - 1e-9
+_WINDOW, _NARROWEST = 0.25, 0.01
+"""The window reaches this share of the way down from a bid as the value is above it, in logs."""
+
+_POOLED_LOSSES = 1.0
+"""How much evidence a band borrows from all of them together."""
+
+_BETWEEN_REVISIONS, _SHORTEST_MEMORY = 128.0, 10_000.0
+_ABOVE_ZERO, _ROUNDING = 4_096.0, 1.0 - 1e-9
 
 
 class Shading:
@@ -44,7 +48,10 @@ class Shading:
         """Return the bid of one who would pay at most `most`. It does not shade below the reserve."""
         if value <= 0.0 or self._unit == 0.0:
             return most
-        return max(float(self._shares[item.seller, self._band(value)]) * most, min(item.reserve, most))
+        place, shares = self._place(value), self._shares
+        band = int(place)
+        low, high = shares[item.seller, band & (_BANDS - 1)], shares[item.seller, (band + 1) & (_BANDS - 1)]
+        return max(float(low + (place - band) * (high - low)) * most, min(item.reserve, most))
 
     def learn(self, item: Item, result: Result) -> None:
         """Take in a win."""
@@ -52,7 +59,7 @@ class Shading:
             return
         if self._unit == 0.0:
             self._unit = result.value
-        seller, band = item.seller, self._band(result.value)
+        seller, band = item.seller, int(self._place(result.value) + 0.5) & (_BANDS - 1)
         exposure, below = result.allocation / (item.quality * self._top), 0.0
         for slot in self._slots:
             if slot < _ROUNDING * exposure:
@@ -71,7 +78,10 @@ class Shading:
         requests = outlook.seen - self._revised_at
         if requests < min(outlook.seen / 16.0, _BETWEEN_REVISIONS):
             return
-        fading, self._revised_at = math.exp(-requests / max(outlook.in_a_period, _SHORTEST)), outlook.seen
+        fading, self._revised_at = (
+            math.exp(-requests / max(outlook.in_a_period, _SHORTEST_MEMORY)),
+            outlook.seen,
+        )
         for seller in range(len(self._shares)):
             pooled = self._at_risk[seller, _BANDS] / (self._lost[seller, _BANDS] + 1.0)
             for band in range(_BANDS + 1):
@@ -81,8 +91,8 @@ class Shading:
                 self._lost[seller, band] *= fading
                 self._at_risk[seller, band] *= fading
 
-    def _band(self, value: float) -> int:
-        return int(_BANDS_A_LOG * math.log(value / self._unit) + 4_096.5) & (_BANDS - 1)
+    def _place(self, value: float) -> float:
+        return _BANDS_A_LOG * math.log(value / self._unit) + _ABOVE_ZERO
 
     def _add(self, seller: int, band: int, lost: float, at_risk: float) -> None:
         self._wins[seller, band] += 1.0
