@@ -14,7 +14,7 @@ _TRUST, _MEMORY = 30.0, 0.8
 """The first forecast weighs as much as this many requests a part. Each cycle fades the earlier ones."""
 
 _ELASTICITY = 1.5
-"""Spending is taken to grow as this power of the multiplier. A wrong guess changes only the speed of learning."""
+"""Spending is taken to grow as this power of the multiplier. A wrong guess only slows the learning."""
 
 _WINS = 20.0
 """A cycle with this many wins a part moves the spending halfway to what it showed."""

@@ -40,7 +40,7 @@ class PIDBidder(Autobidder):
     """
 
     _: KW_ONLY
-    proportional: float = 0.01
+    proportional: float = 0.05
     integral: float = 0.05
     derivative: float = 0.0
     updates: int = 96
