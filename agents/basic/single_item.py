@@ -60,11 +60,11 @@ class SecondPrice(SealedBid):
         # Another class takes over, so that the plain auction and its subclasses carry none of the cost.
         reserve = given[0] if given else named.get("reserve", 0.0)
         if cls is SecondPrice and not isinstance(reserve, Real):
-            from gavelsim.agents.formats.positions import LearnedFloor, SecondPriceWithFloors
+            from gavelsim.agents.formats.positions import SecondPriceWithFloors, is_learned
 
             from .personal_reserves import PersonalReserves
 
-            if isinstance(reserve, LearnedFloor):
+            if is_learned(reserve):
                 return SecondPriceWithFloors(*given, **named)
             if isinstance(reserve, Prior | list | tuple) or np.ndim(reserve) > 0:
                 return super().__new__(PersonalReserves)

@@ -65,6 +65,11 @@ class LearnedFloor:
         )
 
 
+def is_learned(reserve: Any) -> bool:
+    """Return whether a reserve is a `LearnedFloor`, or the word that stands for one on a command line."""
+    return isinstance(reserve, LearnedFloor) or (isinstance(reserve, str) and reserve == "learned")
+
+
 class FloorLearner:
     """One run's `LearnedFloor`: it sets each round's floor, and keeps what it learns from."""
 

@@ -23,7 +23,7 @@ from gavelsim.simulator import (
     check_number,
 )
 
-from .learned_floor import FloorLearner, LearnedFloor
+from .learned_floor import FloorLearner, LearnedFloor, is_learned
 from .ranking import Ranking
 
 
@@ -37,7 +37,8 @@ class PositionAuction(Mechanism):
 
     Args:
         reserve: The floor, in the bid's unit: for a click if bids are. A number; a list with one for each
-            bidder, or a dict of some by name; or a `LearnedFloor()`. A bid under its floor takes no part.
+            bidder, or a dict of some by name; or a `LearnedFloor()`, for which "learned" stands. A bid
+            under its floor takes no part.
     """
 
     reserve: Any = 0.0
@@ -47,7 +48,8 @@ class PositionAuction(Mechanism):
     pays_bid: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if isinstance(self.reserve, LearnedFloor):
+        if is_learned(self.reserve):
+            self.reserve = LearnedFloor() if isinstance(self.reserve, str) else self.reserve
             # Today's bid moves later floors.
             self.guarantees = replace(self.guarantees, truthful=False)
         elif isinstance(self.reserve, Mapping):

@@ -47,7 +47,7 @@ class Header:
         """Place the layout's columns among these names."""
         texts = _texts(names)
         positions = {role: _position(texts, column, source) for role, column in layout.columns.items()}
-        for role in (*layout.auction_roles, "bidder", "quantity"):
+        for role in (*layout.auction_roles, *layout.feature_roles, "bidder", "quantity"):
             if positions.get(role) == positions["bid"]:
                 raise InputError(
                     f"{role.split()[0]} and bid are both the column {quoted(texts[positions['bid']])}"

@@ -30,6 +30,11 @@ NUMBER_ROLES = ("bid", "quantity", "reserve", "supply", "scale")
 ROLES = ("auction", "bidder", "time", "segment", *NUMBER_ROLES)
 
 
+def holds_numbers(role: str) -> bool:
+    """Return whether a role's cells are plain numbers."""
+    return role in NUMBER_ROLES or role.startswith("feature")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     """How to read a table of bids.
@@ -49,6 +54,7 @@ class Layout:
         supply: A column with the quantity that each auction sells.
         segment: A column that sorts auctions into kinds.
         scale: A column with each auction's size, such as an appraised value.
+        features: Columns of numbers that describe each auction, which a mechanism gets as `item.features`.
         where: For each column named, the text, or a list of texts, that a row must have there.
         lowest_wins: Whether the bids are offers to supply, so that a bidder's best is its lowest.
         separator: The character between cells, if the header does not make it plain.
@@ -71,6 +77,7 @@ class Layout:
     supply: str | None = None
     segment: str | int | None = None
     scale: str | int | None = None
+    features: Sequence[str | int] = ()
     where: Mapping[str, Any] = field(default_factory=dict)
     lowest_wins: bool = False
     separator: str | None = None
@@ -87,6 +94,12 @@ class Layout:
             object.__setattr__(self, "auction", list(self.auction))
             if not self.auction:
                 raise InputError("auction lists no column; auction=None makes each row an auction")
+        several = isinstance(self.features, Iterable) and not isinstance(self.features, str)
+        object.__setattr__(
+            self,
+            "features",
+            list(self.features) if several else [self.features] * (self.features is not None),
+        )
         if self.one_auction and self.auction is not None:
             raise InputError("give auction or one_auction, not both")
         if not isinstance(self.where, Mapping):
@@ -125,8 +138,14 @@ class Layout:
             named |= {
                 f"auction {part}" if part else "auction": name for part, name in enumerate(self.auction)
             }
+        named |= dict(zip(self.feature_roles, self.features, strict=True))
         named |= {f"where {index}": column for index, column in enumerate(self.where)}
         return {role: str(column) for role, column in named.items() if column is not None}
+
+    @property
+    def feature_roles(self) -> list[str]:
+        """The roles of the features' columns, in order."""
+        return [f"feature {index}" for index in range(len(self.features))]
 
     @property
     def auction_roles(self) -> list[str]:

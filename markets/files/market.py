@@ -1,6 +1,6 @@
 """A market that replays recorded auctions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +25,18 @@ from .text import option
 
 if TYPE_CHECKING:
     import pyarrow
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedFacts(Facts):
+    """The facts of a bid file, with its bidders' `names` if it has them."""
+
+    names: list[str] | None = field(default=None, repr=False, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedSlotFacts(SlotFacts, RecordedFacts):
+    """The same for position auctions."""
 
 
 @dataclass
@@ -52,7 +64,7 @@ class RecordedBids(Market):
 
     transient = (
         "bids", "_seat_starts", "_bidders", "_best", "_reserves", "_supplies", "_step_starts", "_prices",
-        "_quantities",
+        "_quantities", "_features",
     )  # fmt: skip
 
     def __post_init__(self) -> None:
@@ -75,12 +87,14 @@ class RecordedBids(Market):
             # With one seat and no ids, the file is one buyer's bids.
             "anonymous": bids.seats > 1 if bids.bidders is None else "" in bids.bidders,
             "steps": bids.steps,
+            "features": len(bids.layout.features),
+            "names": bids.bidders,
             "knows_values": self.truthful,
             "rounds": bids.auctions,
         }
         if self.clicks is not None:
-            return SlotFacts(clicks=self.clicks, **public)
-        return Facts(
+            return RecordedSlotFacts(clicks=self.clicks, **public)
+        return RecordedFacts(
             kind="procurement" if bids.layout.lowest_wins else "units" if bids.steps else "item", **public
         )
 
@@ -99,6 +113,10 @@ class RecordedBids(Market):
         self._reserves = self._terms("reserve", NO_BID if self.reserve is None else self.reserve, block)
         items = 1.0 if self.clicks is None else float(sum(self.clicks))
         self._supplies = self._terms("supply", items if self.supply is None else self.supply, block)
+        count = len(self.bids.layout.features)
+        self._features = (
+            store.read("features", block.start * count, block.stop * count) if count else np.zeros(0)
+        )
         self._step_starts, self._prices, self._quantities = np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
         if self.bids.steps:
             steps = store.read("step starts", starts[0], starts[-1] + 1)
@@ -124,6 +142,8 @@ class RecordedBids(Market):
         item.reserve = self._reserves[item.row]
         item.supply = self._supplies[item.row]
         item.bound = self._bound
+        for feature in range(len(item.features)):
+            item.features[feature] = self._features[item.row * len(item.features) + feature]
 
     def reveal(self, item: Item, values: Values) -> None:
         first = self._seat_starts[item.row]

@@ -11,7 +11,7 @@ from gavelsim.simulator import InputError
 from .account import Account
 from .cells import as_label, as_text, flags, is_number_type, raw_bytes
 from .headers import is_aside
-from .layout import NUMBER_ROLES, Layout
+from .layout import Layout, holds_numbers
 from .source import Source
 from .text import option, quoted
 
@@ -81,5 +81,5 @@ def _tidy(role: str, column: pa.Array) -> pa.Array:
     if is_aside(role):
         return as_label(column)
     dates = role == "time" and (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type))
-    numbers = role in (*NUMBER_ROLES, "time") and is_number_type(column)
+    numbers = (holds_numbers(role) or role == "time") and is_number_type(column)
     return column if dates or numbers or role in ("line", "note", "misshapen") else as_text(column)

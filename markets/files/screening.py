@@ -120,7 +120,7 @@ class Screen:
             )
 
     def _read_numbers(self, rows: Rows) -> None:
-        for role in (*NUMBER_ROLES, "time"):
+        for role in (*NUMBER_ROLES, *self.layout.feature_roles, "time"):
             if role in rows.cells:
                 reader = self.times if role == "time" else self.numbers
                 values, unreadable = reader.read(rows.cells[role], rows.lines)
@@ -147,7 +147,8 @@ class Screen:
 
     def _finish(self, rows: Rows) -> pa.RecordBatch:
         cells = rows.cells
-        columns = {role: cells[role] for role in ("line", "mark", "time", *NUMBER_ROLES) if role in cells}
+        numbers = "line", "mark", "time", *NUMBER_ROLES, *self.layout.feature_roles
+        columns = {role: cells[role] for role in numbers if role in cells}
         if parts := [cells[role] for role in self.layout.auction_roles]:
             columns["auction"] = _joined(parts)
         else:

@@ -3,6 +3,7 @@
 The store's columns, with an entry for each
 
 - auction: `auction` (text), `line`, `seat starts`, and any `time`, `reserve`, `supply`, `scale`, `segment`
+- auction and feature: `features`
 - seat: `bidder`, `bid` (its best, or `NO_BID`), and for step bids `step starts`
 - step, best first: `price`, `quantity`
 """
@@ -51,6 +52,8 @@ class Seating:
         for role in ("time", "reserve", "supply", "scale", "segment"):
             if role in columns:
                 self.store.append(role, self._one_for_each(role, columns, starts, ids))
+        if features := [self._one_for_each(role, columns, starts, ids) for role in self.layout.feature_roles]:
+            self.store.append("features", np.column_stack(features).ravel())
 
         seat, bidders = self._seat(columns.get("bidder"), starts, len(table))
         sizes = np.diff(seat[starts], append=len(bidders))
@@ -126,6 +129,6 @@ class Seating:
                 auction = int(np.argmax(faulty))
                 raise InputError(
                     f"{self.source.at(columns['line'][starts[auction]])}: auction {quoted(ids[auction])} has "
-                    f"{fault} {role} in column {self.source.header.name(role)}"
+                    f"{fault} {role.split()[0]} in column {self.source.header.name(role)}"
                 )
         return low

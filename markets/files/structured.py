@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .headers import Header, is_aside
-from .layout import FIELD_LIMIT, NUMBER_ROLES, Layout
+from .layout import FIELD_LIMIT, Layout, holds_numbers
 from .source import BATCH_BYTES, BATCH_ROWS, Source
 from .text import cell_text
 
@@ -73,7 +73,7 @@ def open_stata(file: IO[bytes], name: str, layout: Layout) -> Source:
         with suppress(StopIteration):
             while True:
                 frame = reader.read(BATCH_ROWS // len(header.names) + 1, columns=sorted({*wanted.values()}))
-                yield {role: _from_pandas(frame[each], role in NUMBER_ROLES) for role, each in wanted.items()}
+                yield {role: _from_pandas(frame[each], holds_numbers(role)) for role, each in wanted.items()}
 
     return Source(name, header, _numbered(batches()), "row")
 
@@ -89,7 +89,7 @@ def open_frame(frame: Any, layout: Layout) -> Source:
 
 def _columns(frame: Any, header: Header) -> dict[str, pa.Array]:
     columns = {
-        role: _from_pandas(frame.iloc[:, position], role in NUMBER_ROLES)
+        role: _from_pandas(frame.iloc[:, position], holds_numbers(role))
         for role, position in header.positions.items()
     }
     if frame.index.nlevels == 1 and frame.index.dtype.kind == "O":  # as after frame.loc["Total"] = ...

@@ -142,7 +142,7 @@ class _Auditor:
 
     def _lies(self, fresh: list[Replay]) -> list[Check]:
         scope, promised = self.scope, self.scope.guarantees.truthful and not self.scope.still_learning
-        if self.facts.crowd or not self.facts.knows_values:
+        if not (self.replays.can_lie_alone and self.facts.knows_values):
             why = (
                 "the bidders change from round to round" if self.facts.knows_values else "values are unknown"
             )
@@ -177,7 +177,10 @@ class _Auditor:
             bool((rounds.filter(["price", "reserve"]) > 0).any(axis=None)) and not self.scope.bids_tables
         )
         for bidder in self.scope.liars:
-            steady[bidder] = steady_lies(_column(honest, bidder, "value"), self.facts, posts_prices)
+            if not len(values := _column(honest, bidder, "value")):
+                self.scope.notes.append(f"{self.scope.names[bidder]} took no part, and so tried no lie.")
+                continue
+            steady[bidder] = steady_lies(values, self.facts, posts_prices)
             across[bidder] = [] if self.scope.bids_tables else timed_lies(self.replays.rounds)
             if self.facts.trade.shared:
                 across[bidder] += self._steering(honest, bidder)

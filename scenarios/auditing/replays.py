@@ -50,7 +50,9 @@ class Replay:
 
     def utilities(self, bidder: int) -> Floats:
         """Return one bidder's utility in each round."""
-        return self.bids["utility"].to_numpy()[self.bids["bidder"].to_numpy() == bidder]
+        own = self.bids["bidder"].to_numpy() == bidder
+        rounds, utilities = (self.bids[name].to_numpy()[own] for name in ("round", "utility"))
+        return np.bincount(rounds, utilities, self.run.summary.rounds)
 
     def takings(self) -> Floats:
         """Return the seller's revenue in each round, or less a buyer's spending."""
@@ -74,6 +76,12 @@ class Replays:
     engine: str
     kept: frozenset[int]
     runs: int = 0
+
+    @property
+    def can_lie_alone(self) -> bool:
+        """Whether one bidder's strategy can change, and its gain be measured."""
+        facts = self.facts
+        return not facts.crowd or (len(self.scenario.roster()[0]) == facts.bidders and not facts.steps)
 
     def seeds(self, purpose: str, count: int) -> list[int]:
         """Return seeds that no other purpose, and no audit with another seed, has."""
@@ -147,12 +155,17 @@ class Replays:
 
     def _check_slots(self, bids: "pd.DataFrame", seed: int) -> None:
         """The engine checks the total supply. The best k winners can also have only the best k slots."""
-        if self.facts.kind != "slots" or self.facts.crowd or not hasattr(self.facts, "clicks"):
+        if self.facts.kind != "slots" or not hasattr(self.facts, "clicks"):
             return
-        given = -np.sort(-bids["allocation"].to_numpy().reshape(self.rounds, -1))
-        slots = np.r_[self.facts.clicks, np.zeros(self.facts.bidders)][: self.facts.bidders].cumsum()
+        won = bids[bids["allocation"] > 0]
+        places = won.groupby("round").cumcount().to_numpy()
+        given = np.zeros((self.rounds, places.max(initial=0) + 1))
+        given[won["round"], places] = won["allocation"] / (won["quality"] if self.facts.qualities else 1)
+        given = -np.sort(-given)
+        slots = np.r_[self.facts.clicks, np.zeros(given.shape[1])][: given.shape[1]].cumsum()
+        unit = "clicks for each unit of quality" if self.facts.qualities else "clicks"
         for round, k in np.argwhere(given.cumsum(axis=1) > slots * (1 + 1e-9))[:1]:
             raise Infeasible(
                 f"in round {round}, the best {k + 1} of the bidders got {given[round, : k + 1].sum():g} "
-                f"clicks, and as many slots bring {slots[k]:g}, on seed {seed}"
+                f"{unit}, and as many slots bring {slots[k]:g}, on seed {seed}"
             )

@@ -95,7 +95,7 @@ def make_scope(
         )
     if too_short:
         notes.append(too_short)
-    if len(liars) < len(free) and facts.knows_values and not facts.crowd:
+    if len(liars) < len(free) and facts.knows_values and replays.can_lie_alone:
         notes.append(f"Lies were tried by {', '.join(names[number] for number in liars)}, and no others.")
     return Scope(replays, mechanism, guarantees, names, liars, still_learning, bool(too_short), notes)
 

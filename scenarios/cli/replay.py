@@ -23,7 +23,8 @@ def replay(
         typer.Option(
             metavar="NAME",
             help="second-price (the default), first-price, posted-price, myerson and so on. "
-            "For step bids, uniform-price or pay-as-bid. With --clicks, gsp or position-vcg.",
+            "For step bids, uniform-price or pay-as-bid. With --clicks, gsp, position-vcg or "
+            "position-first-price.",
         ),
     ] = None,
     settings: Annotated[
@@ -44,6 +45,10 @@ def replay(
     ] = None,
     time: bids.Time = None,
     segment: Annotated[str | None, bids.column("A kind of auction, to copy into the log.")] = None,
+    features: Annotated[
+        list[str] | None,
+        bids.column("A number that describes each auction, for --set reserve=learned. Repeatable."),
+    ] = None,
     truthful: Annotated[
         bool, typer.Option("--truthful", help="Declare the bids to be values, which gives welfare.")
     ] = False,
@@ -70,6 +75,7 @@ def replay(
         "lowest_wins": lowest_wins,
         "quantity": quantity,
         "segment": segment,
+        "features": features or [],
     }
     terms |= {"reserve": bids.number_or_column(reserve), "supply": bids.number_or_column(supply)}
     terms |= {"mechanism": mechanism, "settings": parse_settings(settings or []), "truthful": truthful}

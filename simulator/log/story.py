@@ -26,6 +26,7 @@ _TOLD_ELSEWHERE = {
     "revenue",
     "welfare",
     "reserve",
+    "rival",
     "price",
     "allocation",
     "seller_reward",
@@ -96,6 +97,13 @@ class _Narrator:
         self.numbers = {name: number for number, name in enumerate(run.summary.names)}
         self.state = {name: facts[name] for name in run.manifest["logged"]}
         self.seats: dict[str, dict[str, Any]] = {}
+        self.qualities: dict[str, float] = {}
+        if "quality" in (bids := run.sql("from bids where round = ?", facts["round"])):
+            names = run.summary.names
+            self.qualities = {
+                names[at] if isinstance(at, int) else at: each
+                for at, each in zip(bids.bidder, bids.quality, strict=True)
+            }
         if gives_shares(run):
             seats = run.sql("from bids where round = ? order by bidder", facts["round"]).to_dict("records")
             self.seats = dict(zip(run.summary.names, seats, strict=True))
@@ -152,7 +160,7 @@ class _Narrator:
 
     def _call(self, event: dict[str, Any]) -> str:
         terms = {"reserve": self.facts["reserve"] or None, "price": event["price"]}
-        told = _listed(terms)
+        told = _listed(terms | {"quality": self.qualities.get(event["receiver"])})
         asks = f"{_the(event['sender'])} asks {event['receiver']} for a {self.trade.bid}"
         return f"{asks}: {told}" if told else asks
 
@@ -171,6 +179,7 @@ class _Narrator:
     def _close(self, event: dict[str, Any]) -> str:
         totals = {name: self.facts[name] for name in ("revenue", "welfare")}
         others = {name: self.facts[name] or None for name in ("price", "seller_reward")}
+        others["hidden_rival"] = self.facts.get("rival")
         return f"{_the(event['sender'])} clears: {_listed(totals | others | self.state)}"
 
     def _outcome(self, event: dict[str, Any]) -> str:
