@@ -1,12 +1,15 @@
 """What all bank-account mechanisms share: balances, the order of a round, and the random price."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from gavelsim.agents.priors import PriorMechanism
+from gavelsim.markets import AdFacts
 from gavelsim.simulator import (
     NO_BID,
+    Bidder,
     Bids,
     Constant,
     Facts,
@@ -62,6 +65,7 @@ class AccountMechanism(PriorMechanism):
                 "give the column of bidders, and leave out the rows in which it is empty"
             )
         self.start_prior(facts)
+        self._sells_ads = isinstance(facts, AdFacts)
         self.phases = Phases(exploration)
         if needs_top and exploration != 0 and math.isinf(self.belief.top):
             raise InputError(
@@ -75,6 +79,16 @@ class AccountMechanism(PriorMechanism):
             self.logged_by_bidder = ("accounts.balance", "accounts.fee", "accounts.personal_price")
         self.balance, self.fee, self.buyer = 0.0, 0.0, 0
         self._floor = self._ceiling = self._price = self._monopoly_price = 0.0
+
+    def check_bidders(self, bidders: Sequence[Bidder]) -> None:
+        """Refuse autobidders, and in an ad market any budget."""
+        for bidder in bidders:
+            told = bidder.statement()
+            if "target_roas" in told or (self._sells_ads and "budget" in told):
+                raise InputError(
+                    f"{type(self).__name__} cannot sell to {type(bidder).__name__}: its fees are owed "
+                    "whatever the bid, and would break a budget or a target. Use Truthful(), or sell by GSP"
+                )
 
     def prepare(self, item: Item) -> None:
         """Do whatever comes before the round's offers."""

@@ -7,13 +7,14 @@ import numpy as np
 
 from gavelsim.markets.ads import AdFacts, AdMarket, DrawnTraffic
 from gavelsim.markets.ads.quantiles import QUANTILES, factors
-from gavelsim.simulator import Bids, Facts, Floats, InputError, Item, Random, Update
+from gavelsim.simulator import Bids, Facts, Floats, InputError, Ints, Item, Random, Update
 
 from .scaled import ABSENT, ScaledEstimate
 
 _FIRST_FIT, _GROWTH = 200, 1.25
 _MOST_ROUNDS, _MOST_NUMBERS = 20_000, 4_000_000
 _LEAST_BIDS, _LEAST_BIDS_PER_FEATURE = 20, 4
+_BORROWED_WINS = 10
 _MOST_CAPPED = 0.01
 
 
@@ -29,7 +30,7 @@ class AdPrior(ScaledEstimate):
 
     market: Any
 
-    transient = ("market", "_starts", "_by_pair")
+    transient = ("_starts", "_by_pair")
 
     def __post_init__(self) -> None:
         market = self.market
@@ -72,8 +73,9 @@ class AdLearner(ScaledEstimate):
     """Learn from the bids how each buyer's values depend on the item's features. An `AdMarket`'s default.
 
     It regresses the logarithm of each buyer's bids on the features, and takes what is left as a factor that
-    all draw alike. It fits a uniform sample of all rounds so far: after 200, and each time that they have
-    grown by a quarter. A buyer has no reserve and no fee until it has made enough bids.
+    all draw alike. Where buyers gain less than that implies, as when their values move together, it lowers
+    the surplus that it expects to match. It fits a uniform sample of all rounds so far: after 200, and each
+    time that they have grown by a quarter. A buyer has no reserve or fee until it has made enough bids.
     """
 
     def start(self, facts: Facts) -> None:
@@ -113,45 +115,63 @@ class AdLearner(ScaledEstimate):
 
     def learn(self) -> Update:
         self.next_update = int(self.next_update * _GROWTH)
-        weights, limits, fitted = self._fit()
+        _, limits, fitted, kept = estimate = self._fit()
         detail = {"auctions": min(self._seen, len(self._bids)), "buyers": int(np.sum(limits[:, 1] > ABSENT))}
-        return Update((weights, limits, fitted), detail | {"spread": float(np.log(fitted[fitted > 0]).std())})
+        return Update(estimate, detail | {"spread": np.log(fitted[fitted > 0]).std(), "kept": kept.mean()})
 
     def install(self, estimate: Any) -> None:
-        self._weights, self._limits, fitted = estimate
+        self._weights, self._limits, fitted, self.kept = estimate
         self.use_factors(fitted)
 
-    def _fit(self) -> tuple[Floats, Floats, Floats]:
-        """Return each buyer's weights, the least and the most that they gave, and the factors."""
-        weights, limits = (
-            np.zeros((self._buyers, 1 + self._features.shape[1])),
-            np.full((self._buyers, 2), ABSENT),
-        )
-        rows, seats = np.nonzero(self._bidders[: self._seen] >= 0)
-        order = np.argsort(buyers := self._bidders[rows, seats], kind="stable")
+    def _fit(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return each buyer's weights, the least and the most that they gave, the factors, and `kept`."""
+        weights = np.zeros((self._buyers, 1 + self._features.shape[1]))
+        limits, bidders = np.full((self._buyers, 2), ABSENT), self._bidders[: self._seen]
+        bids, scales = np.where(bidders >= 0, self._bids[: self._seen].clip(0), 0), np.zeros(bidders.shape)
+        rows, seats = np.nonzero(bidders >= 0)
+        order = np.argsort(buyers := bidders[rows, seats], kind="stable")
         present, firsts = np.unique(buyers[order], return_index=True)
-        left = [np.zeros(0)]
+        left = []
         for buyer, own in zip(present, np.split(order, firsts[1:]), strict=False):
-            bids = self._bids[rows[own], seats[own]]
-            if np.count_nonzero(positive := bids > 0) >= self._least_bids:
-                weights[buyer], fitted, residuals = _regress(
-                    self._features[rows[own][positive]], np.log(bids[positive])
-                )
-                limits[buyer] = fitted.min(), fitted.max()
-                left += [np.exp(residuals), np.zeros(len(bids) - len(fitted))]
-        return weights, limits, _quantiles(np.concatenate(left)) if len(left) > 1 else np.ones(1)
+            features, theirs = self._features[rows[own]], bids[rows[own], seats[own]]
+            if (count := np.count_nonzero(made := theirs > 0)) >= self._least_bids:
+                weights[buyer] = _regress(features[made], np.log(theirs[made]))
+                logs = weights[buyer, 0] + features @ weights[buyer, 1:]
+                limits[buyer] = logs[made].min(), logs[made].max()
+                scales[rows[own], seats[own]] = fitted = np.exp(logs.clip(*limits[buyer]))
+                # New errors will be larger than those of the bids that were fitted.
+                left.append((theirs / fitted) ** np.sqrt(count / (count - weights.shape[1])))
+        if not left:
+            return weights, limits, np.ones(1), np.ones(self._buyers)
+        factors = _quantiles(np.concatenate(left))
+        supposed = scales * np.random.default_rng(self._seen).choice(factors, scales.shape)
+        return weights, limits, factors, _kept(bids, supposed, bidders, self._buyers)
 
 
-def _regress(features: Floats, target: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the weights with the constant first, the fit, and residuals as large as new errors would be."""
+def _kept(bids: Floats, supposed: Floats, bidders: Ints, buyers: int) -> Floats:
+    """Return each buyer's surplus in these auctions, as a share of what independent values would leave her.
+
+    A buyer who seldom wins is taken to be like the others.
+    """
+
+    def surpluses(values: Floats) -> Floats:
+        winners = np.take_along_axis(bidders, values.argmax(axis=1)[:, None], 1)[:, 0]
+        second, best = np.partition(np.pad(values, ((0, 0), (1, 0))), -2)[:, -2:].T
+        return np.bincount(winners.clip(0), best - second, buyers)
+
+    real, expected = surpluses(bids), surpluses(supposed)
+    borrowed = _BORROWED_WINS / len(bids)
+    real, expected = real + borrowed * real.sum(), expected + borrowed * expected.sum()
+    return np.divide(real, expected, out=np.ones(buyers), where=real < expected)
+
+
+def _regress(features: Floats, target: Floats) -> Floats:
+    """Return the weights of a least-squares fit, with the constant first."""
     spread = np.where(np.ptp(features, axis=0) > 0, features.std(axis=0), np.inf)
-    scores, rows = (features - features.mean(axis=0)) / spread, len(target)
-    slopes = (
-        np.linalg.solve(scores.T @ scores + 1e-6 * rows * np.eye(len(spread)), scores.T @ target) / spread
-    )
-    constant = target.mean() - features.mean(axis=0) @ slopes
-    fitted = constant + features @ slopes
-    return np.r_[constant, slopes], fitted, (target - fitted) * np.sqrt(rows / (rows - len(slopes) - 1))
+    scores = (features - features.mean(axis=0)) / spread
+    ridge = 1e-6 * len(target) * np.eye(len(spread))
+    slopes = np.linalg.solve(scores.T @ scores + ridge, scores.T @ target) / spread
+    return np.r_[target.mean() - features.mean(axis=0) @ slopes, slopes]
 
 
 def _quantiles(sample: Floats) -> Floats:

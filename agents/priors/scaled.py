@@ -26,6 +26,7 @@ class ScaledEstimate(Prior):
     Attributes:
         factors: Equally likely factors, in order.
         scales: The logarithm of each seat's scale, after `read_scales`.
+        kept: The share of that surplus that each buyer really gets, where values are not so independent.
     """
 
     top = 1.0  # never used: `top_in` gives each round's
@@ -33,8 +34,9 @@ class ScaledEstimate(Prior):
     def seat_buyers(self, facts: Facts) -> None:
         """Make room for a market's buyers."""
         self._lone, self.scales = Constant(facts.bidders == 1), np.zeros(facts.seats)
-        self._points, self._heights, self._areas, self._all_below = np.zeros((4, 2 * _POINTS + 1))
+        self._points, self._heights, self._areas, self._all_below = np.zeros((4, 3 * _POINTS + 1))
         self._below = np.zeros((facts.seats, len(self._points)))
+        self.kept = np.ones(facts.bidders)
         self._count, self._seat, self._floor, self.mean = 1, 0, 0.0, 0.0
 
     def use_factors(self, factors: Floats) -> None:
@@ -58,13 +60,14 @@ class ScaledEstimate(Prior):
 
     def prepare(self, item: Item) -> None:
         self.read_scales(item)
-        first = second = ABSENT
-        for seat in range(item.seats):
-            first, second = max(first, self.scales[seat]), max(second, min(first, self.scales[seat]))
-        # The first point is a price of 0.
-        logs = np.concatenate(
-            (np.full(1, 2 * ABSENT), second + self._steps[second + self._steps < first], first + self._steps)
-        )
+        first, second, last = ABSENT, ABSENT, -ABSENT
+        for scale in self.scales[: item.seats]:
+            first, second = max(first, scale), max(second, min(first, scale))
+            last = min(last, scale) if scale > ABSENT else last
+        # The first point is a price of 0. Only where values can be 0 do those under the second's matter.
+        lower = np.linspace(last, second, _POINTS + 1)[: _POINTS * (self.factors[0] == 0.0 and last < second)]
+        middle = second + self._steps[second + self._steps < first]
+        logs = np.concatenate((np.full(1, 2 * ABSENT), lower, middle, first + self._steps))
         self._count = count = len(logs)
         self._points[:count], self._all_below[:count] = np.exp(logs + self._least), 1.0
         per_unit = _CELLS / self._width
@@ -79,9 +82,10 @@ class ScaledEstimate(Prior):
             self.prepare(item)
         self._seat, self._floor, last = seat, floor, self._count - 1
         points, heights, below = self._points, self._heights, self._below[seat]
+        kept = self.kept[item.bidders[seat]] if item.seats else 0.0
         heights[last] = self._areas[last] = area = 0.0
         for point in range(last - 1, -1, -1):
-            heights[point] = (1.0 - below[point]) * self._all_below[point] / below[point]
+            heights[point] = kept * (1.0 - below[point]) * self._all_below[point] / below[point]
             area += 0.5 * (heights[point] + heights[point + 1]) * (points[point + 1] - points[point])
             self._areas[point] = area
         self.mean = self.surplus(floor)
@@ -100,17 +104,21 @@ class ScaledEstimate(Prior):
     def price_leaving(self, surplus: float) -> float:
         if surplus >= self.mean:
             return self._floor
+        highest = math.exp(self.scales[self._seat]) * self.factors[-1]
+        return max(min(self._point_leaving(surplus), highest), self._floor)
+
+    def _point_leaving(self, surplus: float) -> float:
         points, heights, after = self._points, self._heights, 1
         while self._areas[after] > max(surplus, 0.0):
             after += 1
         lacking, height = surplus - self._areas[after], heights[after]
         if lacking <= 0.0:
-            return max(points[after], self._floor)
+            return points[after]
         slope = (heights[after - 1] - height) / (points[after] - points[after - 1])
         root = math.sqrt(max(height * height + 2.0 * slope * lacking, 0.0))
         # A hopeless buyer's chances are small enough to vanish when squared.
         run = 2.0 * lacking / (height + root) if height + root > 0.0 else 0.0
-        return max(points[after] - run, self._floor)
+        return points[after] - run
 
     def monopoly_price(self) -> float:
         return self.reserve_of(self._seat, self._floor)
