@@ -33,7 +33,7 @@ def affordable_exploration(belief: Prior, rent: float, floor: float) -> float:
     # The price that halves her surplus collects about half of what her sales are worth.
     middling = belief.price_leaving(0.5 * belief.mean)
     worth = 2.0 * middling * _chance_of_paying(belief, middling)
-    return max(0.5 * lead / worth, 0.0) if worth > 0.0 else 0.0
+    return max(0.5 * lead * belief.kept_share() / worth, 0.0) if worth > 0.0 else 0.0
 
 
 def _chance_of_paying(belief: Prior, price: float) -> float:

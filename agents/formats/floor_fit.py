@@ -14,7 +14,7 @@ MULTIPLES = (0.0, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0)
 """Those of the usual highest bid that are tried at first price."""
 
 _GROUPS = (1, 2, 4, 8, 16, 32, 64)
-_LEAST_IN_A_GROUP, _USUAL_IN_A_GROUP, _LEAST_TRIALS = 10, 200, 10
+_LEAST_IN_A_GROUP, _USUAL_IN_A_GROUP, _LEAST_TRIALS, _LEAST_GAINS = 10, 200, 10, 5
 _RIDGE = 2.0
 
 
@@ -164,12 +164,13 @@ def _edges(predictions: Floats, groups: int) -> Floats:
 
 
 def _choose(predictions: Floats, gains: Floats, groups: int) -> tuple[Floats, Ints]:
-    """Return the groups' edges, and each one's candidate with the best gain less a standard error.
-
-    That margin keeps one huge bid from setting a floor.
-    """
+    """Return the groups' edges, and the candidate for each."""
     edges, order = _edges(predictions, groups), np.argsort(predictions, kind="stable")
     parts = np.split(gains[order], np.searchsorted(predictions[order], edges, "right"))
-    return edges, np.array(
-        [np.argmax(each.mean(axis=0) - each.std(axis=0) / np.sqrt(len(each))) for each in parts]
-    )
+    return edges, np.array(list(map(_surest, parts)))
+
+
+def _surest(gains: Floats) -> int:
+    """Return the candidate with the best gain less a standard error. A few huge bids must not choose it."""
+    margins = gains.mean(axis=0) - gains.std(axis=0) / np.sqrt(len(gains))
+    return int(np.argmax(margins * (np.count_nonzero(gains > 0, axis=0) >= _LEAST_GAINS)))

@@ -157,12 +157,14 @@ def _kept(bids: Floats, supposed: Floats, bidders: Ints, buyers: int) -> Floats:
     def surpluses(values: Floats) -> Floats:
         winners = np.take_along_axis(bidders, values.argmax(axis=1)[:, None], 1)[:, 0]
         second, best = np.partition(np.pad(values, ((0, 0), (1, 0))), -2)[:, -2:].T
-        return np.bincount(winners.clip(0), best - second, buyers)
+        return np.bincount(winners.clip(0), best - second, buyers).astype(float)
 
     real, expected = surpluses(bids), surpluses(supposed)
     borrowed = _BORROWED_WINS / len(bids)
     real, expected = real + borrowed * real.sum(), expected + borrowed * expected.sum()
-    return np.divide(real, expected, out=np.ones(buyers), where=real < expected)
+    kept = np.ones(buyers)
+    np.divide(real, expected, out=kept, where=real < expected)
+    return kept
 
 
 def _regress(features: Floats, target: Floats) -> Floats:

@@ -55,6 +55,10 @@ class Prior:
         """Return the highest reserve that the buyer's rivals justify for her, as `reach` explains."""
         return 0.0
 
+    def kept_share(self) -> float:
+        """Return the share by which the buyer's surplus was scaled down, with no change in her sales."""
+        return 1.0
+
     def reserve(self, item: Item, seat: int, floor: float) -> float:
         """Return a seat's monopoly price, to a static auction that asks for nothing else."""
         self.focus(item, seat, floor)

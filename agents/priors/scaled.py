@@ -36,8 +36,9 @@ class ScaledEstimate(Prior):
         self._lone, self.scales = Constant(facts.bidders == 1), np.zeros(facts.seats)
         self._points, self._heights, self._areas, self._all_below = np.zeros((4, 3 * _POINTS + 1))
         self._below = np.zeros((facts.seats, len(self._points)))
-        self.kept = np.ones(facts.bidders)
-        self._count, self._seat, self._floor, self.mean = 1, 0, 0.0, 0.0
+        self.kept, self._kept = np.ones(facts.bidders), 1.0
+        self._count, self._seat = 1, 0
+        self._floor = self._highest = self._smeared = self.mean = 0.0
 
     def use_factors(self, factors: Floats) -> None:
         """Tabulate the factor's distribution."""
@@ -69,7 +70,9 @@ class ScaledEstimate(Prior):
         middle = second + self._steps[second + self._steps < first]
         logs = np.concatenate((np.full(1, 2 * ABSENT), lower, middle, first + self._steps))
         self._count = count = len(logs)
-        self._points[:count], self._all_below[:count] = np.exp(logs + self._least), 1.0
+        for point in range(count):
+            # NumPy's own exp would differ between the engines in the last digit.
+            self._points[point], self._all_below[point] = math.exp(logs[point] + self._least), 1.0
         per_unit = _CELLS / self._width
         for seat in range(item.seats):
             cells = np.minimum(np.maximum((logs - self.scales[seat]) * per_unit + 0.5, 0.0), _CELLS)
@@ -82,17 +85,23 @@ class ScaledEstimate(Prior):
             self.prepare(item)
         self._seat, self._floor, last = seat, floor, self._count - 1
         points, heights, below = self._points, self._heights, self._below[seat]
-        kept = self.kept[item.bidders[seat]] if item.seats else 0.0
+        self._kept = kept = self.kept[item.bidders[seat]] if item.seats else 0.0
         heights[last] = self._areas[last] = area = 0.0
         for point in range(last - 1, -1, -1):
             heights[point] = kept * (1.0 - below[point]) * self._all_below[point] / below[point]
             area += 0.5 * (heights[point] + heights[point + 1]) * (points[point + 1] - points[point])
             self._areas[point] = area
+        # The grid can smear her values past the highest that she has.
+        self._highest = math.exp(self.scales[seat]) * self.factors[-1]
+        self._smeared = self._area_beyond(self._highest)
         self.mean = self.surplus(floor)
 
     def surplus(self, price: float) -> float:
+        return max(self._area_beyond(price) - self._smeared, 0.0)
+
+    def _area_beyond(self, price: float) -> float:
         points, heights = self._points, self._heights
-        after = max(np.searchsorted(points[: self._count], price, "right"), 1)
+        after = max(int(np.searchsorted(points[: self._count], price, "right")), 1)
         if after == self._count:
             return 0.0
         rest = points[after] - price
@@ -104,8 +113,7 @@ class ScaledEstimate(Prior):
     def price_leaving(self, surplus: float) -> float:
         if surplus >= self.mean:
             return self._floor
-        highest = math.exp(self.scales[self._seat]) * self.factors[-1]
-        return max(min(self._point_leaving(surplus), highest), self._floor)
+        return max(min(self._point_leaving(surplus + self._smeared), self._highest), self._floor)
 
     def _point_leaving(self, surplus: float) -> float:
         points, heights, after = self._points, self._heights, 1
@@ -131,6 +139,9 @@ class ScaledEstimate(Prior):
     def reserve_of(self, seat: int, floor: float) -> float:
         """Return a seat's monopoly price, after `read_scales`."""
         return max(math.exp(self.scales[seat]) * self._best, floor)
+
+    def kept_share(self) -> float:
+        return self._kept
 
     def rival_reach(self) -> float:
         point, below = 0, self._below[self._seat]

@@ -52,7 +52,7 @@ class Replay:
         """Return one bidder's utility in each round."""
         own = self.bids["bidder"].to_numpy() == bidder
         rounds, utilities = (self.bids[name].to_numpy()[own] for name in ("round", "utility"))
-        return np.bincount(rounds, utilities, self.run.summary.rounds)
+        return np.bincount(rounds, utilities, self.run.summary.rounds).astype(float)
 
     def takings(self) -> Floats:
         """Return the seller's revenue in each round, or less a buyer's spending."""
