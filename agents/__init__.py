@@ -37,7 +37,7 @@ from .optimal import (
     optimal_revenue,
     pacing_equilibrium,
 )
-from .priors import ContextualPrior, PreferenceLearner, Prior, ShareOfBound
+from .priors import AdLearner, AdPrior, ContextualPrior, PreferenceLearner, Prior, ShareOfBound
 from .strategic import (
     BestResponse,
     ExactLies,
@@ -70,6 +70,8 @@ from .vcg import (
 )
 
 __all__ = [
+    "AdLearner",
+    "AdPrior",
     "AllPay",
     "AscendingClock",
     "Autobidder",
