@@ -53,7 +53,7 @@ def span(results: "AdResults") -> str:
 def verdict(results: "AdResults") -> str:
     """Say who missed a target, or nothing if nobody has one."""
     table = results.by("advertiser")
-    if "target" not in table:
+    if "target" not in table or not table.target.count():
         return ""
     judged, missed = table.target.count(), worst_first(results.missed)
     if missed.empty:
