@@ -300,7 +300,7 @@ def test_a_late_conversion_is_credited_to_the_arm_that_caused_it_and_arrives_on_
 
 
 def test_a_tag_that_a_market_declares_as_it_starts_is_logged():
-    plain = Scenario(ClickValues(1, stats.uniform(), rival=stats.uniform()), SecondPrice(), [Truthful()])
+    plain = Scenario(ClickValues(1, [0.5] * 20, price=[0.25] * 20), SecondPrice(), [Truthful()])
     assert (
         two(plain, plain)
         .run(20, seed=1)
