@@ -179,7 +179,7 @@ class AdMarket(Market):
             forecast=tuple(forecast.tolist()),
             conversion_delay=self.conversion_delay,
         )
-        self._delivery = Delivery(facts, self._chances, self._worth, self.expected)
+        self.delivery = Delivery(facts, self._chances, self._worth, self.expected)
         return facts
 
     def facts_for(self, facts: Facts, bidder: int) -> Facts:
@@ -193,7 +193,7 @@ class AdMarket(Market):
         self._times, self._kinds = self.traffic.draw(block, self._first_time)
         self._next_time = float(self._times[-1])
         self._chances.reseed(block.seed)
-        self._delivery.reseed(block.seed)
+        self.delivery.reseed(block.seed)
 
     def times(self, block: Block) -> Floats:
         return self._times
@@ -235,14 +235,14 @@ class AdMarket(Market):
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
         if self._priced:
             item.tags.rival = values.rival
-        self._delivery.settle(item, self._starts[item.state], self.lift, values, outcome)
+        self.delivery.settle(item, self._starts[item.state], self.lift, values, outcome)
 
     def statement(self) -> dict[str, Floats]:
-        return self._delivery.statement()
+        return self.delivery.statement()
 
     def learn(self) -> Update:
         self.next_update += min(self.next_update // 4, _MOST_BETWEEN_FITS)
-        return Update(*self._chances.learner.fit(self._delivery.now))
+        return Update(*self._chances.learner.fit(self.delivery.now))
 
     def install(self, policy: Floats) -> None:
         self._chances.learner.weights = policy

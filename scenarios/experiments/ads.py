@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gavelsim.markets.ads.delivery import _COUNTS
+from gavelsim.markets.ads.delivery import COUNTS
 from gavelsim.simulator import Facts, Floats, Item, Outcome, Values
 
 from .market import SplitMarket
@@ -18,14 +18,14 @@ class SplitAdMarket(SplitMarket):
 
     def start(self, bidders: int) -> Facts:
         facts = super().start(bidders)
-        self._counts = np.zeros((len(self.members), facts.bidders, len(_COUNTS)))
-        self._caused = np.zeros((len(self.owners), facts.bidders, len(_COUNTS)))
-        self._before = np.zeros((facts.seats, len(_COUNTS)))
+        self._counts = np.zeros((len(self.members), facts.bidders, len(COUNTS)))
+        self._caused = np.zeros((len(self.owners), facts.bidders, len(COUNTS)))
+        self._before = np.zeros((facts.seats, len(COUNTS)))
         for market, counts in zip(self.members, self._counts, strict=True):
-            market._delivery._counts = counts
+            market.delivery.counts = counts
             if self.design.by != "budget":
                 # A conversion reaches its advertiser on time, whichever arm has the traffic by then.
-                market._delivery._conversions = self.members[0]._delivery._conversions
+                market.delivery.conversions = self.members[0].delivery.conversions
         return facts
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
@@ -45,9 +45,9 @@ class SplitAdMarket(SplitMarket):
     def statement(self) -> dict[str, Floats]:
         figures = super().statement()
         for arm, at, caused in zip(self.design.arms, self.owners, self._caused, strict=True):
-            market, counts = self.members[at], dict(zip(_COUNTS, caused.T.copy(), strict=True))
-            counts["value"] = counts["expected_conversions"] * market._worth
+            market, counts = self.members[at], dict(zip(COUNTS, caused.T.copy(), strict=True))
+            counts["value"] = counts["expected_conversions"] * market.delivery.worth
             figures |= {f"{arm}_{name}": counts[name] for name in AD_FIGURES}
             if not market.expected:
-                figures[f"{arm}_worth"] = counts["conversions"] * market._worth
+                figures[f"{arm}_worth"] = counts["conversions"] * market.delivery.worth
         return figures
