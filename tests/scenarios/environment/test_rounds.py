@@ -4,16 +4,23 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from helpers import uniform_auction
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
 
 pytest.importorskip("pettingzoo")
 
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
 from pettingzoo.utils import parallel_to_aec
 
+from gavelsim.agents import GSP, Autobidder, Budgeted, Entrant, Pacing, SecondPrice, Truthful
+from gavelsim.markets import AdMarket, DrawnTraffic, PrivateValues
 from gavelsim.scenarios.environment import AuctionEnv
 from gavelsim.scenarios.gallery import multi_unit, pacing, permits, positions, procurement, second_price
-from gavelsim.simulator import GavelsimError, InputError, Link
+from gavelsim.simulator import GavelsimError, InputError, Link, Scenario
 
 SCENARIOS = {
     "one item": second_price.scenario(3, reserve=0.2),
@@ -113,3 +120,89 @@ def test_mistakes_are_named_and_leave_the_episode_as_it_was():
     assert env.run.table("bids").bid[1] == 0.2
     with pytest.raises(GavelsimError, match="reset"):
         env.step({"rival": 1})
+
+
+def play(env, act, seed=1):
+    """Return each step's observations by name, rewards and infos, for a function of an observation."""
+    (observations, _), steps = env.reset(seed), []
+    while env.agents:
+        named = {
+            agent: dict(zip(env.observation_names, each, strict=True)) for agent, each in observations.items()
+        }
+        observations, rewards, _, _, infos = env.step({agent: act(each) for agent, each in named.items()})
+        steps.append((named, rewards, infos))
+    return steps
+
+
+@pytest.mark.parametrize(
+    ("bidder", "settings"),
+    [
+        (Budgeted(Truthful(), 1), {}),
+        (Pacing(1, period=1_000), {}),
+        (Autobidder(1), {}),
+        (Entrant(Budgeted(Budgeted(Truthful(), 1), 5, period=10)), {}),
+        (Truthful(), {"budget": 1}),
+        (Pacing(50, period=10), {"budget": {0: 1}}),
+    ],
+)
+def test_a_seat_with_a_budget_of_1_spends_no_more_and_sees_what_is_left(bidder, settings):
+    env = AuctionEnv(uniform_auction(bidders=[bidder, Truthful()]), 200, seats=[0], log="full", **settings)
+    steps = play(env, lambda seen: 10.0)
+    spent = env.run.sql("select payment from bids where bidder = 0 order by round").payment.cumsum()
+    assert 0.95 < spent.iloc[-1] <= 1
+    assert [seen["bidder 0"]["budget_left"] for seen, *_ in steps] == pytest.approx([1, *(1 - spent[:-1])])
+    assert [infos["bidder 0"]["left"] for *_, infos in steps] == pytest.approx(list(1 - spent))
+
+
+def test_a_seats_budget_renews_with_its_period_and_can_be_lifted():
+    scenario = uniform_auction(bidders=[Pacing(1, period=50), Truthful()])
+    env = AuctionEnv(scenario, 150, seats=[0])
+    seen = pd.DataFrame(each["bidder 0"] for each, *_ in play(env, lambda seen: 10.0))
+    assert list(seen.index[seen.budget_left == 1]) == [0, 50, 100]
+    assert list(seen.period_left) == pytest.approx(list(1 - seen.index % 50 / 50))
+    assert 2.9 < env.run.summary.payments[0] <= 3
+    play(env := AuctionEnv(scenario, 150, seats=[0], budget=math.inf), lambda seen: 10.0)
+    assert env.run.summary.payments[0] > 50 and "budget_left" not in env.observation_names
+
+
+@given(
+    st.floats(0, 3),
+    st.floats(0, 4),
+    st.sampled_from([0, 0.3]),
+    st.sampled_from([None, 7]),
+    st.integers(0, 99),
+)
+def test_no_bids_or_network_overspend_a_seats_budget(budget, latency, loss, block, seed):
+    scenario = uniform_auction(network=Link(latency, loss), deadline=2 * latency + 0.1)
+    env = AuctionEnv(scenario, 30, block=block, budget=budget, bid_range=(0, 3), engine="messages")
+    generator = np.random.default_rng(seed)
+    play(env, lambda seen: generator.uniform(0, 3), seed)
+    assert max(env.run.summary.payments) <= budget + 1e-12
+
+
+@pytest.mark.parametrize("seats", [["b"], ["c", "a"]])
+def test_a_step_is_a_request_that_some_seat_targets(seats):
+    table = {"advertiser": list("abc"), "click": [0.1, 0.2, 0.3], "conversion": 0.5, "reach": [0.3, 0.4, 1.0]}
+    market = AdMarket(table, DrawnTraffic(2_000, kinds=20), per="click")
+    scenario = Scenario(market, GSP(), [Truthful()])
+    env = AuctionEnv(scenario, seats=seats, duration="3 hours", log="full")
+    steps = play(env, lambda seen: seen["value"])
+    truthful = scenario.run(env.run.summary.rounds + 1, seed=1)
+    times, bids = (
+        truthful.table("rounds").time,
+        truthful.sql(f"from bids where round < {env.run.summary.rounds}"),
+    )
+    assert times.iloc[-2] < 3 * 3_600 <= times.iloc[-1]
+    pd.testing.assert_frame_equal(env.run.sql("from bids"), bids)
+    assert len(steps) == bids[bids.bidder.isin(map("abc".index, seats))]["round"].nunique()
+    own = bids[bids.bidder == "abc".index(seats[-1])]
+    seen = pd.DataFrame(each[seats[-1]] for each, *_ in steps).query("seated == 1")
+    assert 10 < len(own) < len(times) / 2
+    assert np.array_equal(seen[["value", "quality"]], own[["value", "quality"]])
+
+
+def test_a_seat_that_is_never_called_has_an_episode_of_one_step():
+    scenario = Scenario(PrivateValues(stats.uniform(), participants=2), SecondPrice(), [Truthful()] * 500)
+    env = AuctionEnv(scenario, 3, seats=[7])
+    ((seen, rewards, _),) = play(env, lambda seen: 1.0)
+    assert seen["bidder 7"]["seated"] == rewards["bidder 7"] == 0 and env.run.summary.rounds == 3

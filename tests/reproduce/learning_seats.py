@@ -1,0 +1,85 @@
+"""Does a policy that is trained through the environment beat the best fixed multiplier?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import stats
+
+from gavelsim.agents import Budgeted, SecondPrice, Truthful
+from gavelsim.markets import PrivateValues
+from gavelsim.scenarios.environment import SeatEnv
+from gavelsim.scenarios.gallery import marketplace
+from gavelsim.simulator import Scenario
+
+from .claim import Claim
+
+TITLE = "A policy trained through the environment"
+
+FRESH = 10**6
+"""Seeds from here on are never trained on."""
+
+
+def play(env, weights, seed):
+    """An episode's reward. The multiplier is log-linear in how far the budget is ahead, and the time left."""
+    seen, total, is_over = env.reset(seed=seed)[0], 0.0, False
+    while not is_over:
+        time_left, budget_left, period_left = seen[:3]
+        ahead = np.log((budget_left + 0.01) / (period_left + 0.01))
+        seen, reward, is_over, *_ = env.step(np.exp(weights @ [1, ahead, time_left - 0.5]))
+        total += reward
+    return total
+
+
+def cross_entropy(env, generations, candidates, episodes, spread):
+    """Return weights that start at the truthful policy's. A generation's candidates share their seeds."""
+    generator, mean, spread = np.random.default_rng(0), np.zeros(3), np.array(spread)
+    for generation in range(generations):
+        tried = generator.normal(mean, spread, (candidates, 3))
+        seeds = range(generation * episodes, (generation + 1) * episodes)
+        rewards = [sum(play(env, weights, seed) for seed in seeds) for weights in tried]
+        best = tried[np.argsort(rewards)[-candidates // 4 :]]
+        mean, spread = best.mean(axis=0), (spread + best.std(axis=0)) / 2
+    return mean
+
+
+def gain(learned, fixed):
+    """The mean gain over the best row of `fixed`, and half its paired 95% interval, as shares of that row."""
+    best = fixed[fixed.mean(axis=1).argmax()]
+    gains = (learned - best) / best.mean()
+    return gains.mean(), stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
+
+
+def uniform_rival(generations, episodes):
+    """The gain in 100 second-price auctions. Fixed multipliers are played in NumPy, 0.005 apart."""
+    rounds, budget, seeds = 100, 4.0, range(FRESH, FRESH + episodes)
+    scenario = Scenario(PrivateValues(stats.uniform()), SecondPrice(), [Budgeted(Truthful(), budget), Truthful()])
+    env = SeatEnv(scenario, rounds, block=10, reward="value", log="full")
+    weights = cross_entropy(env, generations, candidates=12, episodes=6, spread=[0.5, 0.5, 0.5])
+    learned, values = [], []
+    for seed in seeds:
+        learned.append(play(env, weights, seed))
+        values.append(env.run.table("bids").value.to_numpy().reshape(rounds, 2))
+    multipliers = np.arange(0.2, 1.5, 0.005)[:, None]
+    fixed, spent = np.zeros((2, len(multipliers), episodes))
+    for own, rival in np.transpose(values, (1, 2, 0)):
+        wins = np.minimum(multipliers * own, budget - spent) > rival
+        fixed, spent = fixed + wins * own, spent + wins * rival
+    return gain(np.array(learned), fixed)
+
+
+def small_marketplace(generations, episodes):
+    """The gain in a day's score among seven autobidders. The best fixed multiplier is sought on two grids."""
+    scenario = marketplace.scenario(advertisers=8, per_day=10_000)
+    scenario = replace(scenario, market=replace(scenario.market, expected=True))
+    env, seeds = SeatEnv(scenario, duration="day", block="30 minutes"), range(FRESH, FRESH + episodes)
+    weights = cross_entropy(env, generations, candidates=12, episodes=1, spread=[0.5, 1, 0.5])
+
+    def rewards(levels):
+        return np.array([[play(env, np.array([level, 0, 0]), seed) for seed in seeds] for level in levels])
+
+    coarse = np.linspace(-1, 1, 9)
+    r = rewards(coarse); print(weights, r.mean(1))
+    best = coarse[r.mean(axis=1).argmax()]
+    fixed = rewards(best + np.linspace(-0.2, 0.2, 9)); print(best, fixed.mean(1))
+    return gain(np.array([play(env, weights, seed) for seed in seeds]), fixed)
