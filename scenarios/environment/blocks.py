@@ -49,8 +49,8 @@ class BlockEpisode(Episode):
         self._blocks += 1
         timeline.run_to(simulation, timeline.boundary(self._blocks))
         self._before, self._now = self._now, (simulation.round, self._time())
-        # An episode on the clock has all its blocks even if its rounds run out, unless a process stops it.
-        if self._blocks == timeline.blocks or simulation.horizon < timeline.rounds:
+        is_stopped = simulation.horizon < timeline.rounds
+        if self._blocks == timeline.blocks or is_stopped:
             self._finish()
         return self._collect() | ({SELLER: self._seller.collect()} if self._seller else {})
 

@@ -31,6 +31,7 @@ class Episode:
         raise NotImplementedError
 
     def _finish(self) -> None:
+        self.timeline.check_end(self.simulation)
         self.simulation.stop("its episode ended")
         self.run = self.simulation.finish()
 

@@ -58,6 +58,8 @@ class Game:
         seller: Mapping[str, tuple[float, float]] | None = None,
         engine: str = "eager",
     ) -> None:
+        if not isinstance(scenario, Scenario):
+            raise InputError(f"scenario is {scenario!r}: give a Scenario, such as marketplace.scenario()")
         check_engine(engine)
         sellers, self._by_blocks = list(scenario.sellers_by_name().values()), block is not None
         if len(sellers) > 1 and (block is None or seller is not None):
@@ -70,7 +72,7 @@ class Game:
         facts, self._places = seating.facts, seating.places
         if not self._places and seller is None:
             raise InputError("seats is empty: name at least one bidder to replace")
-        self._timeline = Timeline(sellers[0].market, facts, rounds, duration, block, warm_up)
+        self._timeline = Timeline(sellers[0], facts, rounds, duration, block, warm_up)
         self._scenario = seating.seated(
             BlockSeat if self._by_blocks else RoundSeat, bool(self._timeline.start)
         )

@@ -90,14 +90,14 @@ class RoundEpisode(Episode):
         """Open rounds until a seat takes part in one. Return False if the episode ends first."""
         simulation, timeline = self.simulation, self.timeline
         indices = {player.index for player in self.players.values()}
-        while simulation.round < simulation.horizon:
+        while True:
             if timeline.by_clock:
                 simulation.run_to(simulation.round)
-                if simulation.env.now >= timeline.end or simulation.round == simulation.horizon:
-                    break
+            now = timeline.moment(simulation.round, simulation.env.now)
+            if now >= timeline.end or simulation.round == simulation.horizon:
+                return False
             item, values = simulation.open_round()
             bidders = item.bidders[: item.seats].tolist()
             if seats := {bidder: seat for seat, bidder in enumerate(bidders) if bidder in indices}:
                 self._item, self._values, self._seats = item, values, seats
                 return True
-        return False

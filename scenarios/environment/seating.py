@@ -1,7 +1,7 @@
 """Put seats in the places of a scenario's bidders, with those bidders' budgets and targets."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -65,7 +65,7 @@ class Seating:
         self.facts: Facts = trial.facts
         self._names, self._bidders = trial.names, bidders * (self.facts.bidders // len(bidders))
         chosen = range(len(self._names)) if seats is None else seats
-        chosen = chosen if isinstance(chosen, Sequence) and not isinstance(chosen, str) else [chosen]
+        chosen = chosen if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]
         indices = dict.fromkeys(map(self._index, chosen))
         budgets, targets = (
             self._by_seat("budget", budget, indices),

@@ -8,6 +8,7 @@ from gavelsim.simulator import (
     NEVER,
     NO_BID,
     Bidder,
+    Constant,
     Facts,
     Floats,
     InputError,
@@ -22,7 +23,7 @@ class Tally(NamedTuple):
     """Sums over some of a seat's results.
 
     Attributes:
-        offered: The value of a unit in each round, won or not.
+        offered: The value of winning each round outright.
         predicted: The value of what it won, as it was told before bidding.
         value: What that turned out to be worth.
     """
@@ -48,6 +49,7 @@ class Seat(Bidder):
     def start(self, facts: Facts, index: int) -> None:
         by_cpa = getattr(facts, "conversion_value", 0.0) / self.target_cpa
         self.target = max(self.target_roas, by_cpa)
+        self._by_steps = Constant(facts.steps > 0)
         self._clear()
 
     def statement(self) -> dict[str, float]:
@@ -62,7 +64,7 @@ class Seat(Bidder):
 
     def observe(self, item: Item, result: Result) -> None:
         self._calls += 1.0
-        self._offered += result.value * item.quality
+        self._offered += result.value * (item.supply if self._by_steps else item.quality)
         self._worth += result.worth
         self._paid += result.payment
         if result.allocation > 0.0:

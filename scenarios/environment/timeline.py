@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from gavelsim.agents.adaptive.purse import Period, check_period, seconds_in
 from gavelsim.agents.autobidding.forecast import Forecast
-from gavelsim.simulator import Facts, InputError, Simulation, check_count
+from gavelsim.simulator import Facts, InputError, Seller, Simulation, check_count
 
 _SPARE_DEVIATIONS = 7
 """A run by the clock plans this many standard deviations more rounds than it expects."""
@@ -28,7 +30,7 @@ class Timeline:
 
     def __init__(
         self,
-        market: Any,
+        seller: Seller,
         facts: Facts,
         rounds: int | None,
         duration: Period | None,
@@ -46,7 +48,11 @@ class Timeline:
         if self._block > self.length:
             raise InputError(f"block is {block!r}, which is longer than an episode")
         self.blocks = 0 if block is None else math.ceil(self.length / self._block * (1 - 1e-12))
-        self.rounds = (rounds or self._enough_rounds(market, facts)) if self.by_clock else int(self.end)
+        self.rounds = (
+            (rounds or self._enough_rounds(seller.market, facts)) if self.by_clock else int(self.end)
+        )
+        listed = np.size(seller.arrivals) if np.ndim(seller.arrivals) else None  # type: ignore[arg-type]
+        self._may_run_short = self.by_clock and self.rounds not in (facts.rounds, listed)
         forecast = getattr(facts, "forecast", None)
         self._forecast = Forecast(forecast, facts.day) if forecast and facts.day else None
 
@@ -64,6 +70,14 @@ class Timeline:
             simulation.run_to(self.rounds, moment)
         else:
             simulation.run_to(int(moment))
+
+    def check_end(self, simulation: Simulation) -> None:
+        """Refuse an episode that has used up its rounds, when more would have come in its time."""
+        if self._may_run_short and simulation.round == self.rounds and simulation.env.now < self.end:
+            raise InputError(
+                f"all {self.rounds:,} rounds had opened by time {simulation.env.now:,g}, and the episode "
+                f"lasts until {self.end:,g}: give more rounds"
+            )
 
     def traffic(self, first: float, last: float, by_clock: bool) -> float:
         """Return the traffic expected between two times, or two rounds, on some scale."""
@@ -113,5 +127,7 @@ class Timeline:
                 "as the most that there can be"
             )
         expected = market.requests(self.end / facts.day)
+        if facts.rounds and market.requests(max(self.end / facts.day - 1, 0)) >= facts.rounds:
+            raise InputError("the traffic ends a day or more before an episode would: shorten the duration")
         enough = math.ceil(expected + _SPARE_DEVIATIONS * (math.sqrt(expected) + 2))
         return min(enough, facts.rounds or enough)

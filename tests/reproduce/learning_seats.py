@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 
 from gavelsim.agents import Budgeted, SecondPrice, Truthful
 from gavelsim.markets import PrivateValues
@@ -31,9 +31,9 @@ def play(env, weights, seed):
     return total
 
 
-def cross_entropy(env, generations, candidates, episodes, spread):
+def cross_entropy(env, generations, episodes, candidates=12):
     """Return weights that start at the truthful policy's. A generation's candidates share their seeds."""
-    generator, mean, spread = np.random.default_rng(0), np.zeros(3), np.array(spread)
+    generator, mean, spread = np.random.default_rng(0), np.zeros(3), np.full(3, 0.5)
     for generation in range(generations):
         tried = generator.normal(mean, spread, (candidates, 3))
         seeds = range(generation * episodes, (generation + 1) * episodes)
@@ -53,9 +53,11 @@ def gain(learned, fixed):
 def uniform_rival(generations, episodes):
     """The gain in 100 second-price auctions. Fixed multipliers are played in NumPy, 0.005 apart."""
     rounds, budget, seeds = 100, 4.0, range(FRESH, FRESH + episodes)
-    scenario = Scenario(PrivateValues(stats.uniform()), SecondPrice(), [Budgeted(Truthful(), budget), Truthful()])
+    scenario = Scenario(
+        PrivateValues(stats.uniform()), SecondPrice(), [Budgeted(Truthful(), budget), Truthful()]
+    )
     env = SeatEnv(scenario, rounds, block=10, reward="value", log="full")
-    weights = cross_entropy(env, generations, candidates=12, episodes=6, spread=[0.5, 0.5, 0.5])
+    weights = cross_entropy(env, generations, episodes=6)
     learned, values = [], []
     for seed in seeds:
         learned.append(play(env, weights, seed))
@@ -69,17 +71,38 @@ def uniform_rival(generations, episodes):
 
 
 def small_marketplace(generations, episodes):
-    """The gain in a day's score among seven autobidders. The best fixed multiplier is sought on two grids."""
-    scenario = marketplace.scenario(advertisers=8, per_day=10_000)
+    """The gain in a day's score among seven autobidders. The best fixed multiplier is found to 0.5%."""
+    scenario = marketplace.scenario(advertisers=8, per_day=2_000, budgets=0.25)
     scenario = replace(scenario, market=replace(scenario.market, expected=True))
-    env, seeds = SeatEnv(scenario, duration="day", block="30 minutes"), range(FRESH, FRESH + episodes)
-    weights = cross_entropy(env, generations, candidates=12, episodes=1, spread=[0.5, 1, 0.5])
+    env, seeds = SeatEnv(scenario, duration="day", block="hour"), range(FRESH, FRESH + episodes)
+    weights, fixed = cross_entropy(env, generations, episodes=2), []
 
-    def rewards(levels):
-        return np.array([[play(env, np.array([level, 0, 0]), seed) for seed in seeds] for level in levels])
+    def loss(level):
+        fixed.append([play(env, np.array([level, 0, 0]), seed) for seed in seeds])
+        return -np.mean(fixed[-1])
 
-    coarse = np.linspace(-1, 1, 9)
-    r = rewards(coarse); print(weights, r.mean(1))
-    best = coarse[r.mean(axis=1).argmax()]
-    fixed = rewards(best + np.linspace(-0.2, 0.2, 9)); print(best, fixed.mean(1))
-    return gain(np.array([play(env, weights, seed) for seed in seeds]), fixed)
+    optimize.minimize_scalar(loss, bounds=(-1, 1), options={"xatol": 0.005})
+    return gain(np.array([play(env, weights, seed) for seed in seeds]), np.array(fixed))
+
+
+def claims() -> Iterator[Claim]:
+    mean, half_interval = uniform_rival(generations=8, episodes=300)
+    yield Claim(
+        "In 100 second-price auctions against a uniform rival, with a budget of 4, a policy of three weights "
+        "trained by the cross-entropy method wins more value than any fixed multiplier",
+        "300 fresh seeds",
+        "a gain over the fixed multiplier that is best on those seeds",
+        f"{mean:+.1%}",
+        f"± {half_interval:.1%} (paired, 95%)",
+        mean > half_interval,
+    )
+    mean, half_interval = small_marketplace(generations=8, episodes=20)
+    yield Claim(
+        "In a day of `marketplace` with 8 advertisers, 2,000 requests and a quarter of the budgets, the same "
+        "training finds about the expected score of the best fixed multiplier",
+        "20 fresh seeds",
+        "within 2%: over many requests, one multiplier is nearly optimal",
+        f"{mean:+.1%}",
+        f"± {half_interval:.1%} (paired, 95%)",
+        abs(mean) + half_interval < 0.02,
+    )

@@ -76,7 +76,7 @@ def test_compiled_blocks_of_a_day_give_the_plain_run_and_auctionnets_score():
     assert env.run.summary.engine == "compiled"
     for table in "rounds", "bids":
         pd.testing.assert_frame_equal(env.run.table(table), plain.table(table), rtol=1e-12)
-    own = plain.sql("select time // 1800 as tick, * from bids join rounds using (round) where bidder = 0")
+    own = plain.sql("from bids join rounds using (round) where bidder = 0")
     by_tick = (
         own.groupby((own.time // 1_800).astype(int))[["payment", "worth"]]
         .sum()
@@ -98,7 +98,10 @@ def test_compiled_blocks_of_a_day_give_the_plain_run_and_auctionnets_score():
 def test_blocks_on_the_clock_are_the_same_compiled_and_on_messages():
     scenario = uniform_auction(bidders=[Pacing(5, 70), Truthful()], arrivals=Poisson(2))
     settings = {"seats": [0], "duration": "100 seconds", "block": "7 seconds", "log": "full", "seller": FLOOR}
-    envs = [AuctionEnv(scenario, 1_000, warm_up="14 seconds", engine=engine, **settings) for engine in ("compiled", "messages")]
+    envs = [
+        AuctionEnv(scenario, 1_000, warm_up="14 seconds", engine=engine, **settings)
+        for engine in ("compiled", "messages")
+    ]
     compiled, messages = (
         play(env, lambda step: {"bidder 0": 1 + step % 3, "seller": step / 20}) for env in envs
     )
@@ -175,6 +178,16 @@ def test_a_process_that_stops_the_run_ends_the_episode():
 
     env = AuctionEnv(uniform_auction(processes=[stop]), 100, block=10, engine="messages")
     assert list(play(env, 1.0)["bidder 0"].requests) == [10, 10, 5]
+
+
+@pytest.mark.parametrize("block", [None, "10 seconds"])
+def test_an_episode_on_the_clock_may_not_be_short_of_rounds_that_would_have_come(block):
+    settings = {"duration": "30 seconds", "block": block, "engine": "messages"}
+    with pytest.raises(InputError, match="give more rounds"):
+        play(AuctionEnv(uniform_auction(), 29, **settings), 1.0)
+    for scenario, rounds in (uniform_auction(), 30), (uniform_auction(arrivals=[1, 2, 15]), 3):
+        play(env := AuctionEnv(scenario, rounds, **settings), 1.0)
+        assert env.run.summary.rounds == rounds
 
 
 def mixed():

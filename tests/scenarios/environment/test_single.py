@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from helpers import uniform_auction
 
-gymnasium = pytest.importorskip("gymnasium")
+pytest.importorskip("gymnasium")
 
+import gymnasium
 from gymnasium.utils.env_checker import check_env
 from reproduce.learning_seats import uniform_rival
 
