@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from gavelsim.agents.adaptive.purse import Period, check_period, seconds_in
-from gavelsim.agents.autobidding.forecast import Forecast
 from gavelsim.simulator import Facts, InputError, Seller, Simulation, check_count
 
 _SPARE_DEVIATIONS = 7
@@ -53,8 +52,10 @@ class Timeline:
         )
         listed = np.size(seller.arrivals) if np.ndim(seller.arrivals) else None  # type: ignore[arg-type]
         self._may_run_short = self.by_clock and self.rounds not in (facts.rounds, listed)
-        forecast = getattr(facts, "forecast", None)
-        self._forecast = Forecast(forecast, facts.day) if forecast and facts.day else None
+        # No part of a day is taken to be empty, so that every period has some traffic to divide by.
+        parts = np.array(getattr(facts, "forecast", None) or [1.0])
+        self._so_far = np.r_[0, np.cumsum(parts + 1e-6 * parts.mean())]
+        self._day, self._edges = facts.day, np.linspace(0, facts.day, len(parts) + 1)
 
     def moment(self, round: int, time: float) -> float:
         """Return where a round falls."""
@@ -81,7 +82,7 @@ class Timeline:
 
     def traffic(self, first: float, last: float, by_clock: bool) -> float:
         """Return the traffic expected between two times, or two rounds, on some scale."""
-        return self._forecast.between(first, last) if by_clock and self._forecast else last - first
+        return self._until(last) - self._until(first) if by_clock and self._day else last - first
 
     def coming_traffic(self, blocks: int) -> float:
         """Return the traffic expected after so many blocks and before the next, as a multiple of the mean."""
@@ -103,6 +104,10 @@ class Timeline:
         return count + self.traffic(begins, moment, by_clock) / self.traffic(
             begins, begins + length, by_clock
         )
+
+    def _until(self, time: float) -> float:
+        days, time_of_day = divmod(time, self._day)
+        return float(days * self._so_far[-1] + np.interp(time_of_day, self._edges, self._so_far))
 
     def _read(self, name: str, given: Period) -> float:
         try:
