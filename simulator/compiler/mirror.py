@@ -9,7 +9,7 @@ from .records import Group, Records
 from .survey import Survey
 
 _KEPT_GROUPS, _MOST_KEPT = 8, 1_024
-"""A group is slow to make, so the last few are kept, if they have no more residents than this."""
+"""A group is slow to make, so the last few used are kept, if they have no more residents than this."""
 
 
 class Mirror:
@@ -48,17 +48,28 @@ class Mirror:
         """Bring some residents up to date, for Python to change before the next call; or all, to be read."""
         asked = range(len(self._residents)) if numbers is None else numbers
         waiting = tuple(number for number in asked if number not in self._fetched)
-        is_few = len(waiting) <= _MOST_KEPT
-        if numbers is None and not is_few:
+        if numbers is None and len(waiting) > _MOST_KEPT:
             self._records.read(self._parts_of(waiting))
+            self._groups = {}
         elif waiting:
-            group = self._groups.pop(waiting, None) or Group(self._records, self._parts_of(waiting))
-            if is_few:
-                self._groups = dict([*self._groups.items(), (waiting, group)][-_KEPT_GROUPS:])
-            group.remember()
-            group.pull()
+            (group := self._group(waiting)).pull()
             if numbers is not None:
                 self._fetched |= dict.fromkeys(waiting, group)
+
+    def _group(self, residents: tuple[int, ...]) -> Group:
+        """Return a group that knows how these residents' objects stand."""
+        kept, members = list(self._groups), set(residents)
+        if residents not in self._groups:
+            group = Group(self._records, self._parts_of(residents))
+        else:
+            group = self._groups.pop(residents)
+            if not all(map(members.isdisjoint, kept[kept.index(residents) + 1 :])):
+                group.remember()
+        if len(residents) <= _MOST_KEPT:
+            self._groups = dict([*self._groups.items(), (residents, group)][-_KEPT_GROUPS:])
+        else:
+            self._groups = {}
+        return group
 
     def _parts_of(self, residents: Iterable[int]) -> list[Any]:
         spans = (self._survey.spans[id(self._residents[number])] for number in residents)

@@ -59,6 +59,10 @@ class Records:
         """Return where a part's record is."""
         return self._base + 8 * self.starts[id(part)]
 
+    def words_at(self, places: Any) -> Any:
+        """Return a copy of some words."""
+        return self._words[places]
+
     def write(self, held: Any, word: int, value: Any) -> None:
         """Put in one attribute, of a known type."""
         if held is types.float64:
@@ -136,6 +140,7 @@ class Group:
             for index, (part, name, held, word) in enumerate(fields)
             if name in survey.written and held in readers
         ]
+        self._output_words = np.array([each[-1] for each in self._outputs], np.int64)
         self.remember()
 
     def remember(self) -> None:
@@ -143,6 +148,7 @@ class Group:
         # This also keeps every array that a record points to alive.
         values: list[Any] = list(map(getattr, self._owners, self._names, itertools.repeat(ABSENT)))
         self._values = values
+        self._agreed: Any = None
         self._contents = {index: contents(values[index]) for index in self._containers}
         self._lists = [
             (values[at], list(values[at])) for at in self._part_lists if isinstance(values[at], list)
@@ -172,6 +178,8 @@ class Group:
             else:
                 records.write(held, word, value)
         self._values = values
+        if index >= 0:
+            self._agreed = records.words_at(self._output_words)
         return True
 
     def _fits(self, index: int, value: Any) -> bool:
@@ -186,7 +194,12 @@ class Group:
         values = self._values
         for index, field in self._held:
             values[index] = self._records.take(*field)
-        for index, owner, name, read, word in self._outputs:
+        # Most words stay as they were when objects and records last agreed.
+        before, self._agreed = self._agreed, self._records.words_at(self._output_words)
+        moved = (
+            range(len(self._outputs)) if before is None else (before != self._agreed).nonzero()[0].tolist()
+        )
+        for index, owner, name, read, word in map(self._outputs.__getitem__, moved):
             value = read(word)
             if value != values[index]:
                 values[index] = value

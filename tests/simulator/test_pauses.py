@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 from helpers import assert_engines_agree, uniform_auction
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from gavelsim.agents import Pacing, SecondPrice, Truthful
 from gavelsim.markets import ContextualValues
 from gavelsim.simulator import Scenario
+from gavelsim.simulator.compiler.mirror import Mirror
 
 
 def test_any_few_of_a_dozen_bidders_can_be_read_and_changed_at_any_pause():
@@ -32,3 +35,39 @@ def test_a_built_in_market_draws_again_once_a_setting_is_changed_in_place():
     simulation.market.preferences[...] = 0
     values = simulation.finish().table("bids").value
     assert values[:20].mean() > 0.1 and list(values[20:]) == pytest.approx([0] * 20, abs=0.01)
+
+
+class Switch:
+    def __init__(self):
+        self.state, self.step = 0, 1
+
+    def flip(self):
+        self.state = (self.state + self.step) % 2
+
+
+class Board:
+    def __init__(self):
+        self.switches = (Switch(), Switch(), Switch())
+
+    def run(self):
+        for at in range(len(self.switches)):
+            self.switches[at].flip()
+
+
+SOME = st.sampled_from([None, [0], [0, 1], [1, 2]])
+
+
+@given(st.lists(st.tuples(SOME, st.sampled_from(["state", "step", None]), st.integers(0, 2)), min_size=30))
+def test_objects_that_are_fetched_in_any_order_are_as_python_would_leave_them(turns):
+    # States keep coming back to what they were, which a stale memory of them would miss.
+    board, twin = Board(), Board()
+    mirror = Mirror(board, "run", lambda: board.switches)
+    for numbers, changed, calls in turns:
+        mirror.fetch(numbers)
+        for at in numbers or range(3):
+            assert vars(board.switches[at]) == vars(twin.switches[at])
+        for switch in (board.switches[numbers[0]], twin.switches[numbers[0]]) if numbers and changed else ():
+            setattr(switch, changed, 1 - getattr(switch, changed))
+        for _ in range(calls):
+            mirror.call(check_code=False)
+            twin.run()
