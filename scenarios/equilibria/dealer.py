@@ -1,0 +1,101 @@
+"""The market as a black box: each bidder's signal, and what a unit is then worth to it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gavelsim.simulator import NO_BID, AgentError, Block, Floats, Item, Market, Outcome, Values
+from gavelsim.simulator.model.round import new_schedules
+
+from .compiled import DRAWS_A_ROUND, Runner
+
+
+class Deal(NamedTuple):
+    """Rounds of a market, by row and seat. Signals are oriented."""
+
+    signals: Floats
+    worths: Floats
+
+
+class _Loop:
+    def __init__(self, market: Market, item: Item) -> None:
+        seats, self.market, self.item = item.seats, market, item
+        self.values = Values(np.zeros(seats), new_schedules(1, 0), np.zeros(seats))
+        self.outcome = Outcome(np.zeros(seats), np.zeros(seats), np.zeros(seats))
+        self.shares, self.dealt, self.terms = np.ones(seats), np.zeros((2, 1, seats)), np.zeros(7)
+        self.first_round = self.first_row = 0
+        self.price, self.varies = 0.0, False
+
+    def run(self) -> None:
+        item, values, outcome = self.item, self.values, self.outcome
+        for at in range(self.dealt.shape[1]):
+            item.round, item.row = self.first_round + at, self.first_row + at
+            item.time = float(item.round)
+            self.market.random.position = item.round * DRAWS_A_ROUND
+            item.state, item.bound, item.supply, item.reserve, item.price = 0, np.inf, 1.0, NO_BID, 0.0
+            for seat in range(len(self.shares)):
+                values.value[seat] = values.worth[seat] = 0.0
+                outcome.allocation[seat] = self.shares[seat]
+                outcome.payment[seat] = self.price * self.shares[seat]
+            self.market.announce(item)
+            self.market.reveal(item, values)
+            self._note_terms()
+            for seat in range(len(self.shares)):
+                self.dealt[0, at, seat] = values.value[seat]
+            self.market.settle(item, values, outcome)
+            for seat in range(len(self.shares)):
+                self.dealt[1, at, seat] = values.worth[seat]
+
+    def _note_terms(self) -> None:
+        item, described = self.item, 0.0
+        for at in range(len(item.features)):
+            described += (at + 1.5) * item.features[at]
+        for at in range(len(item.qualities)):
+            described += (at + 1.25) * item.qualities[at]
+        terms = float(item.state), item.bound, item.supply, item.reserve, item.price, described
+        for at in range(6):
+            if item.round == 0:
+                self.terms[at] = terms[at]
+            elif self.terms[at] != terms[at]:
+                self.varies = True
+        if self.values.rival != NO_BID:
+            self.varies = True
+
+
+class Dealer:
+    """Deals a started market's rounds, one after another, so that none is seen twice."""
+
+    def __init__(self, market: Market, item: Item, sign: float, seed: int, engine: str) -> None:
+        self._block, self._sign, self._loop = Block.holding(0, seed), sign, _Loop(market, item)
+        market.draw(self._block)
+        self._run, self._round = Runner(self._loop, engine), 0
+
+    @property
+    def reason(self) -> str:
+        """Why the market runs as Python, or "" if it is compiled."""
+        return self._run.reason
+
+    @property
+    def terms_vary(self) -> bool:
+        """Whether anything but the bidders' own signals has differed between rounds so far."""
+        return self._loop.varies
+
+    def deal(self, rounds: int, shares: Floats | None = None, price: float = 0.0) -> Deal:
+        """Return the next rounds. Each is settled as if the seats got `shares`, by default a unit each."""
+        loop = self._loop
+        loop.shares, loop.price = np.ones(len(loop.shares)) if shares is None else shares, price
+        parts, stop = [], self._round + rounds
+        while self._round < stop:
+            if self._round == self._block.stop:
+                self._block = Block.holding(self._round, self._block.seed)
+                loop.market.draw(self._block)
+            count = min(stop, self._block.stop) - self._round
+            loop.first_round, loop.first_row = self._round, self._round - self._block.start
+            loop.dealt = np.empty((2, count, len(loop.shares)))
+            self._run()
+            parts.append(loop.dealt)
+            self._round += count
+        dealt = np.concatenate(parts, axis=1)
+        if not np.isfinite(dealt.sum()):
+            raise AgentError(f"{type(loop.market).__name__} gave a value or a worth that is not finite")
+        return Deal(self._sign * dealt[0], dealt[1])

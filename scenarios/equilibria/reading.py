@@ -1,0 +1,137 @@
+"""Read a scenario as a game, by trying its market and its mechanism."""
+
+import dataclasses
+
+import numpy as np
+
+from gavelsim.agents import Truthful
+from gavelsim.simulator import NO_BID, AgentError, Floats, InputError, Scenario
+from gavelsim.simulator.engine.agents import Agents
+from gavelsim.simulator.engine.global_draws import GlobalDraws
+from gavelsim.simulator.model.randomness import Block, stream_key
+
+from . import refusals
+from .compiled import new_item
+from .dealer import Deal, Dealer
+from .game import Game, payments, totals
+from .kinds import independent_signals, limits, sort_seats
+from .trials import Trials
+
+MOST_KINDS = 20
+
+_SLOWER = 0.25
+
+
+class Boxes:
+    """A scenario's market and mechanism, started and ready to try. Use it within `GlobalDraws.lent`."""
+
+    def __init__(self, scenario: Scenario, seed: int, engine: str, draws_globally: bool) -> None:
+        refusals.check_scenario(scenario)
+        self.bidders = scenario.roster()[0]
+        self._scenario = dataclasses.replace(scenario, bidders=[Truthful()] * len(self.bidders), until=None)
+        # No run with a small seed has these rounds, so any run is a fresh test of the result.
+        self._seed, self._engine = int.from_bytes(stream_key(seed, "equilibrium", size=6)), engine
+        agents = Agents(self._scenario, self._seed, 1)
+        self.seller, self.facts = agents.sellers[0], agents.facts[0]
+        refusals.check_declared(self.seller, self.facts)
+        self.sign, self.generator = self.facts.trade.sign, np.random.default_rng(self._seed)
+        market, self.terms = self.seller.market, new_item(self.seller, self.facts)
+        market.draw(Block.holding(0, self._seed))
+        market.announce(self.terms)
+        self.dealer = Dealer(market, new_item(self.seller, self.facts), self.sign, self._seed, engine)
+        self.trials = Trials(self.seller.mechanism, self.terms, self.sign, self._seed, draws_globally, engine)
+
+    def check_market(self) -> None:
+        """Refuse a market with memory, or one whose terms vary."""
+
+        def deal(shares: Floats | None, price: float, reseeding: int) -> Deal:
+            seed = self._seed + reseeding
+            with GlobalDraws(self._scenario, seed).lent():
+                seller = Agents(self._scenario, seed, 1).sellers[0]
+                dealer = Dealer(seller.market, new_item(seller, self.facts), self.sign, seed, self._engine)
+                return dealer.deal(2_048 if dealer.reason else 8_192, shares, price)
+
+        refusals.check_market(self.seller.market, deal)
+
+    def check_terms(self) -> None:
+        """Refuse the market if the item has not been the same in all the rounds dealt so far."""
+        if self.dealer.terms_vary:
+            refusals.varies(self.seller.market, "the item's features, state, supply or reserve vary")
+
+    def check_rules(self) -> None:
+        """Play a few rounds in earnest, so that a mechanism that breaks the rules gets the usual error."""
+        self._scenario.start(24, self._seed, engine="messages").finish()
+
+
+def read_game(boxes: Boxes) -> tuple[Game, refusals.MemoryProbe]:
+    """Return the game, and a probe for memory that may show only after many rounds."""
+    trials, generator, seats = boxes.trials, boxes.generator, boxes.facts.seats
+    boxes.check_market()
+    exact = independent_signals(boxes.seller.market, seats, boxes.sign)
+    deal = boxes.dealer.deal(4_096 if exact else 2**15 if boxes.dealer.reason else 2**17)
+    boxes.check_terms()
+    boxes.check_rules()
+    size = float(np.quantile(np.abs(deal.signals), 0.75) or np.abs(deal.signals).max() or 1.0)
+    profiles = _varied_bids(deal.signals[: 1_024 if trials.reason else 4_096], size, generator)
+    probe = refusals.MemoryProbe(boxes.seller.mechanism, trials, profiles[:512])
+    probe.check()
+    refusals.check_terms(boxes.seller.mechanism, boxes.terms)
+    kinds = sort_seats(boxes.bidders, exact, deal, trials, profiles)
+    if len(kinds) > MOST_KINDS:
+        raise InputError(
+            f"the bidders are of {len(kinds)} kinds, and equilibrium takes at most {MOST_KINDS}: give "
+            "those who are nearly alike one distribution"
+        )
+    values = np.concatenate([kind.signals.values for kind in kinds])
+    span = max(float(np.ptp(values)), float(np.abs(values).max()), size)
+    lowest = 0.0 if values.min() >= 0 and boxes.sign > 0 else values.min() - span
+    bids = np.unique(
+        np.r_[np.linspace(lowest, values.max() + span, 24), np.quantile(values, np.linspace(0, 1, 24))]
+    )
+    # Further than the search goes, so that ε shows a bidder who could name its price.
+    reach = np.r_[bids, lowest - span * np.array([1.0, 4.0]) * (lowest < 0)]
+    game = Game(kinds, trials, boxes.dealer, generator, bool(exact), size, reach)
+    game.may_abstain = _takes_abstentions(trials, profiles[:64], generator)
+    for kind in kinds:
+        kind.least, kind.most = limits(
+            trials, profiles[:256], kind.seats[0], bids, NO_BID if game.may_abstain else lowest
+        )
+    trials.skips = _may_skip(
+        trials, profiles[:128], game.as_grid(np.r_[bids, np.quantile(profiles, np.linspace(0, 1, 64))])
+    )
+    game.effort = _SLOWER ** (bool(trials.reason or boxes.dealer.reason) + (not trials.skips))
+    probe.check()
+    return game, probe
+
+
+def _varied_bids(signals: Floats, size: float, generator: np.random.Generator) -> Floats:
+    """Return bids around the signals and below them, with no ties, and alike for every seat."""
+    shading = generator.random(signals.shape) * generator.choice([1e-3, 0.1, 1.0], (len(signals), 1))
+    return generator.permuted(signals - shading * np.abs(signals) + 1e-6 * size * shading, axis=1)
+
+
+def _takes_abstentions(trials: Trials, profiles: Floats, generator: np.random.Generator) -> bool:
+    """Return False for a mechanism that was written on the assumption that everyone bids."""
+    bids = np.where(
+        generator.random(profiles.shape) < np.linspace(1, 0, len(profiles))[:, None], NO_BID, profiles
+    )
+    seats = np.arange(len(bids)) % bids.shape[1]
+    try:
+        with np.errstate(all="ignore"):
+            got = trials.outcomes(bids, seats, np.c_[np.full(len(bids), NO_BID), profiles[:, 0]])[0]
+    except (AgentError, ArithmeticError, LookupError, ValueError):
+        return False
+    return not got[:, 0].any()
+
+
+def _may_skip(trials: Trials, profiles: Floats, grid: Floats) -> bool:
+    """Return whether bisection finds what trying every bid does, and in few pieces."""
+    seats, tables = np.arange(len(profiles)) % profiles.shape[1], []
+    for trials.skips in (False, True):
+        pieces = trials.trace(profiles, seats, grid, draws=0)
+        got = totals(pieces, pieces.row, pieces.allocation, (len(seats), len(grid)))
+        tables.append([got, payments(pieces, pieces.row, np.ones(len(pieces.row)), grid, len(seats))])
+    every, bisected = np.array(tables)
+    return len(pieces.row) < every[0].size / 6 and bool(
+        (np.abs(every - bisected) <= 1e-7 * np.abs(every).max(axis=(1, 2), keepdims=True)).all()
+    )
