@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .auditing import Audit, audit
     from .catalog import load_scenario, make_mechanism
     from .comparing import Comparison, compare, local_cluster, open_comparison
+    from .equilibria import Equilibrium, NoEquilibrium, equilibrium
     from .experiments import Experiment, arm_totals, experiment, split
     from .exporting import export
     from .replaying import replay, replay_scenario
@@ -15,10 +16,10 @@ if TYPE_CHECKING:
     from .whatif import FittedMarket, WhatIf, fit_market, what_if
 
 __all__ = [
-    "AdResults", "Audit", "Comparison", "Experiment", "FittedMarket", "WhatIf", "ad_results", "arm_totals",
-    "audit", "best_in_hindsight", "compare", "experiment", "export", "fit_market", "liquid_welfare",
-    "load_scenario", "local_cluster", "make_mechanism", "open_comparison", "replay", "replay_scenario",
-    "report", "split", "what_if",
+    "AdResults", "Audit", "Comparison", "Equilibrium", "Experiment", "FittedMarket", "NoEquilibrium",
+    "WhatIf", "ad_results", "arm_totals", "audit", "best_in_hindsight", "compare", "equilibrium",
+    "experiment", "export", "fit_market", "liquid_welfare", "load_scenario", "local_cluster",
+    "make_mechanism", "open_comparison", "replay", "replay_scenario", "report", "split", "what_if",
 ]  # fmt: skip
 
 # Each loads when first used, so that the command line starts without pandas or Matplotlib.
@@ -27,6 +28,7 @@ _HOMES = {
     ".auditing": ("Audit", "audit"),
     ".catalog": ("load_scenario", "make_mechanism"),
     ".comparing": ("Comparison", "compare", "local_cluster", "open_comparison"),
+    ".equilibria": ("Equilibrium", "NoEquilibrium", "equilibrium"),
     ".experiments": ("Experiment", "arm_totals", "experiment", "split"),
     ".exporting": ("export",),
     ".replaying": ("replay", "replay_scenario"),
