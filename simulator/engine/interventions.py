@@ -82,11 +82,12 @@ class Interventions:
 def _contents(market: Market) -> tuple[list[Any], list[bytes]]:
     """Return everything that a market may draw from, and a process may change.
 
-    A built-in market's private attributes are left out: they hold its draws, which are slow to compare.
+    Only a built-in market's settings are looked into: its draws and its state are slow to compare.
     """
-    state, is_built_in = state_of(market), is_ours(type(market).__module__)
+    cls: type = type(market)
+    state, settings = state_of(market), _names(cls)[0] if is_ours(cls.__module__) else None
     held, numbers = list(state.values()), []
-    exposed = tuple(each for name, each in state.items() if not (is_built_in and name.startswith("_")))
+    exposed = tuple(each for name, each in state.items() if not settings or name in settings)
     for each in holdings(exposed).values():
         if isinstance(each, np.ndarray):
             numbers.append(each.tobytes() if each.flags.writeable else b"")
