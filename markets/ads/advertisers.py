@@ -7,7 +7,6 @@ import numpy as np
 
 from gavelsim.simulator import InputError
 
-from ..files.table import Table
 from ..files.text import quoted
 
 if TYPE_CHECKING:
@@ -47,6 +46,8 @@ def read_advertisers(table: Any, **settings: Any) -> "pd.DataFrame":
         settings: How a file is written, as in `read_bids`: `separator`, `decimal`, `encoding` or `sheet`.
     """
     import pandas as pd
+
+    from ..files.table import Table
 
     rows = Table(table, "the table of advertisers", NAME[:2], settings)
     if not (named := rows.find(NAME[0]) or rows.find(*NAME)):

@@ -10,7 +10,6 @@ import numpy as np
 
 from gavelsim.simulator import Block, Floats, InputError, Ints, Poisson, check_count, check_number
 
-from ..files.table import Table
 from ..files.text import quoted
 from .quantiles import factors
 from .traffic import (
@@ -132,6 +131,8 @@ class DrawnTraffic(Traffic):
 
     def _read_kinds(self) -> None:
         import pandas as pd
+
+        from ..files.table import Table
 
         table = Table(self.features, "the table of features", (), {})
         share = table.find("share")

@@ -9,13 +9,14 @@ import numpy as np
 
 from gavelsim.simulator import NO_BID, Block, Floats, InputError, Ints, check_count
 
-from ..files.table import Table
 from ..files.text import quoted
 from .advertisers import CLICK, CONVERSION, NAME
 from .traffic import DAY, Requests, Traffic, chances_and_clicks, encode_features
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ..files.table import Table
 
 _REQUEST = ("request", "request_id", "impression", "impression_id")
 _PARTS = 48
@@ -100,6 +101,8 @@ def read_traffic(
         settings: How a file is written, as in `read_bids`: `separator`, `decimal`, `time_format`,
             `encoding` or `sheet`.
     """
+    from ..files.table import Table
+
     rows = Table(table, "the table of traffic", ("advertiser", "tick", "time", "request"), settings)
     columns = []
     for name in [features] if isinstance(features, str) else features:
@@ -139,14 +142,14 @@ def read_traffic(
     return RecordedTraffic(rows.name, names, times, found_requests, bool(repeat))
 
 
-def _check_constant(rows: Table, columns: list[tuple[str | None, Any]], firsts: Ints) -> None:
+def _check_constant(rows: "Table", columns: list[tuple[str | None, Any]], firsts: Ints) -> None:
     """Refuse a column that differs within a request, given the first row of each row's request."""
     for name, column in columns:
         for row in np.flatnonzero(column != column[firsts])[:1] if name else ():
             raise InputError(f"{rows.at(row)}: {quoted(name)} differs from an earlier row of that request")
 
 
-def _stamps(rows: Table, column: str | None, is_tick: bool) -> Floats:
+def _stamps(rows: "Table", column: str | None, is_tick: bool) -> Floats:
     """Return each row's tick, or its seconds from the first midnight."""
     if column is None:
         return np.zeros(len(rows))
@@ -167,7 +170,7 @@ def _spread_over_ticks(stamps: Floats, ticks: int | None) -> Floats:
     return (stamps + within) * (DAY / (stamps[-1] + 1 if ticks is None else check_count("ticks", ticks, 1)))
 
 
-def _wide(rows: Table, names: list[str]) -> tuple[Any, Any, Floats]:
+def _wide(rows: "Table", names: list[str]) -> tuple[Any, Any, Floats]:
     """Return each pair's request, advertiser and chance."""
     if not names:
         raise InputError(f'{rows.name} needs a column for each advertiser, or else the column "advertiser"')
@@ -186,7 +189,7 @@ def _wide(rows: Table, names: list[str]) -> tuple[Any, Any, Floats]:
     )
 
 
-def _long(rows: Table, named: str) -> tuple[Ints, Any, list[str], Any, Floats, Floats]:
+def _long(rows: "Table", named: str) -> tuple[Ints, Any, list[str], Any, Floats, Floats]:
     """Return requests' first rows; rows' requests; the names; and rows' advertisers and two chances."""
     request, stages = rows.find(*_REQUEST), (rows.find(*CLICK), rows.find(*CONVERSION))
     if not request or not any(stages):

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from gavelsim.simulator import Block, Floats, InputError, Ints
 
-from ..files.table import Table
-
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ..files.table import Table
 
 DAY = 86_400.0
 """The clock counts seconds."""
@@ -79,7 +79,7 @@ def chances_and_clicks(click: Floats, conversion: Floats) -> tuple[Floats, Float
     return (click * conversion).ravel(), clicks[:1].copy() if (clicks == clicks[:1]).all() else clicks
 
 
-def encode_features(table: Table, columns: list[str]) -> tuple[Floats, list[str]]:
+def encode_features(table: "Table", columns: list[str]) -> tuple[Floats, list[str]]:
     """Return columns as numbers, with their names. One of text becomes a 0 or 1 for each of its labels."""
     blocks, names = [np.zeros((len(table), 0))], []
     for column in columns:

@@ -3,6 +3,7 @@
 It keys compiled code, and tells whether a run or a sweep may go on.
 """
 
+import copyreg
 import functools
 import hashlib
 import pickle
@@ -78,7 +79,9 @@ class Digests:
         if hasattr(value, "__wrapped__"):
             return [value.__wrapped__]
         try:
-            reduced = value.__reduce_ex__(4)
+            # As in pickling, some types, such as a compiled pattern, have a reducer elsewhere.
+            reducer = copyreg.dispatch_table.get(type(value))
+            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         except (TypeError, pickle.PicklingError, NotImplementedError, RuntimeError):
             self.is_whole &= isinstance(value, Mapping) or hasattr(value, "__get__")
             return [type(value), dict(value) if isinstance(value, Mapping) else None]

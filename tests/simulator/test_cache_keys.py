@@ -137,3 +137,11 @@ def test_gavelsims_source_counts_only_as_it_was_imported(tmp_path, monkeypatch):
     monkeypatch.setattr(keys, "__file__", str(tmp_path / "simulator" / "compiler" / "keys.py"))
     assert len({source("a = 1", 60), source("a = 2", 60), source("a = 1", 60), None}) == 3
     assert source("a = 3", -60) is None
+
+
+def test_a_compiled_pattern_is_part_of_the_key(key_of):
+    found = [
+        key_of("class Left:", f"import re\nclass Left:\n    form = re.compile('{each}')") for each in "aab"
+    ]
+    assert None not in found
+    assert found[0] == found[1] != found[2]
