@@ -43,6 +43,7 @@ class Finding:
     Attributes:
         returned: The names of the figures that each of the user's metrics gave.
         payment_sign: −1 if the bidders are paid, and otherwise 1.
+        has_conversions: Whether welfare and utility come from an ad market's conversions.
     """
 
     figures: dict[str, float] = field(default_factory=dict)
@@ -50,6 +51,7 @@ class Finding:
     series: Floats = field(default_factory=lambda: np.empty((0, 0)))
     returned: dict[str, list[str]] = field(default_factory=dict)
     payment_sign: float = 1.0
+    has_conversions: bool = False
     timing: dict[str, Any] = field(default_factory=dict)
     error: str = ""
     traceback: str = ""
@@ -120,6 +122,8 @@ class Job:
 
     def _measure(self, run: "Run", cell: Cell) -> Finding:
         finding = Finding(self._figures(run, cell.rounds), payment_sign=run.trade.sign)
+        if "accounts" in run.tables:
+            finding.has_conversions = "conversions" in run.sql("from accounts limit 0")
         for name, metric in self.metrics.items():
             value = metric(run)
             if hasattr(value, "items"):  # a dict, or a pandas Series
@@ -155,9 +159,7 @@ class Job:
         }
         utilities = table["utilities"].to_numpy()[rows]
         if utilities[0] is not None:
-            own = _utilities(np.stack(utilities).T)
-            # One advertiser's rare conversions would pass for a heavy tail, and withhold others' intervals.
-            series |= {"utility": own["utility"]} if run.manifest.get("day") else own
+            series |= _utilities(np.stack(utilities).T)
         return series | {name: table[each].to_numpy(float)[rows] for name, each in self._logged(run).items()}
 
     def _logged(self, run: "Run") -> dict[str, str]:

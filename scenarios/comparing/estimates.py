@@ -48,7 +48,10 @@ class Estimates:
             rivals = self.question.rivals
             totals["regret"] = tables.curves["regret"]
             alone["regret"] = _each_heavy(curve, rivals) if rivals else alone[self.question.objective]
-        anywhere = np.any([np.zeros(len(baselines), bool), *alone.values()], axis=0)
+        # Conversions that are rare pass for a heavy tail, but each is of a known size.
+        converts = any(each.has_conversions for each in tables.findings)
+        suspects = [each for name, each in alone.items() if name == "revenue" or not converts]
+        anywhere = np.any([np.zeros(len(baselines), bool), *suspects], axis=0)
         means, differences = [], []
         for at, name in enumerate(tables.metrics):
             if name in totals and name not in tables.plan.job.metrics:
