@@ -60,30 +60,33 @@ class Spender(Bidder):
         self._stakes, self._open_bids = pending(facts), 0
         self._begins, self._ends = 0.0, self._length
         self.spent = self._staked = self._granted_before = 0.0
+        self._granted = self.budget
 
     def statement(self) -> dict[str, float]:
-        if self.budget == math.inf:
+        if self._granted == math.inf:
             return {"budget": math.nan, "granted": math.nan}
-        return {"budget": self.budget, "granted": self._granted_before + self.budget}
+        return {"budget": self._granted, "granted": self._granted_before + self._granted}
 
     def moment(self, item: Item) -> float:
         """Return where a round falls, in the unit of the period."""
         return item.time if self._by_clock else float(item.round)
 
-    def renew(self, moment: float) -> None:
-        """Begin the period that holds a moment past the end of this one."""
-        count = max(moment // self._length, round(self._ends / self._length))
-        if self.budget < math.inf:
-            self._granted_before += self.budget * (count - round(self._begins / self._length))
-        self._begins, self._ends = min(count * self._length, moment), (count + 1.0) * self._length
-        self._open_bids = 0
-        self.spent = self._staked = 0.0
+    def move_to(self, moment: float) -> None:
+        """Renew the budget if a new period has begun."""
+        if moment >= self._ends:
+            count = max(moment // self._length, round(self._ends / self._length))
+            if self._granted < math.inf:
+                self._granted_before += self._granted * (count - round(self._begins / self._length))
+            self._begins, self._ends = min(count * self._length, moment), (count + 1.0) * self._length
+            self._open_bids = 0
+            self.spent = self._staked = 0.0
+        # A budget that a process changes as a period ends belongs to the next one.
+        self._granted = self.budget
 
     def available(self, item: Item) -> float:
         """Return what can be staked in a round, renewing the budget if a new period has begun."""
         moment = self.moment(item)
-        if moment >= self._ends:
-            self.renew(moment)
+        self.move_to(moment)
         if not self._waits:
             return max(self.budget - self.spent, 0.0)
         if moment < self._begins:

@@ -12,11 +12,11 @@ from gavelsim.simulator import NO_BID, Facts, InputError, Item, Result, check_nu
 
 from .control import Control, DualDescent
 from .correction import Correction
-from .forecast import PARTS, Forecast, Outlook, check_forecast
+from .forecast import Forecast, Outlook, check_forecast, finely
 from .limits import Limits
-from .shading import Shading
+from .shading import Shading, pays_bid
 
-_PLANS = 250.0
+_PLANS, _FEWEST_PLANS = 250.0, 48.0
 """How many times a period the multiplier moves, after a start at which it moves more often."""
 
 _HEADROOM = 8.0
@@ -92,16 +92,17 @@ class Autobidder(Spender):
         self._conversion_value = ads.conversion_value if ads else math.nan
         self._check_cpa()
         if self.forecast is None and ads and self._by_clock:
-            forecast = Forecast(ads.forecast, facts.day)
+            forecast = Forecast(finely(ads.forecast), facts.day)
         else:
-            forecast = Forecast(self.forecast or (1.0,) * (PARTS if self._by_clock else 1), self._span)
+            parts = self.forecast or (1.0,)
+            forecast = Forecast(finely(parts) if self._by_clock else parts, self._span)
         self._outlook = Outlook(forecast, self._span)
         self._correction = Correction(self._conversion_value, ads and ads.conversion_delay, facts.day / 96)
         self._shading = Shading(facts.sellers, facts.clicks if isinstance(facts, SlotFacts) else (1.0,))
         self._limits = Limits(self.control(), self.control(), 1.0 / (self._target() or 1.0))
         self._wants_utility, self._shades, self._has_heard = self.objective == "utility", False, facts.prompt
         self._interval = self._countdown = 1
-        self._planned_at, self._exit = -math.inf, math.inf
+        self._planned_at, self._due, self._exit = -math.inf, 0.0, math.inf
         self._gained = self._lag = self._latest = self._usual_value = 0.0
         self._set_multiplier()
 
@@ -121,9 +122,9 @@ class Autobidder(Spender):
     def bid(self, item: Item, value: float) -> float:
         self._countdown -= 1
         bid = self.multiplier * value
-        if self._countdown > 0 and bid * item.quality < self._plain_below and self.moment(item) < self._ends:
+        if self._countdown > 0 and bid * item.quality < self._plain_below and self.moment(item) < self._due:
             return bid
-        if self._countdown <= 0 or self.moment(item) >= self._ends:
+        if self._countdown <= 0 or self.moment(item) >= self._due:
             self._plan(item, value)
         bid = self.multiplier * value
         return self._afford(item, self._shading.shade(item, value, bid) if self._shades else bid)
@@ -172,9 +173,9 @@ class Autobidder(Spender):
             self._gained += gained
             self._limits.add(result, gained, won)
         if won > 0.0 and self.shading:
-            self._shades = self._shades or (result.feedback > 0.0 and self._shading.pays_bid(result))
+            self._shades = self._shades or (result.feedback > 0.0 and pays_bid(result))
             if self._shades:
-                self._shading.learn(item, result)
+                self._shading.learn(item, result, won)
         self._set_plain_below()
 
     def _plan(self, item: Item, value: float) -> None:
@@ -186,21 +187,21 @@ class Autobidder(Spender):
             outlook.note(float(self._interval - self._countdown), self._planned_at, moment, ends)
             self._learn(item, abs(value) * item.quality * self._top_slot)
         if moment >= self._ends:
-            self.renew(moment)
             self._limits.renew()
             self._gained = 0.0
+        self.move_to(moment)
         self._set_multiplier()
         awaited = outlook.in_a_period * self._lag / self._span
         self._interval = self._countdown = int(min(max(self.requests_between_plans(), awaited, 1.0), 1e15))
-        self._planned_at = moment
+        # The clock calls a plan too, in case far fewer requests come than were forecast.
+        wait = max(self._span / _FEWEST_PLANS, 2.0 * self._lag)
+        self._planned_at, self._due = moment, min(moment + wait, self._ends)
 
     def _learn(self, item: Item, value: float) -> None:
         outlook, limits = self._outlook, self._limits
         self._usual_value += (value - self._usual_value) * max(1.0 - outlook.fading, 0.02)
         if self.correcting:
             self._correction.revise(item.time, outlook.fading)
-        if self._shades:
-            self._shading.revise(outlook)
         if not self._waits:
             limits.results = outlook.requests
         if limits.results > 0.0:

@@ -7,9 +7,6 @@ import numpy as np
 
 from gavelsim.simulator import Floats, InputError
 
-PARTS = 24
-"""How many parts a cycle has where nobody gives a forecast."""
-
 _TRUST, _MEMORY = 30.0, 0.8
 """The first forecast weighs as much as this many requests a part. Each cycle fades the earlier ones."""
 
@@ -19,7 +16,7 @@ _ELASTICITY = 1.5
 _WINS = 20.0
 """A cycle with this many wins a part moves the spending halfway to what it showed."""
 
-_LEAST_TILT, _SHORTEST_MEMORY = 0.05, 32.0
+_FEWEST_PARTS, _LEAST_TILT, _SHORTEST_MEMORY, _ABSENT = 24, 0.05, 32.0, 20.0
 
 
 def check_forecast(forecast: Any) -> tuple[float, ...]:
@@ -34,6 +31,11 @@ def check_forecast(forecast: Any) -> tuple[float, ...]:
             "are at least 0, and not all 0"
         )
     return tuple(parts.tolist())
+
+
+def finely(parts: tuple[float, ...]) -> tuple[float, ...]:
+    """Return the same forecast in enough parts to learn how one hour differs from the next."""
+    return tuple(np.repeat(parts, math.ceil(_FEWEST_PARTS / len(parts))).tolist())
 
 
 class Profile:
@@ -137,22 +139,24 @@ class Outlook:
     def __init__(self, forecast: Forecast, period: float) -> None:
         self._forecast, self._cycles = forecast, period / forecast.cycle
         self.seen = self.in_a_period = self.requests = self.share = self.part = self.fading = 0.0
-        self._had = self._foreseen = self._first = 0.0
+        self._had = self._foreseen = self._in_a_cycle = self._first = 0.0
 
     def note(self, requests: float, first: float, last: float, ends: float) -> None:
         """Take in the requests from one moment to just before another, in a period that `ends`."""
         traffic, spending = self._forecast.traffic, self._forecast.spending
         self.requests, self.seen, self._first = requests, self.seen + requests, first
-        share = requests / max(self.in_a_period, requests)
-        self.fading = math.exp(-max(share, 2.0 * requests / (self.seen + _SHORTEST_MEMORY)))
         foreseen = max(traffic.until(last) - traffic.until(first), 1e-15)
+        # A long silence is an absence, which the bidder should not make up for in one step.
+        absence = max(self._in_a_cycle * foreseen / (_ABSENT * requests), 1.0)
         self._had = self.fading * self._had + requests
         self._foreseen = self.fading * self._foreseen + foreseen
-        in_a_cycle = self._had / self._foreseen
-        tilt = max(spending.until(last) - spending.until(first), 1e-15) / foreseen
-        to_come = in_a_cycle * max(spending.until(ends) - spending.until(last), 0.0)
-        self.in_a_period, self.share = in_a_cycle * self._cycles, share * tilt
-        self.part = tilt * requests / (tilt * requests + to_come)
+        self._in_a_cycle = self._had / self._foreseen
+        self.in_a_period = self._in_a_cycle * self._cycles
+        passed = min(foreseen / self._cycles, 1.0)
+        self.fading = math.exp(-max(passed, 2.0 * requests / (self.seen + _SHORTEST_MEMORY)))
+        due = max(spending.until(last) - spending.until(first), 1e-15) / absence
+        self.share = min(due / self._cycles, 1.0)
+        self.part = due / (due + max(spending.until(ends) - spending.until(last), 0.0))
 
     def record(self, last: float, paid: float, wins: float, level: float) -> None:
         """Add what the interval cost to the forecast's evidence."""

@@ -13,7 +13,7 @@ _SLACK = 0.25
 _LAST_WINS = 3.0
 """A purse with less than this many usual payments holds bids back."""
 
-_FASTEST, _ALL = 4.0, 0.99
+_FASTEST, _ALL, _FARTHEST = 4.0, 0.99, 100.0
 
 
 class Limits:
@@ -109,8 +109,9 @@ class Limits:
             if not self._overpays:  # Then bids of value ÷ target cannot miss it.
                 by_target.level = max(by_target.level, -math.log(target))
             level = min(level, by_target.level)
-        by_budget.level = min(by_budget.level, level + _SLACK)
-        by_target.level = min(by_target.level, level + _SLACK)
+        level = min(max(level, -_FARTHEST), _FARTHEST)
+        by_budget.level = min(max(by_budget.level, level), level + _SLACK)
+        by_target.level = min(max(by_target.level, level), level + _SLACK)
         return math.exp(level)
 
     def _usual_spending(self) -> float:

@@ -36,7 +36,7 @@ class PIDBidder(Autobidder):
         proportional: The gain on the error.
         integral: The gain on the sum of the errors.
         derivative: The gain on the change in the error.
-        updates: How many intervals a period has.
+        updates: How many intervals a period has, at least 48.
     """
 
     _: KW_ONLY
@@ -49,7 +49,7 @@ class PIDBidder(Autobidder):
         super().__post_init__()
         for name in ("proportional", "integral", "derivative"):
             setattr(self, name, check_number(name, getattr(self, name), 0, 10))
-        self.updates = check_count("updates", self.updates, low=1)
+        self.updates = check_count("updates", self.updates, low=48)
 
     def control(self) -> Control:
         return PID(self.proportional, self.integral, self.derivative)
