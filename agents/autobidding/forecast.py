@@ -7,8 +7,8 @@ import numpy as np
 
 from gavelsim.simulator import Floats, InputError
 
-_TRUST, _MEMORY = 30.0, 0.8
-"""The first forecast weighs as much as this many requests a part. Each cycle fades the earlier ones."""
+_MEMORY = 0.8
+"""What each cycle leaves of the earlier ones. The first forecast counts as one request a part."""
 
 _ELASTICITY = 1.5
 """Spending is taken to grow as this power of the multiplier. A wrong guess only slows the learning."""
@@ -66,7 +66,7 @@ class Profile:
 class Forecast:
     """The traffic in each part of a cycle, and the spending that one steady multiplier would bring there.
 
-    Both start as the given `parts`. Each whole cycle revises them: the traffic by the bidder's own requests,
+    Both start as the given `parts`. Each cycle revises them: the traffic by the bidder's own requests,
     and the spending by its payments, less where the multiplier was high and more where it was low.
 
     Attributes:
@@ -76,24 +76,18 @@ class Forecast:
     def __init__(self, parts: tuple[float, ...], cycle: float) -> None:
         # No part is taken to be empty, so that traffic which comes there still gets some of the budget.
         shares = np.array(parts) / sum(parts) + 1e-3 / len(parts)
-        self.cycle, self._counting = cycle, math.inf
-        self.traffic, self.spending = Profile(shares * _TRUST * len(parts), cycle), Profile(shares, cycle)
+        self.cycle, self._counting = cycle, 0.0
+        self.traffic, self.spending = Profile(shares * len(parts), cycle), Profile(shares, cycle)
         self._requests, self._paid, self._levels = (np.zeros(len(parts)) for _ in range(3))
         self._tilts, self._wins = np.ones(len(parts)), 0.0
 
     def count(self, first: float, requests: float, paid: float, wins: float, level: float) -> None:
         """Note an interval that began at `first`, and the log of the multiplier that stood in it."""
-        parts, cycles = len(self._requests), first / self.cycle
-        place = (cycles - int(cycles)) * parts
-        if self._counting == math.inf:
-            # A cycle that the bidder joined late says nothing of its early parts.
-            self._counting = int(cycles) + (1.0 if place > 1.0 else 0.0)
-        if cycles >= self._counting:
-            part = min(int(place), parts - 1)
-            self._requests[part] += requests
-            self._paid[part] += paid
-            self._levels[part] += level * requests
-            self._wins += wins
+        part = min(int(first / self.cycle % 1.0 * len(self._requests)), len(self._requests) - 1)
+        self._requests[part] += requests
+        self._paid[part] += paid
+        self._levels[part] += level * requests
+        self._wins += wins
 
     def move_to(self, moment: float) -> None:
         """Learn from the cycle that was being counted, if it has ended."""

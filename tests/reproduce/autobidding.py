@@ -150,8 +150,8 @@ def _against_pid() -> Claim:
         values = [_days(each, days, days // 4)[0].value.sum() for each in (pid, dual)]
         shares.append(values[0] / values[1])
     return Claim(
-        "The value that `PIDBidder`s win in `marketplace`, over that of `Autobidder`s: with 100,000 requests a "
-        "day, and with 1,000 and budgets of 0.3",
+        "The value that `PIDBidder`s win in `marketplace`, over that of `Autobidder`s: with 100,000 "
+        "requests a day, and with 1,000 and budgets of 0.3",
         _OURS, "at least 90%", ", ".join(f"{share:.1%}" for share in shares), "one run", min(shares) >= 0.9,
     )  # fmt: skip
 
@@ -167,8 +167,8 @@ def _late_results() -> Claim:
         "With results 1,000 and 5,000 rounds late, in periods of 100,000: the budget used, and the share won "
         "of the value that prompt results allow",
         _OURS, "97% to 100% used",
-        "; ".join(f"{each:.1%} used, {won:.0%} won" for each, won in zip(used, value, strict=True)), "one run",
-        0.97 <= min(used) and max(used) <= 1,
+        "; ".join(f"{each:.1%} used, {won:.0%} won" for each, won in zip(used, value, strict=True)),
+        "one run", 0.97 <= min(used) and max(used) <= 1,
     )  # fmt: skip
 
 
@@ -190,7 +190,7 @@ def _wrong_predictions() -> Iterator[Claim]:
             totals, _ = _days(scenario, days=40, first=30)
             roas.append(totals.value.sum() / totals.payment.sum())
         yield Claim(
-            f"True ROAS ÷ target over days 31 to 40, without and with correction, where conversions come a day "
-            f"late and predictions are {words}",
+            f"True ROAS ÷ target over days 31 to 40, without and with correction, where conversions come "
+            f"a day late and predictions are {words}",
             _OURS, "within 3% with it", f"{roas[0]:.1%}, {roas[1]:.1%}", "one run", abs(roas[1] - 1) < 0.03,
         )  # fmt: skip

@@ -99,7 +99,9 @@ def test_shading_finds_the_best_reply_to_uniform_rivals(market, mechanism, rival
 
 def test_a_lone_bidder_shades_down_to_the_reserve_and_no_further():
     bids = Scenario(PrivateValues(UNIFORM), FirstPrice(0.3), [Autobidder()]).run(2_000, seed=1).table("bids")
-    assert bids.query("round > 1_000 and value >= 0.3").payment.unique().tolist() == [0.3]
+    paid = bids.query("round > 1_000 and value >= 0.3").payment
+    assert paid.min() == paid.median() == 0.3
+    assert paid.mean() < 0.33  # It tries a higher bid now and then.
 
 
 def test_it_shades_only_for_the_seller_who_charges_the_bid():

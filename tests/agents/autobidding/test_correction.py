@@ -2,7 +2,6 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from gavelsim.agents import FirstPrice, autobidders
 from gavelsim.agents.autobidding.correction import Correction
