@@ -115,7 +115,7 @@ def test_a_sweep_gives_second_price_only_the_parameters_that_it_has():
         (lambda: SecondPrice([0.1, np.nan]), r"reserve\[1\] is nan"),
         (lambda: SecondPrice([[0.1], [0.2]]), "one number for each bidder"),
         (lambda: started(SecondPrice(PreferenceLearner()), 2), "needs a ContextualValues market"),
-        (lambda: FirstPrice([0.1, 0.2]), "reserve is"),
+        (lambda: FirstPrice("high"), "reserve is"),
         (lambda: make_mechanism("second-price", floor=1), 'no setting "floor"; its settings are reserve'),
         (lambda: OpenAuction(small_market(), SecondPrice([0.1, 0.2]), deadline=0.5).check(), "one reserve"),
     ],

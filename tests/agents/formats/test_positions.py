@@ -125,7 +125,7 @@ def test_every_order_of_tied_scores_is_as_likely(clicks):
 
 def test_a_quality_of_two_makes_a_rival_of_twice_the_value():
     market = PositionValues(stats.uniform(), [1], quality=[1, 2])
-    rounds = assert_engines_agree(Scenario(market, GSP(), [Truthful()] * 2), 4_000).table("rounds")
+    rounds = Scenario(market, GSP(), [Truthful()] * 2).run(4_000, seed=1).table("rounds")
     assert rounds.revenue.mean() == pytest.approx(5 / 12, abs=4 * rounds.revenue.sem())
 
 
@@ -140,6 +140,11 @@ def test_drawn_qualities_in_an_overlapping_crowd_survive_a_checkpoint(tmp_path):
     bids = whole.table("bids")
     assert abs(bids.quality.corr(bids.value)) < 4 / math.sqrt(len(bids))
     assert (bids.payment >= bids.allocation * bids.bidder / 20 - 1e-12).all()
+
+
+def test_the_engines_agree_at_first_price():
+    market = PositionValues(stats.uniform(), [3, 2, 1], quality=stats.uniform())
+    assert_engines_agree(Scenario(market, PositionFirstPrice(0.2), [Truthful()] * 9), 200)
 
 
 def test_first_price_takes_a_floor_for_each_bidder():

@@ -21,6 +21,7 @@ from gavelsim.agents import (
     UniformPrice,
 )
 from gavelsim.markets import (
+    AdMarket,
     ClickValues,
     MarkovMarket,
     PositionValues,
@@ -272,7 +273,7 @@ def test_audits_on_100_seeds_accuse_a_sound_mechanism_no_more_often_than_their_e
 
 
 def test_no_note_says_that_lies_were_tried_where_none_were():
-    market = PrivateValues(stats.uniform(), participants=2)
-    result = audit(Scenario(market, SecondPrice(), [Truthful()] * 3))
+    market = AdMarket({"advertiser": list("abc"), "conversion": 0.1, "reach": 0.5})
+    result = audit(Scenario(market, SecondPrice(), [Truthful()]), rounds=10, replicates=10, engine="messages")
     assert result.checks[WITHIN].found is None and "Lies were tried" not in str(result)
     assert "Lies were tried by bidder 0," in str(audit(TWO))
