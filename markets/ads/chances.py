@@ -9,9 +9,9 @@ from gavelsim.simulator import Constant, Floats, Ints, Random
 from gavelsim.simulator.model.markers import unsigned
 from gavelsim.simulator.model.randomness import keyed_bits, uniform_of
 
-from .learning import ChanceLearner
+from .learning import ChanceLearner, scores_of
 from .quantiles import QUANTILES, factors
-from .traffic import Requests, standardised
+from .traffic import Requests
 
 # One keyed number is cut into three places among the quantiles.
 _PLACES, _BITS, _LAST = float(QUANTILES**3), QUANTILES.bit_length() - 1, QUANTILES - 1
@@ -85,10 +85,12 @@ class Chances:
 
 
 def _new_learner(requests: Requests, bias: Floats) -> ChanceLearner:
-    """Start each advertiser at its mean chances over the kinds of request, as history would tell it."""
-    pairs = np.maximum(np.bincount(requests.bidders, minlength=len(bias)), 1)
+    """Start each advertiser at its mean chances over the requests, as history would tell it."""
+    shares = np.ones(len(requests.features)) if requests.shares is None else requests.shares
+    shares = shares.repeat(np.diff(requests.starts))
+    targeted = np.maximum(np.bincount(requests.bidders, shares, len(bias)), 1e-300)
     clicks, chances = (
-        np.bincount(requests.bidders, each, len(bias)) / pairs
+        np.bincount(requests.bidders, shares * each, len(bias)) / targeted
         for each in (np.maximum(requests.clicks, requests.chances), requests.chances)
     )
-    return ChanceLearner(standardised(requests.features), clicks, np.minimum(chances * bias, 1.0))
+    return ChanceLearner(scores_of(requests.features), clicks, np.minimum(chances * bias, 1.0))

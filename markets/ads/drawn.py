@@ -44,7 +44,7 @@ class DrawnTraffic(Traffic):
         shape: The relative rate in each equal part of the day. `[1]` is a steady rate.
         features: How many standard normal features a request has. Or a table of kinds of request, with a
             column for each feature and perhaps `share`. Two more features give the time of day.
-        contrast: The standard deviation of the log-odds that the features explain.
+        contrast: The standard deviation of the log-odds that the features explain, among the kinds.
         spread: How much a chance varies besides, from request to request: the standard deviation of a
             lognormal factor's logarithm, or a SciPy distribution of the factor, scaled to a mean of 1.
         targeting: For some advertisers, by name, a function that takes a DataFrame of features and `hour`,
@@ -62,6 +62,8 @@ class DrawnTraffic(Traffic):
     targeting: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     kinds: int = 200
     world: int = 0
+
+    transient = ("features", "_encoded")
 
     def __post_init__(self) -> None:
         if check_number("per_day", self.per_day, low=0) == 0:
@@ -86,9 +88,11 @@ class DrawnTraffic(Traffic):
         return self.per_day * np.array(self.shape) / sum(self.shape)
 
     def count(self, days: float) -> int:
-        whole, part = divmod(days, 1)
+        return round(days // 1 * self.per_day + self._expected_by(days % 1))
+
+    def _expected_by(self, part_of_day: Any) -> Any:
         so_far = np.r_[0, self.forecast().cumsum()]
-        return round(whole * self.per_day + np.interp(part, np.linspace(0, 1, len(so_far)), so_far))
+        return np.interp(part_of_day, np.linspace(0, 1, len(so_far)), so_far)
 
     def draw(self, block: Block, time: float) -> tuple[Floats, Ints]:
         every, is_first = DAY / len(self.shape), block.start == 0
@@ -114,7 +118,7 @@ class DrawnTraffic(Traffic):
                 f"the limit is {MOST_PAIRS:,}: use fewer kinds"
             )
         features, feature_names, shown = self._kinds()
-        by_hour = np.diff([self.count(hour / HOURS + 0.0) for hour in range(HOURS + 1)]) + 1e-9
+        by_hour = np.diff(self._expected_by(np.linspace(0, 1, HOURS + 1))) / self.per_day + 1e-12
         weights = np.outer(by_hour, np.ones(self._rows) if self._shares is None else self._shares).ravel()
         scores, (click, conversion) = standardised(features), np.ones((2, len(names), len(features)))
         targets = np.empty(click.shape, bool)
@@ -127,7 +131,7 @@ class DrawnTraffic(Traffic):
         starts = np.r_[0, targets.sum(axis=0).cumsum()]
         bidders = np.nonzero(targets.T)[1].astype(np.int32)
         chances, clicks = chances_and_clicks(click.T[targets.T], conversion.T[targets.T])
-        return Requests(features, feature_names, starts, bidders, chances, clicks)
+        return Requests(features, feature_names, starts, bidders, chances, clicks, shares=weights)
 
     def _read_kinds(self) -> None:
         import pandas as pd

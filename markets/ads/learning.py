@@ -7,9 +7,23 @@ import numpy as np
 
 from gavelsim.simulator import Floats, Ints
 
+from .traffic import standardised
+
 _KIND, _BIDDER, _EXPOSURE, _KNOWN, _CLICKED, _CONVERTED = range(6)
 _LEVEL_DEVIATION, _TASTE_DEVIATION = 0.5, 0.7
 _MOST_STEPS, _LONGEST_STEP = 50, 1.0
+_FARTHEST_SCORE = 5.0
+
+
+def scores_of(features: Floats) -> Floats:
+    """Return standard scores. A feature with outliers goes by its ranks, or they would decide its weight."""
+    from scipy import special, stats
+
+    scores = standardised(features)
+    for column in np.flatnonzero(np.abs(scores).max(axis=0) > _FARTHEST_SCORE):
+        normal = special.ndtri((stats.rankdata(features[:, column]) - 0.5) / len(features))
+        scores[:, column] = standardised(normal).clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
+    return scores
 
 
 class Regression:

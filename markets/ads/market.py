@@ -54,7 +54,7 @@ class AdMarket(Market):
             clicks and conversions so far.
         conversion_delay: The seconds until a conversion happens: a number, or a SciPy distribution.
         expected: Whether an advertiser gains its expected conversions at once, which takes out that noise.
-        lift: A factor on every chance of a conversion, as from a treatment.
+        lift: A factor on every chance of a conversion, as from a treatment. A learner is not told of it.
         delay: The seconds that learning takes.
     """
 
@@ -106,6 +106,7 @@ class AdMarket(Market):
                     "expected conversions come at once: give expected or conversion_delay, not both"
                 )
         self.adjust()
+        self.traffic = self.traffic.for_advertisers(self.names())
         return self.traffic.requests(self.advertisers)
 
     def adjust(self) -> None:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..files.table import Table
 
 _REQUEST = ("request", "request_id", "impression", "impression_id")
+_CLOCK = ("time", "timestamp", "tick")
 _PARTS = 48
 
 
@@ -39,6 +40,8 @@ class RecordedTraffic(Traffic):
     times: Floats
     table: Requests
     repeat: bool
+
+    transient = ("times",)
 
     def __post_init__(self) -> None:
         self.rounds = None if self.repeat else len(self.times)
@@ -61,14 +64,17 @@ class RecordedTraffic(Traffic):
         return self.times[rows] + cycles * self._cycle, rows[:-1]
 
     def requests(self, advertisers: "pd.DataFrame") -> Requests:
-        numbers = _numbers_of(self.advertisers, list(advertisers.advertiser), self.source)
-        table = self.table
+        return self.for_advertisers(list(advertisers.advertiser)).table
+
+    def for_advertisers(self, names: list[str]) -> "RecordedTraffic":
+        numbers, table = _numbers_of(self.advertisers, names, self.source), self.table
         if (numbers == np.arange(len(numbers))).all():
-            return table
+            return self
         bidders = numbers[table.bidders]
         order = np.lexsort((bidders, np.arange(len(self.times)).repeat(np.diff(table.starts))))
         clicks = table.clicks[order] if len(table.clicks) > 1 else table.clicks
-        return replace(table, bidders=bidders[order], chances=table.chances[order], clicks=clicks)
+        table = replace(table, bidders=bidders[order], chances=table.chances[order], clicks=clicks)
+        return replace(self, advertisers=[self.advertisers[at] for at in np.argsort(numbers)], table=table)
 
 
 def read_traffic(
@@ -101,9 +107,13 @@ def read_traffic(
         settings: How a file is written, as in `read_bids`: `separator`, `decimal`, `time_format`,
             `encoding` or `sheet`.
     """
+    from ..files.headers import loosely
     from ..files.table import Table
 
-    rows = Table(table, "the table of traffic", ("advertiser", "tick", "time", "request"), settings)
+    if hasattr(table, "iloc") and table.index.dtype.kind == "M" and table.index.name is None:
+        is_timed = any(loosely(str(name)) in _CLOCK for name in table.keys())
+        table = table if is_timed else table.rename_axis("time")
+    rows = Table(table, "the table of traffic", ("advertiser", "tick", "time", "request"), settings, True)
     columns = []
     for name in [features] if isinstance(features, str) else features:
         if not (found := rows.find(str(name))):
@@ -111,8 +121,11 @@ def read_traffic(
                 f"{rows.name} has no column {quoted(name)}; its columns are {', '.join(rows.names[:60])}"
             )
         columns.append(found)
+    price, clock, request = rows.find("price"), rows.find(*_CLOCK), rows.find(*_REQUEST)
+    # Where no column must be filled, an empty row is a request that nobody targets.
+    if clock or request or columns:
+        rows.drop_empty_rows()
     encoded, feature_names = encode_features(rows, columns)
-    price, clock = rows.find("price"), rows.find("time", "timestamp", "tick")
     prices = np.nan_to_num(rows.numbers(price, required=False), nan=NO_BID) if price else None
     is_tick = clock is not None and clock == rows.find("tick")
     if ticks is not None and not is_tick:
@@ -121,14 +134,12 @@ def read_traffic(
     if named := rows.find(NAME[0]) or rows.find(*NAME[2:]):
         firsts, requests, names, bidders, click, conversion = _long(rows, named)
         rows.refuse_misspellings(
-            name
-            for name, *others in (CLICK, CONVERSION, ("price",), ("time", "timestamp", "tick"))
-            if not rows.find(name, *others)
+            name for name, *others in (CLICK, CONVERSION, ("price",), _CLOCK) if not rows.find(name, *others)
         )
         by_request = [(clock, stamps), (price, prices), *zip(feature_names, encoded.T, strict=True)]
         _check_constant(rows, by_request, firsts[requests])
     else:
-        names = [name for name in rows.names if name not in (clock, price, rows.find(*_REQUEST), *columns)]
+        names = [name for name in rows.names if name not in (clock, price, request, *columns)]
         firsts, (requests, bidders, conversion), click = np.arange(len(rows)), _wide(rows, names), np.ones(1)
     order = np.argsort(stamps[firsts], kind="stable")
     firsts, places = firsts[order], np.argsort(order).astype(np.int32)[requests]
@@ -217,6 +228,7 @@ def _numbers_of(names: list[str], known: list[str], source: str) -> Any:
             f"{source} has the advertiser {quoted(name)}, which is not in the table of advertisers. If it "
             "is a column that describes the request, list it in features"
         )
-    for name in [name for name in known if name not in {each[cut:] for each in names}][:1]:
+    present = {name[cut:] for name in names}
+    for name in [name for name in known if name not in present][:1]:
         raise InputError(f"the advertiser {quoted(name)} is in the table of advertisers, and not in {source}")
     return np.array([places[name[cut:]] for name in names], np.int32)

@@ -31,6 +31,7 @@ class Requests:
         chances: Each pair's chance that a full exposure brings a conversion.
         clicks: And a click; 0 where every click is a conversion. One number may stand for all.
         prices: The best bid from outside for each kind, if there is one.
+        shares: How often each kind comes, if not all equally.
     """
 
     features: Floats
@@ -40,6 +41,9 @@ class Requests:
     chances: Floats
     clicks: Floats
     prices: Floats | None = None
+    shares: Floats | None = None
+
+    transient = ("features", "starts", "bidders", "chances", "clicks", "prices", "shares")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Requests":
         return self
@@ -55,6 +59,10 @@ class Traffic:
 
     spread: Any = 0.0
     rounds: int | None = None
+
+    def for_advertisers(self, names: list[str]) -> "Traffic":
+        """Return the same traffic with its advertisers in this order, or raise `InputError`."""
+        return self
 
     def requests(self, advertisers: "pd.DataFrame") -> Requests:
         """Return the kinds of request for these advertisers, or raise `InputError`."""

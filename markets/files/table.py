@@ -37,19 +37,27 @@ class _EveryColumn(Layout):
 
 
 class Table:
-    """Reads every named column. Empty rows are left out.
+    """Reads every named column.
 
     Args:
         data: A DataFrame, a dict of columns, or a file's path.
         what: What messages call it, if it is not a file.
         keys: Columns of which one may mark the header. Without any, the header is the first line.
         settings: How a file is written, as in a `Layout`.
+        keeps_empty: Whether rows with nothing in them count, unless they end a file.
 
     Attributes:
         names: The columns, as the table spells them.
     """
 
-    def __init__(self, data: Any, what: str, keys: Sequence[str], settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        data: Any,
+        what: str,
+        keys: Sequence[str],
+        settings: Mapping[str, Any],
+        keeps_empty: bool = False,
+    ) -> None:
         for name in settings.keys() - _SETTINGS:
             raise InputError(f"{name} is not a setting; those for reading a file are {', '.join(_SETTINGS)}")
         data = _as_frame(data, what)
@@ -61,17 +69,28 @@ class Table:
         with open_source(data, _EveryColumn(**vars(layout), names=tuple(self.names))) as source:
             self._source = source = replace(source, name=self.name)
             batches = [self._whole_rows(batch) for batch in source.batches]
-        if not sum(map(len, batches)):
+        if not any(each["filled"].to_numpy().any() for each in batches):
             raise InputError(f"{self.name} has no rows")
         rows = pa.concat_tables(batches)
+        if not hasattr(data, "iloc"):
+            rows = rows.slice(0, np.flatnonzero(rows["filled"].to_numpy())[-1] + 1)
+        self._filled = rows["filled"].to_numpy()
         self._lines, self._cells = rows["line"].to_numpy(), dict(zip(self.names, rows.columns, strict=False))
         self._in_seconds = layout.time_format == "seconds"
         self._found: set[str] = set()
         self._numbers = Numbers(source, layout.decimal)
         self._times = Times(self._numbers, None if self._in_seconds else layout.time_format)
+        if not keeps_empty:
+            self.drop_empty_rows()
 
     def __len__(self) -> int:
         return len(self._lines)
+
+    def drop_empty_rows(self) -> None:
+        """Leave out the rows with nothing in them."""
+        if not (filled := self._filled).all():
+            self._cells = {name: cells.filter(filled) for name, cells in self._cells.items()}
+            self._lines, self._filled = self._lines[filled], filled[filled]
 
     def at(self, row: int) -> str:
         """Name a row for a message."""
@@ -169,7 +188,7 @@ class Table:
         for cells in batch.columns[:-1]:
             if not filled.all():
                 filled |= flags(as_text(cells.combine_chunks()).is_valid())
-        return batch if filled.all() else batch.filter(filled)
+        return batch.append_column("filled", pa.array(filled))
 
 
 def _as_frame(data: Any, what: str) -> Any:

@@ -1,5 +1,6 @@
 """`experiment`: run each design and each whole arm on the same seeds, and set them side by side."""
 
+import bisect
 import inspect
 import math
 import warnings
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
 _SLOTS = 40
 """Where a market has no days, the rounds that count make this many slots."""
 
+_BY_LUCK = ("welfare", "utility", "clicks", "conversions")
+"""The figures of an `AdMarket` that may rest on a handful of events."""
+
 _SETTINGS = [name for name in inspect.signature(split).parameters if name not in ("arms", "warmup")]
 
 
@@ -36,7 +40,7 @@ def experiment(
     seeds: int | Iterable[int] = 20,
     designs: Iterable[str] | Mapping[str, Mapping[str, Any]] | None = None,
     shares: Any = None,
-    metrics: Iterable[Any] = ("revenue", "welfare"),
+    metrics: Iterable[Any] | None = None,
     warmup: int | None = None,
     confidence: float = 0.95,
     workers: int | None = None,
@@ -58,16 +62,22 @@ def experiment(
             `{"daily": {"by": "time", "slot": 86_400}}`. By default, those of the three that apply.
         shares: The arms' shares, the control's first, for each design that gives none.
         metrics: Columns of `arm_totals`, which are taken per round; named functions of an arm's row of
-            that table; or a dict of such functions.
-        warmup: How many of the first rounds are left out while agents adapt. By default, a fifth.
+            that table; or a dict of such functions. By default, revenue and welfare; in an `AdMarket`,
+            revenue and expected value.
+        warmup: How many of the first rounds are left out while agents adapt. By default, a fifth; in an
+            `AdMarket`, rounded up to whole days if that leaves half of the run.
         confidence: The level of each interval.
         workers: As in `compare`, and so are `cluster`, `engine` and `progress`.
     """
     arms = _arms(control, treatment)
     rounds = check_count("rounds", rounds, low=1)
-    warmup = rounds // 5 if warmup is None else check_count("warmup", warmup, 0, rounds - 1)
+    warmup = (
+        _warmup(control.market, rounds) if warmup is None else check_count("warmup", warmup, 0, rounds - 1)
+    )
+    has_ads = all(isinstance(arm.market, AdMarket) for arm in arms.values())
+    metrics = ("revenue", "value" if has_ads else "welfare") if metrics is None else metrics
     figures = _Figures(*read_metrics(metrics))
-    figures.check(FIGURES + AD_FIGURES * isinstance(control.market, AdMarket))
+    figures.check(FIGURES + AD_FIGURES * has_ads)
     plain = Design(tuple(arms), shares=shares, warmup=warmup)
     wholes = {
         name: joined({name: arm}, Design((name,), warmup=warmup), keeps_statements=False)
@@ -114,7 +124,17 @@ def experiment(
         raise GavelsimError(
             f"the run of {failure['mechanism']} on seed {failure['seed']} failed with {failure['error']}"
         ) from Exception(failure["traceback"])
-    return summarise(comparison, list(arms), list(splits), figures.names, warmup, notes)
+    by_luck = {*_BY_LUCK, *figures.functions} if has_ads else set()
+    return summarise(comparison, list(arms), list(splits), figures.names, warmup, notes, by_luck)
+
+
+def _warmup(market: Any, rounds: int) -> int:
+    """Budgets are daily, so counting from the middle of a day would take a shift in spending for a gain."""
+    if isinstance(market, AdMarket):
+        days = bisect.bisect_left(range(rounds), rounds // 5, key=market.requests)
+        if (whole := market.requests(days)) <= (rounds + 1) // 2 < rounds:
+            return max(whole, rounds // 5)
+    return rounds // 5
 
 
 def _arms(control: Any, treatment: Any) -> dict[str, Scenario]:

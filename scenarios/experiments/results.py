@@ -99,8 +99,9 @@ def summarise(
     metrics: list[str],
     warmup: int,
     notes: list[str],
+    by_luck: set[str],
 ) -> Experiment:
-    """Estimate from a comparison of the designs and the whole arms."""
+    """Estimate from a comparison of the designs and the whole arms. Metrics `by_luck` count rare events."""
     seeds, confidence = comparison.settings["seeds"], comparison.settings["confidence"]
     runs = comparison.cells.set_index(["mechanism", "seed"])
     figures = {
@@ -109,13 +110,17 @@ def summarise(
         for design, metric in itertools.product([whole_name(arm), *designs], metrics)
     }
     heavy = _heavy(comparison, designs, metrics)
-    absolute, relative = [], []
+    absolute, relative, rare = [], [], []
     for metric, arm, design in itertools.product(metrics, arms[1:], designs):
         reported = figures[design, arm, metric], figures[design, arms[0], metric]
         true = figures[whole_name(arm), arm, metric], figures[whole_name(arms[0]), arms[0], metric]
         keys = dict(zip(_KEYS, (metric, arm, design), strict=True))
-        absolute.append(keys | _row(less(*reported), less(*true), confidence, metric in heavy))
-        relative.append(keys | _row(_relative(*reported), _relative(*true), confidence, metric in heavy))
+        # Paired runs share their luck, so a real effect can leave most seeds without any difference.
+        ties = [metric in by_luck and np.mean(less(*pair) == 0) >= 0.5 for pair in (reported, true)]
+        rare += [metric] * any(ties)
+        withheld = [metric in heavy or each for each in (*ties, ties[0])]
+        absolute.append(keys | _row(less(*reported), less(*true), confidence, withheld))
+        relative.append(keys | _row(_relative(*reported), _relative(*true), confidence, withheld))
     cells = pd.DataFrame(
         [
             (design, seed, arm, metric, value)
@@ -130,6 +135,11 @@ def summarise(
     notes = [legend, *notes, *_gaps(cells)]
     if heavy:
         notes.append(f"There is no interval for {', '.join(heavy)}: a few rounds outweigh the rest.")
+    if rare:
+        notes.append(
+            f"Some intervals for {', '.join(dict.fromkeys(rare))} are withheld, as half of the seeds or more "
+            'show no difference. Clicks and conversions may be too few to show one: read "value" instead.'
+        )
     return Experiment(pd.DataFrame(absolute), pd.DataFrame(relative), cells, notes, confidence)
 
 
@@ -141,13 +151,15 @@ def _relative(treated: Floats, control: Floats) -> Floats:
     return (gaps - gaps.mean() * (control / level - 1)) / abs(level)
 
 
-def _row(reported: Floats, true: Floats, confidence: float, is_heavy: bool) -> dict[str, float]:
+def _row(reported: Floats, true: Floats, confidence: float, withheld: list[bool]) -> dict[str, float]:
     row: dict[str, Any] = {}
-    for name, replicates in zip(_QUANTITIES, (reported, true, less(reported, true)), strict=True):
+    for name, replicates, is_unsure in zip(
+        _QUANTITIES, (reported, true, less(reported, true)), withheld, strict=True
+    ):
         # The seeds that lack a figure are no random sample, so the others are none either.
         is_whole = np.isfinite(replicates).all()
         interval = (
-            mean_interval(replicates, confidence).without_limits(is_heavy).without_estimates(not is_whole)
+            mean_interval(replicates, confidence).without_limits(is_unsure).without_estimates(not is_whole)
         )
         row |= {name: interval.estimate, f"{name}_low": interval.ci_low, f"{name}_high": interval.ci_high}
         row.setdefault("spread", interval.std_error * np.sqrt(interval.seeds))

@@ -50,8 +50,9 @@ def describe(value: Any, depth: int = 0) -> Any:
     """Return a setting as JSON data. An object gives its type and settings; a long list, a digest."""
     if isinstance(value, ModuleType):
         return value.__name__
-    if isinstance(value, np.ndarray) and value.size > _LISTED_NUMBERS and value.dtype.kind != "O":
-        digest = hashlib.sha256(np.ascontiguousarray(value).view(np.uint8).data).hexdigest()
+    is_array = isinstance(value, np.ndarray) and value.dtype.kind != "O"
+    if is_array and max((value.size, *value.shape)) > _LISTED_NUMBERS:
+        digest = hashlib.sha256(value.ravel().view(np.uint8).data).hexdigest()
         return {"type": "array", "shape": list(value.shape), "sha256": digest}
     if value is None or isinstance(value, bool | int | float | str | np.ndarray | np.generic):
         return plain(value)

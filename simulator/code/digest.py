@@ -73,6 +73,13 @@ class Digests:
             ]
         if isinstance(value, ModuleType):
             return [value.__name__]
+        if type(value).__module__.startswith("pandas") and type(value).__name__ in ("DataFrame", "Series"):
+            # How pandas lays a table out, and what it has cached, change as the table is read.
+            columns = value.items() if value.ndim == 2 else [(value.name, value)]
+            return [
+                value.index.to_numpy(),
+                *((name, repr(each.dtype), each.to_numpy()) for name, each in columns),
+            ]
         if isinstance(value, property | functools.cached_property):
             return [value.fget, value.fset] if isinstance(value, property) else [value.func]
         # Static and class methods, cached functions and Numba's dispatchers.

@@ -1,8 +1,8 @@
 """Write objects as data, and read them back without running anything that the data names.
 
 The format is pickle's, held to a list: numbers, containers, arrays, SciPy's distributions and sparse
-matrices, graphs, and gavelsim's own classes. Anything else is written as a number, which the reader must
-be able to look up, or is refused.
+matrices, graphs, plain DataFrames, and gavelsim's own classes. Anything else is written as a number, which
+the reader must be able to look up, or is refused.
 """
 
 import collections
@@ -53,7 +53,7 @@ def is_allowed(cls: Any) -> bool:
     """Return whether data may name a class or function."""
     module = getattr(cls, "__module__", None) or ""
     if is_ours(module):
-        return isinstance(cls, type) or cls in (_view, _memory, _distribution, _normal, _graph)
+        return isinstance(cls, type) or cls in (_view, _memory, _distribution, _normal, _graph, _frame)
     return getattr(cls, "__name__", None) in _ALLOWED.get(module.partition(".")[0], ())
 
 
@@ -95,6 +95,26 @@ def _graph(nodes: Any, edges: Any) -> Any:
     graph.add_nodes_from(nodes)
     graph.add_edges_from(edges)
     return graph
+
+
+def _frame(columns: dict[str, Any]) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(columns)
+
+
+def _reduce_frame(frame: Any) -> Any:
+    columns = {
+        name: each.tolist() if each.dtype.kind == "O" else np.array(each) for name, each in frame.items()
+    }
+    rebuilt = _frame(columns)
+    if frame.attrs or not (
+        rebuilt.equals(frame)
+        and rebuilt.index.identical(frame.index)
+        and rebuilt.columns.identical(frame.columns)
+    ):
+        raise CannotSave("a DataFrame is more than its columns")
+    return _frame, (columns,)
 
 
 def _reduce_distribution(value: Any) -> Any:
@@ -140,6 +160,8 @@ class _Writer(pickle.Pickler):
             return _reduce_distribution(value)
         elif type(value).__module__ == "networkx.classes.graph":
             return _graph, ([*value.nodes(data=True)], [*value.edges(data=True)])
+        elif type(value).__module__.startswith("pandas") and type(value).__name__ == "DataFrame":
+            return _reduce_frame(value)
         return NotImplemented
 
 

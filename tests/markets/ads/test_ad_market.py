@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gavelsim.agents import GSP, FirstPrice, SecondPrice, Truthful
-from gavelsim.markets import AdMarket, DrawnTraffic
+from gavelsim.markets import AdMarket, DrawnTraffic, read_traffic
 from gavelsim.markets.ads.conversions import Conversions
 from gavelsim.simulator import AgentError, InputError, Link, Mechanism, Scenario
 
@@ -238,3 +238,23 @@ def test_an_advertiser_in_the_market_and_not_the_scenario_is_named(bidders, caus
 def test_a_bad_setting_is_named(make, cause):
     with pytest.raises(InputError, match=cause):
         make()
+
+
+def test_thin_traffic_has_the_mean_chances_of_its_rows():
+    market = AdMarket({"advertiser": ["a", "b"], "conversion": 0.01}, DrawnTraffic(0.3, spread=0))
+    assert market.values(50_000, seed=1).mean(axis=1) == pytest.approx(0.01, rel=0.01)
+
+
+def test_a_learned_prediction_starts_at_the_mean_though_some_kinds_are_rare():
+    traffic = DrawnTraffic(features={"device": ["p", "q", "r"], "share": [98, 1, 1]}, contrast=1)
+    market = AdMarket({"advertiser": ["a", "b"], "conversion": 0.01}, traffic, learned=True)
+    assert truthful(market).run(3, seed=1).table("bids").value.to_numpy() == pytest.approx(0.01)
+
+
+def test_a_prediction_learns_from_a_skewed_feature():
+    income = np.random.default_rng(0).lognormal(0, 2, 4_000)
+    chances = 0.04 * income**0.3
+    market = AdMarket({"advertiser": ["a"]}, read_traffic({"x": income, "a": chances}, ["x"]), learned=True)
+    predicted = truthful(market).run(4_000, seed=1, engine="messages").table("bids").value
+    # A constant would be out by 0.6.
+    assert np.log(predicted / chances)[2_000:].std() < 0.2

@@ -1,5 +1,8 @@
 """Tables of advertisers and of traffic."""
 
+import copy
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +10,9 @@ from helpers import assert_engines_agree
 
 from gavelsim.agents import SecondPrice, Truthful
 from gavelsim.markets import AdMarket, read_advertisers, read_traffic
-from gavelsim.simulator import NO_BID, Bidder, InputError, Scenario
+from gavelsim.simulator import NO_BID, Bidder, InputError, Scenario, resume
+from gavelsim.simulator.code.describe import describe
+from gavelsim.simulator.code.digest import digest
 
 DAY = 86_400
 TWO = {"advertiser": ["acme", "bolt"], "value": [10, 100]}
@@ -168,3 +173,41 @@ def test_a_short_line_is_named(tmp_path):
     (tmp_path / "ads.csv").write_text("advertiser,budget,cpa\na,1,2\nb,3\n")
     with pytest.raises(InputError, match="ads.csv, line 3 has more or fewer cells"):
         read_advertisers(tmp_path / "ads.csv")
+
+
+def test_a_request_that_nobody_targets_is_a_round(tmp_path):
+    table = pd.DataFrame({"acme": [None, 0.5, None, 0.1], "bolt": [None, 0.01, None, None]})
+    (tmp_path / "wide.csv").write_text(table.to_csv(index=False) + ",\n\n")
+    for source in (table, tmp_path / "wide.csv"):
+        assert sold(read_traffic(source), 4).table("rounds").revenue.tolist() == [0, 1, 0, 0]
+    assert read_traffic(table[:3]).rounds == 3
+
+
+def test_an_index_of_dates_gives_the_times():
+    table = pd.DataFrame({"acme": [0.1, 0.2]}, pd.to_datetime(["2020-01-01 03:00", "2020-01-03 00:00"]))
+    assert read_traffic(table).times.tolist() == [3 * 3_600, 2 * DAY]
+
+
+def test_a_digest_goes_by_what_the_tables_hold():
+    market = AdMarket(TWO, read_traffic(WIDE))
+    twins = AdMarket(TWO, read_traffic(WIDE)), copy.deepcopy(market), pickle.loads(pickle.dumps(market))
+    assert {digest(each) for each in twins} == {digest(market)}
+    others = [
+        AdMarket(TWO | {"value": [10, 101]}, read_traffic(WIDE)),
+        AdMarket(TWO | {"category": ["x", None]}, read_traffic(WIDE)),
+        AdMarket(TWO | {"category": ["y", None]}, read_traffic(WIDE)),
+        AdMarket(TWO, read_traffic(WIDE | {"acme": [0.5, 0.2, 0.2]})),
+    ]
+    for tell in (digest, describe):
+        assert len({str(tell(each)) for each in (market, *others)}) == 5
+
+
+def test_a_stored_run_holds_its_table_once_and_as_data(tmp_path):
+    chances = np.random.default_rng(1).random((2, 50_000))
+    market = AdMarket(TWO, read_traffic({"bolt": chances[0], "acme": chances[1]}))
+    scenario = Scenario(market, SecondPrice(), [Truthful()] * 2)
+    scenario.run(10, seed=1, engine="messages", out=tmp_path / "run")
+    large = [each.name for each in (tmp_path / "run").iterdir() if each.stat().st_size > 300_000]
+    assert large == ["scenario.state"]
+    revenue = resume(tmp_path / "run", 20).table("rounds").revenue
+    assert revenue.tolist() == pytest.approx(np.minimum(100 * chances[0], 10 * chances[1])[:20])

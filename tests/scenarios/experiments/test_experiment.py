@@ -7,11 +7,11 @@ import pytest
 from helpers import uniform_auction
 from scipy import stats
 
-from gavelsim.agents import FirstPrice, Pacing, SecondPrice
-from gavelsim.markets import PrivateValues
+from gavelsim.agents import FirstPrice, Pacing, SecondPrice, Truthful
+from gavelsim.markets import AdMarket, DrawnTraffic, PrivateValues
 from gavelsim.scenarios import experiment
 from gavelsim.scenarios.experiments.results import _relative, _row
-from gavelsim.simulator import GavelsimError, InputError
+from gavelsim.simulator import GavelsimError, InputError, Scenario
 
 PLAIN = uniform_auction()
 
@@ -70,7 +70,7 @@ def test_intervals_of_an_a_a_test_cover_zero_as_often_as_they_say():
     cells = quick(paced, paced, 40, seeds=120, designs=["traffic"], metrics=["revenue"]).cells
     runs = cells[cells.design == "traffic"].pivot(index="seed", columns="arm", values="value")
     trials = zip(*(runs[arm].to_numpy().reshape(40, 3) for arm in ("treatment", "control")), strict=True)
-    rows = [_row(_relative(*trial), np.zeros(3), 0.5, False) for trial in trials]
+    rows = [_row(_relative(*trial), np.zeros(3), 0.5, [False] * 3) for trial in trials]
     covered = np.mean([row["estimate_low"] < 0 < row["estimate_high"] for row in rows])
     assert covered == pytest.approx(0.5, abs=3 * (0.25 / 40) ** 0.5)
 
@@ -100,6 +100,26 @@ def test_a_heavy_tail_gets_no_interval():
     heavy = replace(uniform_auction(FirstPrice()), market=PrivateValues(stats.pareto(1.1)))
     result = quick(heavy, FirstPrice(2), 500, seeds=8, designs="traffic", metrics=["revenue", "allocation"])
     assert result.absolute.estimate_low.isna().tolist() == [True, False]
+
+
+def ads(per_day):
+    market = AdMarket({"advertiser": ["a", "b"], "conversion": 0.001}, DrawnTraffic(per_day))
+    return Scenario(market, SecondPrice(), [Truthful()] * 2), replace(market, lift=1.02)
+
+
+def test_conversions_too_rare_to_show_an_effect_do_not_prove_that_there_is_none():
+    result = quick(*ads(100), 100, seeds=3, designs="traffic", metrics=["value", "conversions"])
+    value, conversions = result.absolute.itertuples()
+    assert result.relative.truth[0] == pytest.approx(0.02) and value.truth_low > 0
+    assert conversions.truth == 0 and np.isnan(conversions.truth_high)
+    assert "Some intervals for conversions are withheld" in repr(result)
+
+
+@pytest.mark.parametrize(("per_day", "warmup"), [(8, 24), (50, 50), (60, 20)])
+def test_an_ad_markets_warmup_is_whole_days_and_its_metric_is_expected_value(per_day, warmup):
+    result = quick(*ads(per_day), 100, seeds=1, designs="traffic")
+    assert f"a warm-up of {warmup} rounds" in repr(result)
+    assert result.absolute.metric.tolist() == ["revenue", "value"]
 
 
 def test_a_failed_run_is_an_error():
