@@ -117,7 +117,7 @@ def test_conversions_too_rare_to_show_an_effect_do_not_prove_that_there_is_none(
 
 @pytest.mark.parametrize(("per_day", "warmup"), [(8, 24), (50, 50), (60, 20)])
 def test_an_ad_markets_warmup_is_whole_days_and_its_metric_is_expected_value(per_day, warmup):
-    result = quick(*ads(per_day), 100, seeds=1, designs="traffic")
+    result = quick(*ads(per_day), 100, seeds=2, designs="traffic")
     assert f"a warm-up of {warmup} rounds" in repr(result)
     assert result.absolute.metric.tolist() == ["revenue", "value"]
 
