@@ -13,7 +13,7 @@ Period = int | str | timedelta
 """A number of rounds, or a time such as "day" or a timedelta. A unit of the clock counts as a second."""
 
 _SECONDS = {"second": 1.0, "minute": 60.0, "hour": 3_600.0, "day": 86_400.0, "week": 604_800.0}
-_TIME = re.compile(rf"(\d[\d.]*(?:e[-+]?\d+)?)? *({'|'.join(_SECONDS)})s?")
+_TIME = rf"(\d+\.?\d*(?:e[-+]?\d+)?)? *({'|'.join(_SECONDS)})s?"
 
 
 def check_period(period: Period) -> int | str:
@@ -28,8 +28,8 @@ def check_period(period: Period) -> int | str:
 
 def seconds_in(period: str) -> float:
     """Return the length of a time such as "day" or "6 hours"."""
-    match = _TIME.fullmatch(period.strip())
-    if match and (match[1] or "").count(".") < 2 and 0 < float(match[1] or 1) < math.inf:
+    match = re.fullmatch(_TIME, period.strip())
+    if match and 0 < float(match[1] or 1) < math.inf:
         return float(match[1] or 1) * _SECONDS[match[2]]
     raise InputError(
         f'period is {period!r}: it must be a number of rounds, or a time above 0 such as "day", "6 hours" '
