@@ -130,5 +130,5 @@ def _check_keywords(name: str, function: Any, settings: Mapping[str, Any]) -> No
 
 
 def _did_you_mean(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name, known, n=1, cutoff=0.75)
+    close = difflib.get_close_matches(str(name), known, n=1, cutoff=0.75)
     return f': try "{close[0]}"' if close else f": choose from {', '.join(sorted(known))}"
