@@ -72,10 +72,9 @@ class Game:
         facts, self._places = seating.facts, seating.places
         if not self._places and seller is None:
             raise InputError("seats is empty: name at least one bidder to replace")
-        self._timeline = Timeline(sellers[0], facts, rounds, duration, block, warm_up)
-        self._scenario = seating.seated(
-            BlockSeat if self._by_blocks else RoundSeat, bool(self._timeline.start)
-        )
+        self._timeline = timeline = Timeline(sellers[0], facts, rounds, duration, block, warm_up)
+        kind = BlockSeat if self._by_blocks else RoundSeat
+        self._scenario = seating.seated(kind, timeline.whole if timeline.start else None)
         self._log, self._engine = log, engine if self._by_blocks else "messages"
         trial = self._scenario.start(self._timeline.rounds, 0, log=log, engine="messages")
         self._dials = None if seller is None else Dials(seller, trial)

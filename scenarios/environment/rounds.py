@@ -96,7 +96,12 @@ class RoundEpisode(Episode):
             now = timeline.moment(simulation.round, simulation.env.now)
             if now >= timeline.end or simulation.round == simulation.horizon:
                 return False
-            item, values = simulation.open_round()
+            try:
+                item, values = simulation.open_round()
+            except InputError:
+                if simulation.round < simulation.horizon:
+                    raise
+                return False  # The run was stopped on the way to this round.
             bidders = item.bidders[: item.seats].tolist()
             if seats := {bidder: seat for seat, bidder in enumerate(bidders) if bidder in indices}:
                 self._item, self._values, self._seats = item, values, seats

@@ -20,11 +20,13 @@ class Place:
     """A bidder's place, and the terms on which a learner takes it.
 
     Attributes:
-        budgets: Each amount with its period, or None where it is for the episode.
+        budgets: Each amount with its period, or None where it is never renewed.
+        keeps_budgets: Whether they are the bidder's. If not, there is at most one, for the episode alone.
     """
 
     index: int
     budgets: tuple[tuple[float, Period | None], ...]
+    keeps_budgets: bool
     target_roas: float
     target_cpa: float
     reward: str
@@ -33,17 +35,15 @@ class Place:
     def has_target(self) -> bool:
         return self.target_roas > 0 or self.target_cpa < math.inf
 
-    def fill(self, kind: type[Seat], first: Bidder | None) -> Bidder:
-        """Return a seat within its budgets. If there is a warm-up, the `first` bidder plays it."""
-        bidder: Bidder = kind(self.target_roas, self.target_cpa)
+    def fill(self, kind: type[Seat], first: Bidder, whole: Period | None) -> Bidder:
+        """Return a seat within its budgets. If the `whole` run has a warm-up, the `first` bidder plays it."""
+        seat: Bidder = kind(self.target_roas, self.target_cpa)
+        shares_budgets = whole and self.keeps_budgets
+        if shares_budgets:
+            seat = Handover(first, seat)
         for budget, period in self.budgets:
-            bidder = Budgeted(bidder, budget) if period is None else bidder
-        if first:
-            bidder = Handover(first, bidder)
-        # A budget that renews must count what the warm-up has spent of the period.
-        for budget, period in self.budgets:
-            bidder = bidder if period is None else Budgeted(bidder, budget, period)
-        return bidder
+            seat = Budgeted(seat, budget, (period or whole) if shares_budgets else period)
+        return Handover(first, seat) if whole and not shares_budgets else seat
 
 
 class Seating:
@@ -75,14 +75,13 @@ class Seating:
             self._names[at]: self._place(at, budgets.get(at), targets.get(at), reward) for at in indices
         }
 
-    def seated(self, kind: type[Seat], warms_up: bool) -> Scenario:
-        """Return the scenario with a seat in each place."""
+    def seated(self, kind: type[Seat], whole: Period | None) -> Scenario:
+        """Return the scenario with a seat in each place. `whole` is the run's length, if it has a warm-up."""
         bidders = list(self._bidders)
         for name, place in self.places.items():
-            first = bidders[place.index] if warms_up else None
-            if first:
-                _check_warms_up(name, first)
-            bidders[place.index] = place.fill(kind, first)
+            if whole:
+                _check_warms_up(name, bidders[place.index])
+            bidders[place.index] = place.fill(kind, bidders[place.index], whole)
         return self._with(bidders)
 
     def _with(self, bidders: list[Bidder]) -> Scenario:
@@ -124,7 +123,8 @@ class Seating:
             roas, cpa = target_roas, math.inf
         has_target = roas > 0 or cpa < math.inf
         wants_value = auto.objective == "value" and (budgets or has_target) if auto else has_target
-        return Place(index, tuple(budgets), roas, cpa, reward or ("score" if wants_value else "utility"))
+        reward = reward or ("score" if wants_value else "utility")
+        return Place(index, tuple(budgets), budget is None, roas, cpa, reward)
 
     def _period(self, spender: Spender) -> Period | None:
         period = getattr(spender, "period", None)

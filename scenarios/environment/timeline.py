@@ -57,6 +57,11 @@ class Timeline:
         self._so_far = np.r_[0, np.cumsum(parts + 1e-6 * parts.mean())]
         self._day, self._edges = facts.day, np.linspace(0, facts.day, len(parts) + 1)
 
+    @property
+    def whole(self) -> Period:
+        """The length of the warm-up and the episode together."""
+        return f"{self.end!r} seconds" if self.by_clock else int(self.end)
+
     def moment(self, round: int, time: float) -> float:
         """Return where a round falls."""
         return time if self.by_clock else float(round)

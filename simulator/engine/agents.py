@@ -18,7 +18,7 @@ from ..model.randomness import Random, stream_key
 from ..model.round import Item
 from ..model.seller import Seller
 from ..model.setup import MAX_BIDDERS, MAX_SEATS, Setup, default_names
-from .copying import Copier, may_change_globals, share_anything
+from .copying import Copier, holdings, may_change_globals, share_anything
 
 if TYPE_CHECKING:
     import pyarrow
@@ -107,11 +107,18 @@ class Agents:
 
     @functools.cached_property
     def share_state(self) -> bool:
-        """Whether a user's bidder holds something that another agent does, or may change a global."""
-        users = [bidder for bidder in self._all_levels() if is_users(type(bidder).__module__)]
-        if any(map(may_change_globals, set(map(type, users)))):
+        """Whether agents shared objects when the run began, or a user's bidder may change a global."""
+        classes = {cls for cls in set(map(type, self._all_levels())) if is_users(cls.__module__)}
+        return any(map(may_change_globals, classes)) or self.share_objects()
+
+    def share_objects(self) -> bool:
+        """Return whether an agent holds a bidder, or a user's bidder something that another agent does."""
+        levels = self._all_levels()
+        if not holdings(self.sellers).keys().isdisjoint(map(id, levels)):
             return True
-        return bool(users) and share_anything([self.sellers, *users])
+        users = [bidder for bidder in levels if is_users(type(bidder).__module__)]
+        built_in = {id(bidder) for bidder in self.bidders}.difference(map(id, users)) if users else ()
+        return bool(users) and share_anything([self.sellers, *users], taken=built_in)
 
     def _all_levels(self) -> list[Bidder]:
         return [*self.bidders, *(inner for each in self.bidders for inner in each.nested_bidders())]

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -112,9 +112,9 @@ def holdings(agent: Any) -> dict[int, Any]:
     return found
 
 
-def share_anything(agents: Sequence[Any]) -> bool:
-    """Return whether two agents hold the same part or array."""
-    seen: set[int] = set()
+def share_anything(agents: Sequence[Any], taken: Iterable[int] = ()) -> bool:
+    """Return whether two agents hold the same part or array, or one holds an object whose id is `taken`."""
+    seen = set(taken)
     for agent in agents:
         if not seen.isdisjoint(held := holdings(agent)):
             return True

@@ -191,6 +191,8 @@ class Shortcut:
 
     def _residents(self) -> list[Any]:
         """Return what would cost more to copy in and out than its rounds do. Bidders come first."""
+        if self._mirror and self._has_many_bidders:  # A process may have given two of them one part.
+            self._has_many_bidders = not self._agents.share_objects()
         auction = self._venues[0].auction
         flights = [flight for lane in (self.overlap.lanes if self.overlap else ()) for flight in lane.flights]
         scratch = flights or [venue.auction.spare for venue in self._venues]
@@ -225,7 +227,7 @@ class Shortcut:
         self._mirror, self.reason = None, reason
 
     def fetch(self, bidders: Collection[int] | None = None) -> None:
-        """Bring some bidders, or all, up to date for Python to read and change."""
+        """Bring some bidders up to date for Python to read and change; or all, only to be read."""
         if self._mirror and (bidders is None or self._has_many_bidders):
             self._mirror.fetch(bidders)
         if self._slow and bidders:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..code.origins import is_users
 from ..log.tables import Columns
 from ..model.agents import Bidder, Market, overrides
 from ..model.errors import AgentError, check_number
@@ -34,6 +35,7 @@ class Statements:
             each.market for each in agents.sellers if overrides(each.market, Market, "statement")
         ]
         self._bidders = agents.overriding("statement")
+        self._may_change = [at for at in self._bidders if _has_users_statement(agents.bidders[at])]
         self._every = check_number("Facts.statements", agents.facts[0].statements, low=0)
         self._names = list(self._read())
         self.due, self.covered = self._after(start), 0
@@ -50,6 +52,7 @@ class Statements:
         """Take a statement of the first `rounds` rounds, unless the last one was."""
         if self._names and rounds > self.covered:
             if self._bidders or self._shortcut.overlap:
+                self._shortcut.fetch(self._may_change)
                 self._shortcut.fetch()
             self._log.add_accounts(self._rows(time, rounds))
             self.covered = rounds
@@ -102,6 +105,10 @@ class Statements:
             own = _numbers(name, [each.get(name, math.nan) for each in stated], len(stated), "a number")
             figures[name][slice(None) if agents.share_a_strategy else self._bidders] = own
         return figures
+
+
+def _has_users_statement(bidder: Bidder) -> bool:
+    return any(is_users(each.statement.__module__) for each in (bidder, *bidder.nested_bidders()))
 
 
 def _stated(agent: Market | Bidder) -> Mapping[str, Any]:

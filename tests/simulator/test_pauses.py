@@ -1,5 +1,7 @@
 """What Python reads and changes while the compiled loop is paused."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pytest
 from helpers import assert_engines_agree, uniform_auction
@@ -8,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gavelsim.agents import Pacing, SecondPrice, Truthful
-from gavelsim.markets import ContextualValues
-from gavelsim.simulator import Scenario
+from gavelsim.markets import ContextualValues, PrivateValues
+from gavelsim.simulator import Bidder, Scenario, Update
 from gavelsim.simulator.compiler.mirror import Mirror
 
 
@@ -25,6 +27,67 @@ def test_any_few_of_a_dozen_bidders_can_be_read_and_changed_at_any_pause():
 
     run = assert_engines_agree(uniform_auction(bidders=[Pacing(2, 50)] * 12, processes=[meddle]), 600)
     assert run.table("updates").detail.nunique() > 50
+
+
+class Watcher(SecondPrice):
+    def check_bidders(self, bidders):
+        self.watched, self.next_update = bidders[0], 40
+
+    def learn(self):
+        self.next_update += 40
+        return Update(None, {"spent": self.watched.spent})
+
+    def install(self, policy):
+        pass
+
+
+def test_a_mechanism_that_keeps_one_of_a_dozen_bidders_sees_it_as_it_stands():
+    run = assert_engines_agree(uniform_auction(Watcher(), [Pacing(50, 500)] * 12), 200)
+    assert run.table("updates").detail.nunique() > 4
+
+
+@dataclass
+class Pot:
+    paid: float = 0.0
+
+
+class Member(Bidder):
+    def start(self, facts, index):
+        self.pot, self.calls, self.next_update = Pot(), 0, 30 + index
+
+    def bid(self, item, value):
+        self.calls += 1
+        return value
+
+    def observe(self, item, result):
+        self.pot.paid += result.payment
+
+    def learn(self):
+        self.next_update += 30
+        return Update(None, {"paid": self.pot.paid})
+
+    def install(self, policy):
+        pass
+
+    def statement(self):
+        calls, self.calls = self.calls, 0
+        return {"calls": calls}
+
+
+class Stating(PrivateValues):
+    def start(self, bidders):
+        return replace(super().start(bidders), statements=25)
+
+
+def pool(simulation):
+    yield simulation.env.timeout(20.5)
+    simulation.bidders[5].pot = simulation.bidders[0].pot
+
+
+@pytest.mark.parametrize("processes", [[], [pool]])
+def test_a_dozen_bidders_keep_what_a_statement_changes_and_what_a_process_has_them_share(processes):
+    scenario = Scenario(Stating(stats.uniform()), SecondPrice(), [Member()] * 12, processes=processes)
+    assert set(assert_engines_agree(scenario, 200).table("accounts").calls) == {25}
 
 
 def test_a_built_in_market_draws_again_once_a_setting_is_changed_in_place():

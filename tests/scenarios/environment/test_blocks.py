@@ -138,6 +138,20 @@ def test_the_replaced_bidder_plays_the_warm_up_and_a_budget_spans_the_handover()
     assert 6.9 < env.run.summary.payments[0] - plain.query("bidder == 0").payment.sum() <= 7
 
 
+def test_a_budget_that_is_never_renewed_lasts_for_the_warm_up_and_the_episode():
+    scenario = uniform_auction(bidders=[Budgeted(Truthful(), 10), Truthful()])
+    env = AuctionEnv(scenario, 80, seats=[0], block=10, warm_up=20, engine="messages")
+    steps = play(env, 5.0)["bidder 0"]
+    assert 9.9 < env.run.summary.payments[0] <= 10
+    assert steps.budget_left[0] == pytest.approx(1 - scenario.run(20, seed=1).summary.payments[0] / 10)
+    assert list(steps.period_left) == pytest.approx(list(np.arange(8, 0, -1) / 10))
+
+
+def test_a_floor_that_starts_as_an_int_is_not_rounded():
+    env = AuctionEnv(uniform_auction(SecondPrice(0)), 2, block=1, seller=FLOOR, engine="messages")
+    assert play(env, 0.4)["seller"].last_reserve[1] == 0.4
+
+
 def test_a_seller_who_sets_a_floor_of_a_half_earns_five_twelfths():
     env = AuctionEnv(uniform_auction(), 6_000, block=100, seller=FLOOR, engine="messages")
     steps = play(env, lambda step: {"seller": 0.5 if step == 0 else None})["seller"]
@@ -178,6 +192,8 @@ def test_a_process_that_stops_the_run_ends_the_episode():
 
     env = AuctionEnv(uniform_auction(processes=[stop]), 100, block=10, engine="messages")
     assert list(play(env, 1.0)["bidder 0"].requests) == [10, 10, 5]
+    for ending in {"processes": [stop]}, {"until": lambda simulation: simulation.round == 25}:
+        assert len(play(AuctionEnv(uniform_auction(**ending), 100), 1.0)["bidder 0"]) == 25
 
 
 @pytest.mark.parametrize("block", [None, "10 seconds"])
