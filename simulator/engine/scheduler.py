@@ -132,6 +132,8 @@ class Scheduler:
             self.interventions.end()
             while (venue := self._next_to_open(rounds)) and self.env.now < time:
                 self._open(venue, rounds, time)
+            if self.round < self.horizon:
+                self.statements.before_change(self.env.now)
         self.interventions.fetch()
 
     def open_round(self) -> Pending:
@@ -188,6 +190,7 @@ class Scheduler:
         if all(type(agent) is BidderHandle for _, agent in _waiters(event)):
             return self.env.step()
         self.learning.install()
+        self.statements.before_change(self.env.peek())
         self.interventions.begin()
         self.env.step()
         return self.interventions.end()

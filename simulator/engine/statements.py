@@ -37,6 +37,7 @@ class Statements:
         self._bidders = agents.overriding("statement")
         self._may_change = [at for at in self._bidders if _has_users_statement(agents.bidders[at])]
         self._every = check_number("Facts.statements", agents.facts[0].statements, low=0)
+        self._held: list[Mapping[str, Any]] = []
         self._names = list(self._read())
         self.due, self.covered = self._after(start), 0
         if self._names:
@@ -46,7 +47,13 @@ class Statements:
         """Take a statement if a round opens after one is due."""
         if time >= self.due:
             self.take(round, self.due)
-            self.due = self._after(time)
+            self.due, self._held = self._after(time), []
+
+    def before_change(self, time: float) -> None:
+        """Read the bidders for a statement that is due, so that it does not show what a user changes next."""
+        if time >= self.due and self._bidders and not self._held:
+            self._shortcut.fetch()
+            self._held = self._of_bidders()
 
     def take(self, rounds: int, time: float) -> None:
         """Take a statement of the first `rounds` rounds, unless the last one was."""
@@ -88,6 +95,9 @@ class Statements:
             sales += [flight.sale for flight in flights if not flight.is_open]
         return sales
 
+    def _of_bidders(self) -> list[Mapping[str, Any]]:
+        return [dict(_stated(self._agents.bidders[number])) for number in self._bidders]
+
     def _read(self) -> dict[str, Floats]:
         """Return the agents' figures by bidder. Those of several markets add up."""
         agents, figures = self._agents, dict[str, Floats]()
@@ -95,7 +105,7 @@ class Statements:
             for name, each in _stated(agent).items():
                 each = _numbers(name, each, agents.population, "an array with a number for each bidder")
                 figures[name] = figures.get(name, 0.0) + each
-        stated = [_stated(agents.bidders[number]) for number in self._bidders]
+        stated = self._held or self._of_bidders()
         for name in dict.fromkeys(itertools.chain.from_iterable(stated)):
             if name in figures:
                 raise AgentError(
