@@ -112,16 +112,20 @@ class AdResults:
     def _for_each_bidder(self, rows: pd.DataFrame, times: list[str]) -> pd.DataFrame:
         groups = ["bidder", *times]
         grouped = rows.groupby(groups)
-        table = grouped[[*_SUMS, "allowed", "weighted_multiplier"]].sum(min_count=1)
+        table = grouped[[*_SUMS, "allowed", "targeted_spend", "weighted_multiplier"]].sum(min_count=1)
         table[["target_roas", "target_cpa"]] = grouped[["target_roas", "target_cpa"]].last()
         table["multiplier"] = table.weighted_multiplier / table.requests
         # A bidder renews its budget only when it is asked to bid, so until then an old period lingers.
-        periods = rows[rows.requests > 0].groupby([*groups, "period"])[["budget", "used"]].max()
+        periods = rows[rows.requests > 0].groupby([*groups, "period"])[["budget", "used", "lapsed"]].max()
+        # Periods without a request count if they fall within the row.
+        periods["budget"] += periods.pop("lapsed").where(periods.groupby(groups).cumcount() > 0).fillna(0.0)
         table[["budget", "used"]] = periods.dropna().groupby(groups).sum().reindex(table.index)
         judged = table.allowed.notna() & (table.requests > 0) & (table.budget != 0)
         if "day" in times:
             judged &= table.index.get_level_values("day") < self.days.stop
-        met = (table.allowed > 0) & (table.allowed >= table.spend * (1 - self.tolerance) * (1 - 1e-12))
+        met = (table.allowed > 0) & (
+            table.allowed >= table.targeted_spend * (1 - self.tolerance) * (1 - 1e-12)
+        )
         table["target"] = pd.Series(np.where(met, "met", "missed"), table.index).where(judged)
         return table.reset_index()
 

@@ -1,5 +1,6 @@
 """Turn the running totals of the table `accounts` into what happened in each day, hour and budget period."""
 
+import sys
 from functools import cached_property
 
 import numpy as np
@@ -19,30 +20,40 @@ from (select rounds, any_value(time) as time from {accounts} group by rounds)
 left join (select distinct rounds, time, true as is_end from series) using (rounds, time)
 """
 
+# A budget renews when its bidder is next asked to bid, and is then granted for every period since. Those that
+# passed without a request have `lapsed`. A raise made before the renewal is granted to the old period too.
 _STRETCHES = """
 with stated as (select bidder, rounds, {columns} from {accounts}),
 steps as (
-    select bidder, rounds, {levels}, {steps},
+    select bidder, rounds, first_round, slot, slot // {gap} as turn, {levels}, {steps},
            granted - lag(granted, 1, 0) over earlier as grant,
-           budget - lag(budget) over earlier as raised
-    from stated window earlier as (partition by bidder order by rounds)),
+           coalesce(budget - lag(budget) over earlier, 0) as raised
+    from stated join ({stamps}) using (rounds) window earlier as (partition by bidder order by rounds)),
 numbered as (
     select *, least(value / target_roas, expected_conversions * target_cpa) as allowed,
-           count(*) filter ("grant" > 0 and "grant" - coalesce(raised, 0) > 1e-9 * granted)
-               over (partition by bidder order by rounds) as period
-    from steps),
+           "grant" - raised > 1e-9 * granted as renewed, count(*) filter (renewed) over so_far as period,
+           turn - coalesce(max(turn) filter (requests > 0) over before, -1) as turns,
+           "grant" - raised <= greatest(budget, budget - raised) * (1 + 1e-9) as just_once,
+           ceil(greatest("grant" / greatest(turns, 1), spend) / budget - 1e-9) as periods_met,
+           case when not renewed then "grant" when raised != 0 and just_once then budget
+                else least("grant", budget * periods_met) end as given,
+           if(raised = 0, "grant" - given, 0) as lapsed
+    from steps window so_far as (partition by bidder order by rounds),
+                      before as (so_far rows between unbounded preceding and 1 preceding)),
 pooled as (
     select *, coalesce(allowed, value) as willing, sum(willing) over whole as period_willing,
-           sum("grant") over whole as period_budget, sum(spend) over whole as period_spend,
+           sum(spend) over whole as period_spend, min(raised) over whole < 0 as was_cut,
+           greatest(sum(given) over whole, if(was_cut, period_spend, null)) as period_budget,
            sum(spend) over (partition by bidder, period order by rounds) as used
     from numbered window whole as (partition by bidder, period))
 select bidder, slot // {slots} as slot, period, {sums}, sum(allowed) as allowed,
+       sum(spend) filter (allowed is not null) as targeted_spend, sum(lapsed) as lapsed,
        sum(willing * if(period_willing > period_budget, period_budget / period_willing, 1)) as liquid_welfare,
        sum(multiplier * requests) as weighted_multiplier,
        arg_max(target_roas, rounds) as target_roas, arg_max(target_cpa, rounds) as target_cpa,
        any_value(period_budget) as budget, any_value(period_spend) as period_spend, max(used) as used,
        min(first_round) as first_round, max(rounds) as stop
-from pooled join ({stamps}) using (rounds) group by all order by slot, bidder, period
+from pooled group by all order by slot, bidder, period
 """
 
 
@@ -99,7 +110,8 @@ class Statements:
         """Return a row for each bidder, stretch of some hours, and budget period.
 
         `allowed` is the most that the targets let a bidder pay for what it won. `budget` is its period's, and
-        `used` is what it has spent of that by the end of the row.
+        `used` is what it has spent of that by the end of the row. `lapsed` is the budget of the periods just
+        before, which brought it no request.
         """
         sources = {
             "spend": "payment",
@@ -119,6 +131,7 @@ class Statements:
             accounts=self._accounts,
             stamps=self._stamps,
             slots=hours,
+            gap=1 if self.hourly else HOURS if self.day else sys.maxsize,
         )
         return self._dated(self.run.sql(query), hours)
 

@@ -38,6 +38,7 @@ BRIEF = (
 """The columns that fit on a screen."""
 
 _ROWS_SHOWN, _NAMES_SHOWN, _NAME_WIDTH = 10, 5, 30
+_LATE_START = 0.25
 
 
 def span(results: "AdResults") -> str:
@@ -73,13 +74,26 @@ def notes(results: "AdResults") -> list[str]:
     statements, told = results.statements, []
     if not results.run.summary.finished:
         told.append(f"The run is unfinished: its statements cover {statements.stamps.rounds.max():,} rounds.")
+    if statements.day and 0 in results.days and len(results.days) > 1:
+        start = results.run.sql("select min(time) as time from series").time[0] / statements.day
+        if start % 1 >= _LATE_START:
+            told.append(f"The first request comes at {_clock(start)}, yet day 0 counts as a whole day.")
     if (partial := statements.partial_day) is not None:
-        minutes = int(statements.stamps.time.max() / statements.day % 1 * 24 * 60 + 1e-6)
-        stops = f"The run stops at {minutes // 60:02}:{minutes % 60:02} on day {partial:,}"
+        stops = f"The run stops at {_clock(statements.stamps.time.max() / statements.day)} on day {partial:,}"
         if partial in results.days:
             told.append(f"{stops}, so part of a day's spend stands against the whole day's budget.")
         else:
             told.append(f"{stops}, which the totals leave out.")
+    budgeted = statements.daily.query("requests > 0 and budget > 0")
+    if budgeted.duplicated(["bidder", "period"]).any():
+        told.append(
+            "Some budget periods run past midnight. Each budget counts whole, in liquid welfare too, even if "
+            "the run stops within its period."
+        )
+    if (budgeted.period_spend > budgeted.budget * 1.0005).any():
+        told.append(
+            "Some spend falls between statements into the next budget period, so budget used can pass 100%."
+        )
     if "expected_conversions" in statements.stated:
         told.append("Value, ROAS, CPA and targets count expected conversions, at the true chances.")
     return told
@@ -139,6 +153,11 @@ def cell(column: str, figure: Any) -> str:
     if column.endswith("roas") or column == "multiplier":
         return f"{figure:#.3g}".removesuffix(".") if figure < 1000 else f"{figure:,.0f}"
     return f"{figure:,.2f}" if abs(figure) >= 1 or not figure else f"{figure:#.3g}"
+
+
+def _clock(days: float) -> str:
+    minutes = int(days % 1 * 24 * 60 + 1e-6)
+    return f"{minutes // 60:02}:{minutes % 60:02}"
 
 
 def _name(name: str) -> str:

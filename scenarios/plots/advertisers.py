@@ -32,7 +32,7 @@ from .sources import RunOrFolder, one_run
 
 Source = RunOrFolder | AdResults
 
-_MOST_DAYS_BY_HOUR = 14
+_MOST_DAYS_BY_HOUR, _MOST_DOTS = 14, 31
 _NAME_WIDTH = 26
 
 
@@ -47,7 +47,7 @@ def spending(run: Source, *, ax: Axes | None = None) -> Figure:
     days = results.by("day").query("not partial")
     if days.empty:
         raise NothingToPlot("the run has no whole day: give it more rounds")
-    ax, marker = canvas(ax), "o" if len(days) <= 31 else ""
+    ax, marker = canvas(ax), "o" if len(days) <= _MOST_DOTS else ""
     draw_line(ax, days.day, days.spend, "spend", marker=marker, markersize=4)
     draw_line(
         ax, days.day, days.liquid_welfare, "liquid welfare", marker=marker, markersize=2.5, linestyle="--"
@@ -138,7 +138,10 @@ def _over_time(run: Source, column: str, noun: str, names: Sequence[str], ax: Ax
     table = results.by("advertiser", "day", *["hour"] * hourly)
     if column not in table:
         raise NothingToPlot(f"no advertiser has a {noun}")
-    if not hourly:
+    if hourly:
+        # An hour that brings an advertiser no request changes nothing.
+        table[column] = table.groupby(["advertiser", "day"])[column].ffill()
+    else:
         table = table[table.day < results.days.stop]
     table["time"] = table.day + (table.hour + 1) / HOURS if hourly else table.day
     lines = table.pivot(index="time", columns="advertiser", values=column)
@@ -149,13 +152,13 @@ def _over_time(run: Source, column: str, noun: str, names: Sequence[str], ax: Ax
     if len(names) > MOST_LINES:
         raise InputError(f"{len(names):,} lines cannot be told apart: name at most {MOST_LINES}")
     ax, note = canvas(ax), "by the hour" if hourly else "by day"
+    dots = {"marker": "" if hourly or len(lines) > _MOST_DOTS else "o", "markersize": 3}
     if names or lines.shape[1] <= len(COLOURS):
         for name in names or lines:
-            draw_line(
-                ax, lines.index, lines[name], shorten(name, _NAME_WIDTH), linewidth=1.2 if hourly else 1.6
-            )
+            label = shorten(name, _NAME_WIDTH)
+            draw_line(ax, lines.index, lines[name], label, linewidth=1.2 if hourly else 1.6, **dots)
     else:
-        colour = draw_line(ax, lines.index, lines.median(axis=1), None)
+        colour = draw_line(ax, lines.index, lines.median(axis=1), None, **dots)
         for share in (0.05, 0.25):
             low, high = (lines.quantile(each, axis=1) for each in (share, 1 - share))
             ax.fill_between(lines.index, low, high, color=colour, alpha=0.18, linewidth=0)

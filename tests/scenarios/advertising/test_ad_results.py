@@ -7,7 +7,7 @@ from helpers import uniform_auction
 from gavelsim.agents import GSP, Autobidder, Budgeted, SecondPrice, Truthful
 from gavelsim.markets import AdMarket, DrawnTraffic, read_traffic
 from gavelsim.scenarios import ad_results, compare, liquid_welfare, load_scenario
-from gavelsim.simulator import InputError, Scenario
+from gavelsim.simulator import InputError, Scenario, resume
 
 
 @pytest.fixture(scope="module")
@@ -16,11 +16,24 @@ def run():
     return small_marketplace().run(1_400, 1, engine="messages")
 
 
-def alone(times, bidder, market=AdMarket):
+def lone_advertiser(times, bidder, market=AdMarket, processes=()):
     """Each request is worth 2 and costs 1."""
     traffic = read_traffic({"time": times, "acme": [0.5] * len(times)})
-    scenario = Scenario(market({"advertiser": ["acme"], "value": [4]}, traffic), SecondPrice(1), [bidder])
-    return scenario.run(len(times), 1, log="series", engine="messages")
+    market = market({"advertiser": ["acme"], "value": [4]}, traffic)
+    return Scenario(market, SecondPrice(1), [bidder], processes=processes)
+
+
+def alone(times, *settings):
+    return lone_advertiser(times, *settings).run(len(times), 1, log="series", engine="messages")
+
+
+def change(time, **settings):
+    def process(simulation):
+        yield simulation.env.timeout(time)
+        for name, each in settings.items():
+            setattr(simulation.bidders[0], name, each)
+
+    return [process]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +95,74 @@ def test_a_request_at_midnight_belongs_to_the_new_day_and_empty_days_count():
     assert results.totals.budget == 20
 
 
+@pytest.mark.parametrize("market", [AdMarket, Hourly])
+def test_the_budget_of_a_day_without_requests_is_not_carried_over(market):
+    times = [1, 2, 3, *(3 * DAY + second for second in (1, 2, 3)), 4 * DAY - 1]
+    results = ad_results(alone(times, Budgeted(Truthful(), 3, "day"), market))
+    assert (
+        results.by("day")[["budget", "budget_used", "liquid_welfare"]].to_numpy().tolist() == [[3, 1, 3]] * 2
+    )
+    assert results.totals[["budget", "liquid_welfare"]].tolist() == [12, 6]
+    assert ad_results(results.run, skip=3).totals.budget == 3
+
+
+@pytest.mark.parametrize("market", [AdMarket, Hourly])
+@pytest.mark.parametrize("time", [DAY, DAY + 1.5])
+@pytest.mark.parametrize("budget", [8, 3, 1])
+def test_a_changed_budget_holds_from_its_own_day(market, time, budget):
+    times = [day * DAY + second for day in range(3) for second in (*range(1, 10), DAY - 1)]
+    days = ad_results(alone(times, Budgeted(Truthful(), 4, "day"), market, change(time, budget=budget))).by(
+        "day"
+    )
+    for column in ("budget", "spend", "liquid_welfare"):
+        assert days[column].tolist() == pytest.approx([4, budget, budget])
+
+
+def test_a_budget_changed_by_hand_at_midnight_leaves_the_day_before_alone():
+    simulation = lone_advertiser([1, 2, DAY + 1, 2 * DAY - 1], Budgeted(Truthful(), 2, "day")).start(
+        4, 1, engine="messages"
+    )
+    simulation.advance(2)
+    simulation.bidders[0].budget = 8
+    assert ad_results(simulation.finish()).by("day").budget_used.tolist() == [1, 0.25]
+
+
+def test_a_paused_advertiser_keeps_the_liquid_welfare_of_what_it_paid():
+    times = [1, 2, 7_200, DAY - 1]
+    totals = ad_results(alone(times, Budgeted(Truthful(), 4, "day"), Hourly, change(3_600, budget=0))).totals
+    assert totals[["spend", "budget_used", "liquid_welfare"]].tolist() == pytest.approx([2, 1, 2])
+
+
+def test_a_target_is_judged_on_the_spend_since_it_was_set():
+    times = [1, 2, 3, DAY + 1, 2 * DAY - 1]
+    run = alone(times, Autobidder(), AdMarket, change(DAY, target_roas=1.5))
+    assert run.summary.revenue == 5 and ad_results(run).by("advertiser").target.tolist() == ["met"]
+
+
+def test_periods_that_do_not_fit_the_days_are_noted():
+    times = [1, DAY + 1, DAY + 2, 2 * DAY - 2, 2 * DAY - 1]
+    daily, weekly, odd = (
+        " ".join(ad_results(alone(times, Budgeted(Truthful(), 2, period))).notes)
+        for period in ("day", "week", "36 hours")
+    )
+    assert "budget" not in daily and "past midnight" in weekly and "between statements" in odd
+
+
+def test_a_late_start_is_noted_unless_it_is_skipped():
+    run = alone([15 * 3_600, DAY + 1, 3 * DAY - 1], Truthful())
+    assert "first request comes at 15:00" in str(ad_results(run))
+    assert "first request" not in str(ad_results(run, skip=1))
+
+
+def test_an_extended_run_gives_the_same_as_one_in_one_go(tmp_path):
+    times = [1, 2, DAY + 60, DAY + 7_200, 2 * DAY - 1, 2 * DAY + 1]
+    scenario = lone_advertiser(times, Budgeted(Truthful(), 2, "day"))
+    scenario.run(3, 1, tmp_path, "series", "messages")
+    extended, whole = ad_results(resume(tmp_path, 6)), ad_results(scenario.run(6, 1, engine="messages"))
+    pd.testing.assert_frame_equal(extended.by("day"), whole.by("day"))
+    assert not extended.statements.hourly
+
+
 def test_a_budget_for_the_whole_run_is_counted_once():
     results = ad_results(alone([1, DAY + 1, 3 * DAY - 1], Budgeted(Truthful(), 4)))
     assert results.by("day").budget_used.tolist() == [0.25, 0.5, 0.75]
@@ -127,6 +208,18 @@ def test_compare_takes_liquid_welfare_by_name():
     scenario = uniform_auction(bidders=[Budgeted(Truthful(), 5), Budgeted(Truthful(), 2)])
     result = compare(scenario, rounds=100, seeds=2, metrics=["liquid_welfare"], workers=1, engine="messages")
     assert result.estimate.tolist() == pytest.approx([0.07])
+
+
+def test_rare_conversions_leave_liquid_welfare_its_interval():
+    table = {
+        "advertiser": list("abcdef"),
+        "value": 3.0 ** np.arange(6),
+        "conversion": 0.5 / 3.0 ** np.arange(6),
+    }
+    scenario = Scenario(AdMarket(table, DrawnTraffic(300)), SecondPrice(), [Truthful()] * 6)
+    metrics = ["welfare", "liquid_welfare"]
+    result = compare(scenario, rounds=300, seeds=4, metrics=metrics, workers=1, engine="messages")
+    assert result.ci_low.notna().tolist() == [False, True]
 
 
 def test_bad_questions_are_refused(run):

@@ -6,13 +6,14 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from ad_cases import NAMES, bids_by_day, small_marketplace
+from ad_cases import DAY, NAMES, Hourly, bids_by_day, small_marketplace
 from helpers import uniform_auction
 
-from gavelsim.agents import Autobidder, Truthful
+from gavelsim.agents import Autobidder, Budgeted, SecondPrice, Truthful
+from gavelsim.markets import AdMarket, read_traffic
 from gavelsim.scenarios import ad_results, load_scenario, plots, report
 from gavelsim.scenarios.cli import main
-from gavelsim.simulator import InputError
+from gavelsim.simulator import InputError, Scenario
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +56,15 @@ def test_many_advertisers_are_drawn_as_their_median():
     )
     with pytest.raises(InputError, match="named 'nobody'"):
         plots.multipliers(run, "nobody")
+
+
+@pytest.mark.parametrize(("market", "used"), [(Hourly, [0.25, 0.25, 0.5]), (AdMarket, [0.5])])
+def test_an_advertiser_with_few_requests_is_still_drawn(market, used):
+    traffic = read_traffic({"time": [1, 4_000, DAY - 1], "rare": [0.5, None, 0.5], "usual": [0.1] * 3})
+    market = market({"advertiser": ["rare", "usual"], "value": 4}, traffic)
+    scenario = Scenario(market, SecondPrice(1), [Budgeted(Truthful(), 4, "day"), Truthful()])
+    (line,) = curves(plots.budgets(scenario.run(3, 1, engine="messages")))
+    assert list(line.get_ydata()) == used and (len(used) > 1 or line.get_marker() == "o")
 
 
 def test_the_report_tells_of_missed_targets_and_keeps_names_as_text(run):
