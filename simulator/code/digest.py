@@ -77,7 +77,7 @@ class Digests:
             # How pandas lays a table out, and what it has cached, change as the table is read.
             columns = value.items() if value.ndim == 2 else [(value.name, value)]
             return [
-                value.index.to_numpy(),
+                (*value.index.names, value.index.to_numpy()),
                 *((name, repr(each.dtype), each.to_numpy()) for name, each in columns),
             ]
         if isinstance(value, property | functools.cached_property):
