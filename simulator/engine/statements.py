@@ -52,17 +52,20 @@ class Statements:
     def before_change(self, time: float) -> None:
         """Read the bidders for a statement that is due, so that it does not show what a user changes next."""
         if time >= self.due and self._bidders and not self._held:
-            self._shortcut.fetch()
+            self._fetch()
             self._held = self._of_bidders()
 
     def take(self, rounds: int, time: float) -> None:
         """Take a statement of the first `rounds` rounds, unless the last one was."""
         if self._names and rounds > self.covered:
             if self._bidders or self._shortcut.overlap:
-                self._shortcut.fetch(self._may_change)
-                self._shortcut.fetch()
+                self._fetch()
             self._log.add_accounts(self._rows(time, rounds))
             self.covered = rounds
+
+    def _fetch(self) -> None:
+        self._shortcut.fetch(self._may_change)
+        self._shortcut.fetch()
 
     def _after(self, time: float) -> float:
         if not (self._names and self._every):
