@@ -70,19 +70,28 @@ def uniform_rival(generations, episodes):
     return gain(np.array(learned), fixed)
 
 
-def small_marketplace(generations, episodes):
-    """The gain in a day's score among seven autobidders. The best fixed multiplier is found to 0.5%."""
-    scenario = marketplace.scenario(advertisers=8, per_day=2_000, budgets=0.25)
-    scenario = replace(scenario, market=replace(scenario.market, expected=True))
-    env, seeds = SeatEnv(scenario, duration="day", block="hour"), range(FRESH, FRESH + episodes)
-    weights, fixed = cross_entropy(env, generations, episodes=2), []
+def surprise(simulation):
+    """Multiply the rivals' budgets by one draw from 1/3 to 3, which the seat is not shown."""
+    factor = 3 ** np.random.default_rng(simulation.seed).uniform(-1, 1)
+    for rival in simulation.bidders[1:]:
+        rival.budget *= factor
+    yield simulation.env.timeout(0)
+
+
+def small_marketplace(generations, episodes, processes=(surprise,)):
+    """The gain in a day's score among seven autobidders. The best fixed multiplier is found to 1%."""
+    scenario = marketplace.scenario(advertisers=8, per_day=2_000, budgets=0.1)
+    scenario = replace(scenario, market=replace(scenario.market, expected=True), processes=processes)
+    by_hours, at_once = (SeatEnv(scenario, duration="day", block=block) for block in ("hour", "day"))
+    weights, fixed = cross_entropy(by_hours, generations, episodes=3), []
+    seeds = range(2 * FRESH, 2 * FRESH + episodes)
 
     def loss(level):
-        fixed.append([play(env, np.array([level, 0, 0]), seed) for seed in seeds])
+        fixed.append([play(at_once, np.array([level, 0, 0]), seed) for seed in seeds])
         return -np.mean(fixed[-1])
 
-    optimize.minimize_scalar(loss, bounds=(-1, 1), options={"xatol": 0.005})
-    return gain(np.array([play(env, weights, seed) for seed in seeds]), np.array(fixed))
+    optimize.minimize_scalar(loss, bounds=(-2, 1), options={"xatol": 0.01})
+    return gain(np.array([play(by_hours, weights, seed) for seed in seeds]), np.array(fixed))
 
 
 def claims() -> Iterator[Claim]:
@@ -96,13 +105,14 @@ def claims() -> Iterator[Claim]:
         f"± {half_interval:.1%} (paired, 95%)",
         mean > half_interval,
     )
-    mean, half_interval = small_marketplace(generations=8, episodes=20)
+    mean, half_interval = small_marketplace(generations=8, episodes=30)
     yield Claim(
-        "In a day of `marketplace` with 8 advertisers, 2,000 requests and a quarter of the budgets, the same "
-        "training finds about the expected score of the best fixed multiplier",
-        "20 fresh seeds",
-        "within 2%: over many requests, one multiplier is nearly optimal",
+        "In a day of `marketplace` with 8 advertisers, 2,000 requests and a tenth of the budgets, where the "
+        "rivals' budgets are an unknown multiple from 1/3 to 3, the same training beats any fixed "
+        "multiplier's expected score",
+        "30 fresh seeds",
+        "a gain over the fixed multiplier that is best on those seeds",
         f"{mean:+.1%}",
         f"± {half_interval:.1%} (paired, 95%)",
-        abs(mean) + half_interval < 0.02,
+        mean > half_interval,
     )

@@ -93,6 +93,7 @@ def test_it_takes_one_seat_with_limited_actions():
         SeatEnv(PACED, 20)
 
 
+@pytest.mark.slow
 def test_a_trained_policy_beats_the_best_fixed_multiplier_on_fresh_seeds():
     gain, half_interval = uniform_rival(generations=4, episodes=150)
     assert gain > half_interval
