@@ -38,8 +38,8 @@ class FirstPriceEquilibrium(Bidder):
         if not all(first.same_as(law) for law in others):
             raise InputError(
                 "the FirstPriceEquilibrium bidders have unequal distributions, and it knows only the "
-                "equilibrium among bidders who are alike: give all one distribution, or let them learn "
-                "their bids, as Hedge does"
+                "equilibrium among bidders who are alike: give all one distribution, find their bids "
+                "with gavelsim.scenarios.equilibrium, or let them learn, as Hedge does"
             )
 
     def start(self, facts: Facts, index: int) -> None:

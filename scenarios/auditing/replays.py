@@ -12,6 +12,7 @@ from gavelsim.simulator import AgentError, Facts, Floats, Random, Scenario
 from gavelsim.simulator.model.randomness import stream_key
 
 from .liar import Liar, NotingLiar
+from .strategies import in_place_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +94,8 @@ class Replays:
         for number in set(range(len(bidders))) - self.kept:
             liar = attempt.liar if attempt and attempt.bidder == number else Liar()
             noting = self.facts.steps and not self.facts.crowd
-            bidders[number] = NotingLiar(**vars(liar), rounds=self.rounds) if noting else liar
+            seated = in_place_of(bidders[number], liar)
+            bidders[number] = NotingLiar(**vars(liar), rounds=self.rounds) if noting else seated
         named = isinstance(self.scenario.bidders, Mapping)
         return dataclasses.replace(
             self.scenario, bidders=dict(zip(names, bidders, strict=True)) if named else bidders

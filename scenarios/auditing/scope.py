@@ -1,14 +1,16 @@
 """What an audit covers: who may lie, for how long, and what the mechanism has promised."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gavelsim.agents import Tabulated
 from gavelsim.simulator import NEVER, ClockMechanism, Guarantees, InputError, Mechanism, Scenario, check_count
 from gavelsim.simulator.model.agents import overrides
 
 from .replays import Infeasible, Replays
+from .strategies import NOTE
 
 MAX_BIDS = 50_000_000
 """The most bids in the truthful runs together, which an audit holds in memory."""
@@ -67,9 +69,11 @@ def make_scope(
     rounds = None if rounds is None else check_count("rounds", rounds, 1)
     simulation = scenario.start(1, seed, engine="messages")
     facts, mechanism, names = simulation.facts, simulation.mechanism, simulation.names
-    guarantees = _checked(mechanism.guarantees if guarantees is None else guarantees)
     kept = frozenset(_numbers("keep", keep, names[: len(simulation.bidders)]))
     free = [number for number in range(len(simulation.bidders)) if number not in kept]
+    is_tabulated = any(isinstance(simulation.bidders[number], Tabulated) for number in free)
+    declared = _checked(mechanism.guarantees if guarantees is None else guarantees)
+    guarantees = replace(declared, truthful=False) if is_tabulated and guarantees is None else declared
     liars = _spread(free, _DEFAULT_LIARS) if bidders is None else _numbers("bidders", bidders, names)
     if not liars or kept & set(liars):
         raise InputError("an audit needs a bidder to try lies, and one that keeps its strategy cannot")
@@ -87,7 +91,7 @@ def make_scope(
     due = mechanism.next_update if overrides(mechanism, Mechanism, "learn") else NEVER
     too_short = _outlast_learning(replays, due, rounds or most)
     still_learning = guarantees.rational == "long run" and due != NEVER
-    notes = []
+    notes = [NOTE] * is_tabulated
     if still_learning:
         notes.append(
             "The mechanism learns, so its long-run guarantees concern a limit that these runs need not "

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gavelsim.agents.basic.tabulated import Tabulated
+from gavelsim.agents import Tabulated
 from gavelsim.simulator import NO_BID, Bidder, Facts, Item
 
 from .liar import Liar

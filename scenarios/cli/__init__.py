@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from . import audit, compare, export, gallery, replay, report, resume, run, show, whatif
+from . import audit, compare, equilibrium, export, gallery, replay, report, resume, run, show, whatif
 from .repeats import Commands
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command()(resume.resume)
 app.command()(replay.replay)
 app.command()(whatif.whatif)
 app.command()(compare.compare)
+app.command()(equilibrium.equilibrium)
 app.command()(audit.audit)
 app.command()(report.report)
 app.command()(export.export)

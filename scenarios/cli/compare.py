@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import AsJson, Engine, Out, Settings, Source, count, progress_bar
+from .options import AsJson, Engine, Out, Settings, Source, Tolerance, count, progress_bar
 
 if TYPE_CHECKING:
     from ..comparing import Comparison
@@ -30,6 +30,10 @@ def compare(
             metavar="KEY=A,B,…", help="A parameter's values, or FIRST:LAST:COUNT of them. Repeatable."
         ),
     ] = None,
+    bidders: Annotated[
+        str | None, typer.Option(metavar="equilibrium", help="Let the bidders play each rival's equilibrium.")
+    ] = None,
+    tolerance: Tolerance = 0.01,
     rounds: Annotated[
         list[str] | None, typer.Option(metavar="N[,N…]", help="The horizons.  [default: 10000]")
     ] = None,
@@ -81,6 +85,8 @@ def compare(
             scenario,
             rivals or None,
             grid,
+            bidders=bidders,
+            tolerance=tolerance,
             rounds=[horizon for text in rounds or ["10000"] for horizon in _horizons(text)],
             seeds=range(seed, seed + seeds),
             metrics=metrics or ("revenue", "welfare", "utility"),

@@ -42,6 +42,10 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting of the scenario. Repeatable."),
 ]
+Tolerance = Annotated[
+    float,
+    typer.Option(metavar="SHARE", help="The most that an equilibrium's ε may be, as a share of utility."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

@@ -27,7 +27,8 @@ class Comparison(pd.DataFrame):
 
     `estimate` is the mean over `seeds` replicates, with `ci_low`, `ci_high` and `std_error`. Revenue,
     welfare and utility are per round, and regret is a total. Where they apply, `difference` (from the
-    baseline) and `slope` (of regret) follow, each with its `_low` and `_high`. A slice is a plain DataFrame.
+    baseline) and `slope` (of regret) follow, each with its `_low` and `_high`. With equilibrium bidders,
+    `epsilon` and its upper limit `epsilon_high` come last. A slice is a plain DataFrame.
 
     Attributes:
         differences: Each row less its `baseline`, paired by seed, with the same columns of statistics.
@@ -69,6 +70,11 @@ class Comparison(pd.DataFrame):
     def spends(self) -> bool:
         """Whether the bidders are paid, as in procurement, so that "revenue" is what the buyer spends."""
         return bool(self.settings.get("spends"))
+
+    @property
+    def in_equilibrium(self) -> bool:
+        """Whether the bidders play equilibria, so that the tables have `epsilon`."""
+        return self.settings.get("bidders") == "equilibrium"
 
     def legend(self) -> list[str]:
         """Say what the figures are, and then give the notes."""

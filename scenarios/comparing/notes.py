@@ -80,13 +80,17 @@ def _named(estimates: Estimates, marked: Any) -> str:
     """Name the metrics, and the variants if they are not all, that are marked in a table of the two."""
     tables = estimates.tables
     metrics = ", ".join(name for name, each in zip(tables.metrics, marked.T, strict=True) if each.any())
-    variants = [
-        " ".join(str(label) if key == "mechanism" else f"{key}={label}" for key, label in labels.items())
-        for labels in (tables.plan.variants[at].labels for at in np.flatnonzero(marked.any(axis=1)))
-    ]
+    variants = [tables.plan.variants[at].labels for at in np.flatnonzero(marked.any(axis=1))]
     if marked.sum() < len(variants) * marked.any(axis=0).sum():
         metrics += " in some rows"
-    if len(variants) == len(marked):
-        return metrics
+    return metrics if len(variants) == len(marked) else f"{metrics} ({listed(variants)})"
+
+
+def listed(variants: list[dict[str, Any]]) -> str:
+    """Name the first few variants, given their labels."""
+    names = [
+        " ".join(str(label) if key == "mechanism" else f"{key}={label}" for key, label in labels.items())
+        for labels in variants[:_VARIANTS_NAMED]
+    ]
     more = len(variants) - _VARIANTS_NAMED
-    return f"{metrics} ({'; '.join(variants[:_VARIANTS_NAMED])}{f'; and {more:,} more' * (more > 0)})"
+    return "; ".join(names) + f"; and {more:,} more" * (more > 0)

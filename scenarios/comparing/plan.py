@@ -4,7 +4,7 @@ import collections
 import itertools
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gavelsim.simulator import InputError, Scenario, check_count
@@ -76,17 +76,24 @@ def make_plan(
     _check_size(each)
     variants = make_variants(source, mechanisms, axes, horizons)
     _check_size(len(variants) * len(horizons) * len(seeds))
-    scenarios = [each if isinstance(each, Scenario) else None for v in variants for each in v.scenarios]
     points = itertools.product(enumerate(horizons * len(variants)), seeds)
     cells = [
         Cell(number, scenario, horizon, seed, horizon == horizons[-1])
         for number, ((scenario, horizon), seed) in enumerate(points)
     ]
+    job = Job([], [], [], functions, log, frozenset(COLUMNS | axes.keys()))
+    plan = with_variants(Plan([], horizons, seeds, names, cells, job), variants, engine)
+    check_names(names, plan.job)
+    return plan
+
+
+def with_variants(plan: Plan, variants: list[Variant], engine: str) -> Plan:
+    """Return a plan whose cells run these variants' scenarios."""
+    scenarios = [each if isinstance(each, Scenario) else None for v in variants for each in v.scenarios]
     kinds = _kinds(scenarios)
-    engines = _engines(scenarios, kinds, cells) if engine == "auto" else [engine] * len(scenarios)
-    job = Job(scenarios, kinds, engines, functions, log, frozenset(COLUMNS | axes.keys()))
-    check_names(names, job)
-    return Plan(variants, horizons, seeds, names, cells, job)
+    engines = _engines(scenarios, kinds, plan.cells) if engine == "auto" else [engine] * len(scenarios)
+    job = replace(plan.job, scenarios=scenarios, kinds=kinds, engines=engines)
+    return replace(plan, variants=variants, job=job)
 
 
 def _check_size(cells: int) -> None:

@@ -16,6 +16,7 @@ from gavelsim.simulator.code.describe import describe, plain
 from gavelsim.simulator.saving.manifest import versions
 from gavelsim.simulator.saving.scripts import stop_if_importing
 
+from ..equilibria.solving import TOLERANCE
 from .cells import Cell, Finding
 from .cluster import on_cluster
 from .comparison import Comparison, save
@@ -24,6 +25,7 @@ from .journal import Journal, open_journal
 from .notes import alarms, remarks
 from .plan import Plan, make_plan
 from .question import make_question
+from .responding import check_bidders, flattered, solve
 from .tables import Tables
 from .workers import Finished, processes, run_on
 
@@ -33,6 +35,8 @@ def compare(
     mechanisms: Iterable[Any] | Mapping[str, Any] | None = None,
     parameters: Mapping[str, Any] | None = None,
     *,
+    bidders: str | None = None,
+    tolerance: float = TOLERANCE,
     rounds: int | Iterable[int] = 10_000,
     seeds: int | Iterable[int] = 20,
     metrics: Iterable[Any] = ("revenue", "welfare", "utility"),
@@ -58,6 +62,9 @@ def compare(
         parameters: A list of values for each name, or a dict of them by label. A name is a keyword of those
             functions, a field of the mechanism or scenario, or a path such as "bidders.factor" or,
             for one bidder, "bidders.alice.factor".
+        bidders: "equilibrium" replaces the bidders by those of each variant's `equilibrium`, and puts its
+            `epsilon` beside each figure.
+        tolerance: That of each `equilibrium`. Where none is found within it, the cells fail.
         rounds: The horizon, or several.
         seeds: How many replicates, on seeds 0, 1 and so on; or the seeds themselves.
         metrics: What to estimate: columns of `Comparison.cells`, functions of a `Run`, or a dict of them.
@@ -74,7 +81,7 @@ def compare(
         out: A folder for the results. Cells that it holds are kept, once one of each variant is checked.
         log: What each run keeps in memory for `metrics` to read, as in `Scenario.run`.
         engine: As in `Scenario.run`, but "auto" goes by the work of the whole sweep.
-        progress: Called with the cells done and the cells in all.
+        progress: Called with the cells done and the cells in all. Each equilibrium counts as one.
     """
     stop_if_importing()
     if workers is not None and cluster is not None:
@@ -84,14 +91,28 @@ def compare(
         parameters = dict(parameters)
         mechanisms = parameters.pop("mechanism")
     plan = make_plan(scenario, mechanisms, parameters, rounds, seeds, metrics, log, engine)
+    check_bidders(bidders, plan)
     question = make_question(plan, baseline, benchmark, objective, confidence, survivors)
+    solved, searches = None, len(plan.variants) if bidders else 0
+
+    def report(done: int) -> None:
+        if progress:
+            progress(done, searches + len(plan.cells))
+
+    if bidders:
+        solved = solve(plan, engine, tolerance, report)
+        plan = solved.plan
     folder = None if out is None else Path(out).expanduser().resolve()
     with open_journal(folder, plan) if folder else contextlib.nullcontext() as journal:
-        findings = _find(plan, journal, workers, cluster, progress)
+        findings = _find(plan, journal, workers, cluster, lambda done: report(searches + done))
         estimates = Estimates(Tables(plan, question, findings))
         tables = make_tables(estimates)
         warned = alarms(estimates, tables)
-        settings = _settings(estimates.tables, engine) | {"notes": warned + remarks(estimates, tables)}
+        notes = warned + (solved.notes() if solved else flattered(plan)) + remarks(estimates, tables)
+        settings = _settings(estimates.tables, engine) | {"notes": notes}
+        if solved:
+            solved.add_epsilons(tables)
+            settings |= {"bidders": bidders, "tolerance": float(tolerance)}
         if folder:
             save(folder, tables, settings)
     for note in warned:
@@ -104,7 +125,7 @@ def _find(
     journal: Journal | None,
     workers: int,
     cluster: Any,
-    progress: Callable[[int, int], object] | None,
+    progress: Callable[[int], object],
 ) -> dict[Cell, Finding]:
     def rerun(cells: list[Cell]) -> dict[Cell, Finding]:
         with _batches(plan, cells, workers, cluster) as batches:
@@ -121,8 +142,7 @@ def _find(
                 if journal:
                     journal.add(finished)
                 findings.update(finished)
-                if progress:
-                    progress(len(findings), len(plan.cells))
+                progress(len(findings))
     except KeyboardInterrupt as interrupt:
         if journal:
             interrupt.add_note(f"{len(findings):,} cells are kept; to go on, run the same comparison again.")

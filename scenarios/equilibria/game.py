@@ -150,9 +150,12 @@ class Game:
         values = np.concatenate([kind.signals.values for kind in self.kinds]).clip(least)
         (low, high), usual = np.quantile(made, [0.08, 0.92]), np.quantile(values, 0.92)
         margin = 0.2 * (high - low) + 0.02 * abs(usual - high)
+        # Among many bidders, the bids that win lie in a narrow range.
+        best = self.profiles(strategies, self.generator.random((2_048, self.seats))).max(axis=1).clip(least)
         parts = (
-            (0.5, np.quantile(made, shares)),
-            (0.3, np.linspace(max(low - margin, least), high + margin, 33)),
+            (0.5 * self.seats**-0.3, np.quantile(made, shares)),
+            (0.6 - 0.5 * self.seats**-0.3, np.quantile(best, shares)),
+            (0.2, np.linspace(max(low - margin, least), high + margin, 33)),
             (0.08, np.quantile(values, shares)),
             (0.12, np.linspace(least, max(usual, high + margin, least + self.size), 33)),
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gavelsim.agents.basic.tabulated import Tabulated
+from gavelsim.agents import Tabulated
 from gavelsim.markets import PrivateValues
 from gavelsim.simulator import NO_BID, Bidder, Floats, Market
 from gavelsim.simulator.code.digest import digest
@@ -28,7 +28,7 @@ def attitude_of(bidder: Bidder) -> Any:
 
 def independent_signals(market: Market, seats: int, sign: float) -> list[Signals] | None:
     """Return each seat's exact distribution, if the market is known to draw independent private values."""
-    methods = (getattr(type(market), name) for name in ("draw", "reveal", "settle"))
+    methods = (getattr(type(market), name) for name in ("draw", "announce", "reveal", "settle"))
     if not isinstance(market, PrivateValues) or not all(is_ours(each.__module__) for each in methods):
         return None
     given = market.distribution if isinstance(market.distribution, tuple) else (market.distribution,) * seats

@@ -152,5 +152,8 @@ class _Player:
         middles = entry + shares.cumsum() - shares / 2
         used = np.flatnonzero(shares)
         kept = slice(used[0], used[-1] + 1)
-        ranks = np.maximum.accumulate(np.c_[middles - halves, middles + halves][kept].ravel())
-        return Strategy(kind.signals, np.interp(kind.signals.ranks, ranks, np.repeat(bids[kept], 2)), entry)
+        ranks = np.maximum.accumulate(np.r_[np.c_[middles - halves, middles + halves][kept].ravel(), 1.0])
+        # The top share spreads upwards too, or it would leave a pool that is worth outbidding.
+        top = min(bids[used[-1]] + np.diff(bids, prepend=bids[0])[used[-1]] / 2, kind.most)
+        heights = np.r_[np.repeat(bids[kept], 2), top]
+        return Strategy(kind.signals, np.interp(kind.signals.ranks, ranks, heights), entry)

@@ -53,10 +53,9 @@ def check_scenario(scenario: Scenario) -> None:
             f"bidders, and no sellers or processes. Or l{_LEARN[1:]}"
         )
     network, deadline = scenario.network, scenario.deadline
-    if isinstance(network, Link):
-        is_sure = not network.loss and (deadline is None or 2 * network.longest <= deadline)
-    else:
-        is_sure = deadline is None and not any(loss for *_, loss in network.edges(data="loss"))
+    is_sure = deadline is None or (
+        isinstance(network, Link) and not network.loss and 2 * network.longest <= deadline
+    )
     if not is_sure:
         raise InputError(
             "bids may be lost or late in this scenario, and an equilibrium needs every bid to count: leave "
@@ -112,14 +111,19 @@ def check_market(market: Market, deal: Callable[[Floats | None, float, int], Dea
                 f"in {type(market).__name__}, what a bidder gets out of a round is not its own allocation "
                 f"times a worth for each unit, as equilibrium needs. {_LEARN}"
             )
-    is_high = signals > np.median(signals, axis=0)
-    moving = (is_high - is_high.mean(axis=0))[:, is_high.any(axis=0)]
-    echoes = np.fft.irfft(np.abs(np.fft.rfft(moving, 2 * len(moving), axis=0)) ** 2, axis=0)
-    # A rare high value that happens to repeat is no evidence, so the limit allows for a few.
-    if (np.abs(echoes[1:512]) > 8 + (_SURE + 1) * echoes[0] / len(moving) ** 0.5).any():
-        remembers(market, "a round's values foretell those of later rounds")
     if differs(np.sign(deal(None, 0.0, 1).signals - signals)):
         remembers(market, "its values are drawn once for a whole run")
+
+
+def check_echoes(market: Market, signals: Floats) -> None:
+    """Refuse a market in which a low, middling or high signal is related to those of later rounds."""
+    for own in signals.T[:: 1 + signals.shape[1] // 5]:
+        is_above = own > np.quantile(own, [0.1, 0.5, 0.9])[:, None]
+        waves = np.fft.rfft(is_above - is_above.mean(axis=1, keepdims=True))
+        echoes = np.fft.irfft(np.abs(waves) ** 2)
+        # A rare value that happens to repeat is no evidence, so the limit allows for a few.
+        if (np.abs(echoes[:, 1:2_048]) > 8 + (_SURE + 1) * echoes[:, :1] / len(own) ** 0.5).any():
+            remembers(market, "a round's values foretell those of later rounds")
 
 
 def check_terms(mechanism: Mechanism, terms: Item) -> None:

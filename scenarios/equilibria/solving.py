@@ -7,9 +7,7 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from gavelsim.agents import Truthful
-from gavelsim.agents.basic.risk import RiskAverse
-from gavelsim.agents.basic.tabulated import Tabulated
+from gavelsim.agents import RiskAverse, Tabulated, Truthful
 from gavelsim.simulator import (
     NO_BID,
     Bidder,

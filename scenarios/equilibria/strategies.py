@@ -70,7 +70,7 @@ class Signals:
 
     @cached_property
     def _shortcuts(self) -> Ints:
-        """The cell of each short stretch of ranks, or −1 if it spans two. A search takes five times longer."""
+        """The cell of each short stretch of ranks, or −1 if it spans two. A search is much slower."""
         cells = np.searchsorted(self.ranks[1:-1], np.arange(_SHORTCUTS + 2) / _SHORTCUTS, side="right")
         return np.where(np.diff(cells) == 0, cells[:-1], -1)
 

@@ -18,6 +18,7 @@ from .canvas import (
     MUTED,
     NothingToPlot,
     canvas,
+    corner_note,
     figure_of,
     label_amounts,
     label_decades,
@@ -125,6 +126,10 @@ def _plot(
     else:
         ax = _draw_points(ax, variants, axes_of(comparison)["mechanism"], title, paired)
     explain_bands(ax, bands, "bands" if x else "intervals")
+    if comparison.in_equilibrium:
+        corner_note(
+            ax, f"{ax.get_title('right')}\nin equilibrium, with ε up to {table.epsilon.max():.2g}".strip()
+        )
     return figure_of(ax)
 
 

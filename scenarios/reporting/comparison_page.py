@@ -189,6 +189,7 @@ def _figures(comparison: Comparison, metrics: list[str]) -> Section:
         headings, labelled = _labelled(comparison, rows, _MOST_ROWS)
         paired = "difference" in rows
         columns = ["Estimate", "Interval", *["Difference", "Its interval"] * paired, "Seeds"]
+        columns += ["ε"] * comparison.in_equilibrium
         table = Table(
             [*headings, *columns],
             [],
@@ -200,6 +201,7 @@ def _figures(comparison: Comparison, metrics: list[str]) -> Section:
             difference = [_signed(row["difference"]), _interval(row, "difference")] if paired else []
             table.rows.append(
                 [*labels, number(row["estimate"]), _interval(row), *difference, f"{row['seeds']:,}"]
+                + ([number(row["epsilon"])] if comparison.in_equilibrium else [])
             )
         section.tables.append(table)
     if len(slopes := comparison.slopes):
