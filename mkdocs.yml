@@ -38,6 +38,7 @@ nav:
       - tutorial/first-auction.md
       - tutorial/own-mechanism.md
       - tutorial/agents-that-talk.md
+      - tutorial/marketplace.md
   - Build a model:
       - guides/agents.md
       - guides/processes.md
@@ -52,12 +53,20 @@ nav:
       - guides/markov-markets.md
       - guides/large-markets.md
       - guides/permits.md
+  - Advertising:
+      - guides/ad-markets.md
+      - guides/ad-auctions.md
+      - guides/autobidders.md
+      - guides/ad-answers.md
+      - guides/experiments.md
+      - guides/reinforcement-learning.md
   - Use your data:
       - guides/replay.md
       - guides/what-if.md
   - Get answers:
       - guides/logs.md
       - guides/compare.md
+      - guides/equilibrium.md
       - guides/audit.md
       - guides/plots.md
       - guides/export.md

@@ -10,7 +10,21 @@ import platform
 import sys
 from pathlib import Path
 
-TOPICS = ("engines", "values", "scaling", "starting", "bank", "vcg", "sweeps", "replay", "storage", "billion")
+TOPICS = (
+    "engines",
+    "values",
+    "scaling",
+    "starting",
+    "bank",
+    "vcg",
+    "marketplace",
+    "stepping",
+    "equilibria",
+    "sweeps",
+    "replay",
+    "storage",
+    "billion",
+)
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "background" / "benchmarks.md"
 MARKER = "<!-- The rest of this page is written by benchmarks/run.py --write. -->"
 

@@ -17,6 +17,12 @@ TOPICS = (
     "dynamic_vcg",
     "vcg_real_size",
     "markov_bidders",
+    "autobidding",
+    "pacing",
+    "ad_auctions",
+    "experiments",
+    "learning_seats",
+    "equilibria",
     "intervals",
     "audits",
 )
