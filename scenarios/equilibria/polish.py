@@ -14,7 +14,7 @@ from .game import Game, Kind, Situations
 from .strategies import Strategy
 
 _PIECES, _DEGREE = 10, 2
-_STEP, _WIDTH = 0.5, 0.1
+_STEP, _WIDTH, _CURVED_WIDTH = 0.5, 0.14, 0.1
 _NEAR_ENTRY = 0.03
 
 # Differences of two widths cancel the error of a kink, as where the winner's curse sets in.
@@ -48,6 +48,7 @@ class _Spline:
         weights = np.sqrt(np.gradient(signals.ranks) * (signals.ranks >= self.entry) + 1e-12)
         self.coefficients = np.linalg.lstsq(self.basis * weights[:, None], strategy.bids * weights)[0]
         self.sizes = self.last = np.zeros(len(self.coefficients) + 1)
+        self.overlaps = np.zeros((len(self.coefficients),) * 2)
         self.margins = np.zeros((2, len(self.coefficients)))
         self._tidy()
 
@@ -85,6 +86,9 @@ class _Spline:
         pulls, sizes = np.c_[self._on_bids(game, met, profiles, gaps), self._on_entry(game, met, profiles)]
         self.sizes = np.where(self.sizes > 0, 0.9 * self.sizes + 0.1 * sizes, sizes)
         pull = (pulls / np.where(self.sizes > 0, self.sizes, 1.0)).clip(-3, 3)
+        # Neighbouring coefficients share their evidence. Undoing part of that lets the ends settle too.
+        shared, own = self.overlaps / self.overlaps.sum(axis=1, keepdims=True).clip(1e-300), self.fineness**-2
+        pull[:-1] = np.linalg.solve((1 - own) * shared + own * np.eye(len(shared)), pull[:-1])
         # Counting the latest pull twice damps the waves that would otherwise travel along the spline.
         step, self.last = (2 * pull - self.last) * _STEP / self.fineness, pull
         self.coefficients = self.coefficients + step[:-1] * gaps
@@ -96,7 +100,8 @@ class _Spline:
     def _on_bids(self, game: Game, met: Situations, profiles: Floats, gaps: Floats) -> Floats:
         kind, count = self.kind, len(self.basis)
         corners = (kind.signals.along(np.arange(count), met.own) + 0.5).astype(np.int64)
-        widths = _WIDTH * self.basis @ gaps
+        gaps = self.basis @ gaps
+        widths = gaps * (_CURVED_WIDTH if kind.utility else _WIDTH)
         bids = kind.signals.along(self.strategy().bids, met.own)
         tried = (bids[:, None] + widths[corners, None] * _STENCIL).clip(kind.least, kind.most)
         allocations, payments = game.trials.outcomes(profiles, met.seats, tried)
@@ -108,7 +113,9 @@ class _Spline:
             for each in (enjoyed @ _DIFFERENCE, *changes, np.abs(gains[:, 1]), allocations[:, 1])
         )
         self.margins = 0.9 * self.margins + np.array(margin) @ self.basis
-        return np.array([pulls, sizes + 2 * moved * kind.enjoys(widths / _WIDTH)]) @ self.basis
+        sizes += 2 * moved * kind.enjoys(gaps)
+        self.overlaps = 0.9 * self.overlaps + self.basis.T @ (sizes[:, None] * self.basis)
+        return np.array([pulls, sizes]) @ self.basis
 
     def _on_entry(self, game: Game, met: Situations, profiles: Floats) -> Floats:
         if not self.entry or not (near := np.abs(met.own - self.entry) < _NEAR_ENTRY / self.fineness).any():

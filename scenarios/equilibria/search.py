@@ -94,7 +94,8 @@ class Search:
         for step in _ROUGH:
             if not (rough := take(step, rough)):
                 return None
-        ends = []
+        # Polishing stages share much of their noise, so they must agree more closely.
+        ends, settled = [], SETTLED / (1 if self.game.is_linear else 2)
         for first, last in self._paths:
             strategies = rough
             for step in (*first, *last):
@@ -102,7 +103,7 @@ class Search:
                 if not strategies:
                     return None
                 moved = distance(self.game, strategies, before)
-                if step is last[-1] or (step in last and moved <= SETTLED):
+                if step is last[-1] or (step in last and moved <= settled):
                     ends.append(end := self.judge(strategies)._replace(moved=moved))
                     if end.gains.relative.high <= self.tolerance / 2:
                         return end
