@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from gavelsim.agents.priors import Prior, PriorMechanism
-from gavelsim.markets.contextual.features import as_numbers
 from gavelsim.simulator import (
     Bids,
     Constant,
@@ -21,6 +20,7 @@ from gavelsim.simulator import (
     meets,
 )
 
+from .floors import floors_by_bidder, read_floors
 from .single_item import SecondPrice
 
 
@@ -42,8 +42,8 @@ class PersonalReserves(SecondPrice, PriorMechanism):
     second bid, whichever is more. If she falls short, nobody wins. The item shows the lowest reserve.
 
     Args:
-        reserve: A list with one for each bidder. Or a `Prior`, such as `PreferenceLearner()` or
-            `ContextualPrior(preferences)`, which sets each bidder's monopoly price.
+        reserve: A list with one for each bidder, or a dict of some by name. Or a `Prior`, such as
+            `PreferenceLearner()` or `ContextualPrior(preferences)`, which sets each bidder's monopoly price.
         delay: The simulated time that a learner takes to fit.
     """
 
@@ -57,16 +57,14 @@ class PersonalReserves(SecondPrice, PriorMechanism):
         self.prior = self.reserve if isinstance(self.reserve, Prior) else Prior()
         self.read_prior()
         if self.prior is not self.reserve:
-            self._listed = np.atleast_1d(as_numbers("reserve", self.reserve))
-            if self._listed.ndim != 1:
-                raise InputError(f"reserve has shape {self._listed.shape}: give one number for each bidder")
+            read_floors(self.reserve)
 
     def start(self, facts: Facts) -> None:
         self.__post_init__()
-        self._fixed = Constant(self.prior is not self.reserve)
+        self._facts, self._fixed = facts, Constant(self.prior is not self.reserve)
         self.personal_price, self._by_seat = np.zeros(facts.bidders), np.zeros(facts.seats)
         if self._fixed:
-            self._list_for_each()
+            self._listed = floors_by_bidder(self.reserve, self._facts)
         else:
             self.start_prior(facts)
 
@@ -75,7 +73,7 @@ class PersonalReserves(SecondPrice, PriorMechanism):
             raise InputError("reserve can change during a run only from one list of numbers to another")
         self.__post_init__()
         if self._fixed:
-            self._list_for_each()
+            self._listed = floors_by_bidder(self.reserve, self._facts)
 
     def open(self, item: Item) -> None:
         if item.seats:
@@ -98,12 +96,3 @@ class PersonalReserves(SecondPrice, PriorMechanism):
             self._by_seat[seat] = self.personal_price[item.bidders[seat]] = reserve
             least = min(least, reserve)
         return least
-
-    def _list_for_each(self) -> None:
-        bidders = len(self.personal_price)
-        if len(self._listed) not in (1, bidders):
-            raise InputError(
-                f"reserve has {len(self._listed):,} numbers for {bidders:,} bidders: "
-                "give one for each, or one for all"
-            )
-        self._listed = np.resize(self._listed, bidders)

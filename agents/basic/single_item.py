@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
 
-import numpy as np
-
 from gavelsim.agents.priors import Prior
 from gavelsim.simulator import Bids, Guarantees, Item, Mechanism, Outcome, check_number, highest, meets
+
+from .floors import is_personal
 
 
 @dataclass
@@ -48,8 +48,9 @@ class SecondPrice(SealedBid):
     """The highest bidder wins, and pays the second bid or `reserve`, whichever is more.
 
     Args:
-        reserve: A number. A list with one for each bidder, or a `Prior` such as `PreferenceLearner()`,
-            makes this a `PersonalReserves`. A `LearnedFloor()` sets one from each item's features.
+        reserve: A number. A list with one for each bidder, a dict by name, or a `Prior` such as
+            `PreferenceLearner()`, makes this a `PersonalReserves`. A `LearnedFloor()` sets one from each
+            item's features.
     """
 
     reserve: Any = 0.0
@@ -66,7 +67,7 @@ class SecondPrice(SealedBid):
 
             if is_learned(reserve):
                 return SecondPriceWithFloors(*given, **named)
-            if isinstance(reserve, Prior | list | tuple) or np.ndim(reserve) > 0:
+            if isinstance(reserve, Prior) or is_personal(reserve):
                 return super().__new__(PersonalReserves)
         return super().__new__(cls)
 

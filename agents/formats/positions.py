@@ -1,13 +1,12 @@
 """Position auctions (Edelman, Ostrovsky and Schwarz 2007), with slots ranked by bid × quality."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from gavelsim.markets.contextual.features import as_numbers
+from gavelsim.agents.basic.floors import floors_by_bidder, is_personal, read_floors
 from gavelsim.markets.units import SlotFacts
 from gavelsim.simulator import (
     Bids,
@@ -52,14 +51,10 @@ class PositionAuction(Mechanism):
             self.reserve = LearnedFloor() if isinstance(self.reserve, str) else self.reserve
             # Today's bid moves later floors.
             self.guarantees = replace(self.guarantees, truthful=False)
-        elif isinstance(self.reserve, Mapping):
-            self.reserve = {
-                str(name): check_number(f"reserve[{name!r}]", each) for name, each in self.reserve.items()
-            }
-        elif not _is_personal(self.reserve):
+        elif is_personal(self.reserve):
+            read_floors(self.reserve)
+        else:
             self.reserve = check_number("reserve", self.reserve)
-        elif (shape := as_numbers("reserve", self.reserve).shape)[1:]:
-            raise InputError(f"reserve has shape {shape}: give one number for each bidder")
 
     def start(self, facts: Facts) -> None:
         self._clicks = np.array(facts.clicks if isinstance(facts, SlotFacts) else [1.0], float)
@@ -129,27 +124,7 @@ class PositionAuction(Mechanism):
         self._learner.install(policy)
 
     def _personal_floors(self) -> Floats | None:
-        bidders, names = self._facts.bidders, getattr(self._facts, "names", None)
-        if isinstance(self.reserve, Mapping):
-            if not names:
-                raise InputError(
-                    "reserve names bidders, but the market does not: give a list, in their order"
-                )
-            for name in sorted(self.reserve.keys() - set(names))[:1]:
-                raise InputError(f"reserve names {name!r}, who is not among {', '.join(names[:20])}")
-            return np.array([self.reserve.get(name, 0.0) for name in names])
-        if not _is_personal(self.reserve):
-            return None
-        if len(self.reserve) not in (1, bidders):
-            raise InputError(
-                f"reserve has {len(self.reserve):,} numbers for {bidders:,} bidders: "
-                "give one for each, or one for all"
-            )
-        return np.resize(as_numbers("reserve", self.reserve), bidders)
-
-
-def _is_personal(reserve: Any) -> bool:
-    return isinstance(reserve, list | tuple) or np.ndim(reserve) > 0
+        return floors_by_bidder(self.reserve, self._facts) if is_personal(self.reserve) else None
 
 
 @dataclass

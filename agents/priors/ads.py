@@ -53,18 +53,22 @@ class AdPrior(ScaledEstimate):
             spread = _quantiles(np.tile(spread, 256) * errors)
         bias = np.resize(table.get("bias", 1.0), len(table)).astype(float)
         chances = requests.chances * market.lift * bias[requests.bidders]
-        if np.mean(chances * np.quantile(spread, 1 - _MOST_CAPPED) > 1) > _MOST_CAPPED:
+        self.seat_buyers(facts)
+        self.use_factors(spread)
+        # With a heavy tail, the best price is that of a very rare value.
+        if np.mean(chances * max(np.quantile(spread, 1 - _MOST_CAPPED), self._best) > 1) > _MOST_CAPPED:
             raise InputError("AdPrior needs chances that seldom reach 1: lower them, or the traffic's spread")
         scales = chances * table["value"].to_numpy()[requests.bidders]
         self._starts, self._by_pair = (
             requests.starts,
             np.log(scales, out=np.full(len(scales), ABSENT), where=scales > 0),
         )
-        self.seat_buyers(facts)
-        self.use_factors(spread)
 
     def read_scales(self, item: Item) -> None:
-        first = self._starts[item.state]
+        kind, starts = item.state, self._starts
+        if kind + 1 >= len(starts) or starts[kind + 1] - starts[kind] != item.seats:
+            raise InputError("AdPrior was given another market than the scenario's: its requests differ")
+        first = starts[kind]
         self.scales[: item.seats] = self._by_pair[first : first + item.seats]
 
 
