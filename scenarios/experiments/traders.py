@@ -1,6 +1,7 @@
 """The mechanism and the bidders of a split, where they differ by arm."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,6 +53,15 @@ class SplitMechanism(LearnsByArm, Mechanism):
                 raise InputError(f"{name} does not fit the market of {arm}, which has {own.trade.goods}")
         self.start_members([(facts.by_arm[arm],) for arm in self.first_arms()])
         self.show_by_bidder(facts.bidders)
+
+    def check_bidders(self, bidders: Sequence[Bidder]) -> None:
+        splits = [each for each in bidders if isinstance(each, SplitBidder)]
+        by_arm = {id(inner) for each in splits for inner in (each, *each.nested_bidders())}
+        common = [each for each in bidders if id(each) not in by_arm]
+        for arm, at in enumerate(self.owners):
+            own = [each.members[each.owners[arm]] for each in splits]
+            nested = [inner for each in own for inner in each.nested_bidders()]
+            self.members[at].check_bidders([*common, *own, *nested])
 
     def open(self, item: Item) -> None:
         self.members[self._owners[int(item.tags.arm)]].open(item)

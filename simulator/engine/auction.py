@@ -181,6 +181,8 @@ class Auction:
             return False
         sale.read_outcome()
         self.rules.check_outcome(sale)
+        if hidden:
+            self.format.check_rival(sale)
         if self.settles:
             self.market.settle(item, sale.values, sale.outcome)
             sale.read_values()

@@ -9,7 +9,8 @@ import numpy as np
 from .facts import Facts
 from .markers import Constant, compiled_as, unsigned
 from .round import NO_BID, Floats, Item, Schedule, new_schedules
-from .rules import BAD_BID, BAD_QUANTITY, BAD_WORTH, MECHANISM_RETURNED, Rules
+from .rounding import meets
+from .rules import BAD_BID, BAD_QUANTITY, BAD_WORTH, MECHANISM_RETURNED, UNDER_RIVAL, Rules
 from .sale import Answers, Sale
 
 if TYPE_CHECKING:
@@ -72,6 +73,9 @@ class Format:
             self.rules.violate(MECHANISM_RETURNED, 0, 0.0, 0.0)
         return True
 
+    def check_rival(self, sale: Sale) -> None:
+        """Refuse a sale to a bid under the hidden rival's."""
+
     def logged(self, sale: Sale) -> Any:
         """Return what the log shows as each seat's bid."""
         return sale.answers.sent
@@ -114,6 +118,12 @@ class Prices(Format):
             rule = BAD_BID if sale.value[seat] < inf else BAD_WORTH
             self.rules.violate(rule, sale.bidders[seat], nan if bid is None else 0.0 + bid, 0.0)
         return bid
+
+    def check_rival(self, sale: Sale) -> None:
+        bids, rival = sale.answers.heard, sale.values.rival
+        for seat in range(len(sale.bidders)):
+            if sale.allocation[seat] > 0.0 and not meets(bids[seat], rival):
+                self.rules.violate(UNDER_RIVAL, sale.bidders[seat], bids[seat], rival)
 
 
 def _refill(spare: Schedule, schedule: Schedule) -> Schedule:

@@ -19,6 +19,7 @@ MAX_EXCHANGES = 100_000
 
 KEPT, BAD_BID, BAD_QUANTITY, BAD_SHARE, OVERSOLD, BAD_PAYMENT, BAD_CHOICE, BAD_WORTH = range(8)
 MARKET_RETURNED, MECHANISM_RETURNED, BAD_SEATS, STRANGER, SEATED_TWICE, ENDLESS, BAD_QUALITY = range(8, 15)
+UNDER_RIVAL = 15
 
 _CHARGES = {
     BAD_BID: "{bidder} bid {amount} in round {round}: a bid must be a finite number, or NO_BID",
@@ -34,6 +35,8 @@ _CHARGES = {
     STRANGER: "{market} seated bidder {amount:.0f} in round {round}, but there are {limit:.0f}, from 0",
     SEATED_TWICE: "{market} seated {name} twice in round {round}",
     BAD_QUALITY: "{market} gave {name} a quality of {amount} in round {round}: it must be finite, at least 0",
+    UNDER_RIVAL: "{mechanism} sold to a bid of {amount} in round {round}, under a hidden rival's {limit}: "
+    "it must read item.reserve in clear, where that includes the rival",
     ENDLESS: "{mechanism} has not cleared round {round} in {limit:,.0f} exchanges: raise its increment",
 }
 

@@ -18,6 +18,7 @@ from gavelsim.agents import (
 )
 from gavelsim.agents.priors import AdLearner, AdPrior
 from gavelsim.markets import AdMarket, DrawnTraffic, read_traffic
+from gavelsim.scenarios import split
 from gavelsim.simulator import InputError, Item, Scenario
 
 TRAFFIC = DrawnTraffic(2_000, kinds=5, features=1)
@@ -113,3 +114,22 @@ def test_the_told_prior_needs_its_own_market_and_a_known_distribution():
         RentAccount(market_of([1]))
     with pytest.raises(InputError, match="another market"):
         revenues(market_of([1, 2]), RentAccount(AdPrior(market_of([1]))), 1)
+    fewer_kinds = market_of([1, 2], DrawnTraffic(2_000, kinds=1))
+    with pytest.raises(InputError, match="its requests differ"):
+        revenues(market_of([1, 2], DrawnTraffic(2_000, kinds=200)), Myerson(AdPrior(fewer_kinds)), 50)
+
+
+def test_the_told_prior_refuses_a_best_price_that_no_capped_chance_could_reach():
+    table = {"advertiser": ["a", "b"], "conversion": 0.002}
+    market = AdMarket(table, DrawnTraffic(kinds=1, contrast=0, spread=3))
+    with pytest.raises(InputError, match="seldom reach 1"):
+        revenues(market, Myerson(AdPrior(market)), 1)
+
+
+def test_an_account_in_one_arm_refuses_that_arms_budgets_and_no_others():
+    market, paced = market_of([1, 2]), [Autobidder(budget=1.0)] * 2
+    control = Scenario(market, SecondPrice(), paced)
+    with pytest.raises(InputError, match="cannot sell to Autobidder"):
+        split({"a": control, "b": Scenario(market, RentAccount(), paced)}).run(1, seed=1)
+    allowed = split({"a": control, "b": Scenario(market, RentAccount(), [Truthful()] * 2)}, by="budget")
+    assert allowed.run(20, seed=1).summary.revenue > 0

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import assert_engines_agree, assert_same_log
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from gavelsim.agents import FirstPrice, Truthful
+from gavelsim.agents import FirstPrice, SecondPrice, Truthful
 from gavelsim.agents.formats import GSP, PositionFirstPrice, PositionVCG
-from gavelsim.markets import PositionValues, PrivateValues, SlotFacts
+from gavelsim.markets import AdMarket, DrawnTraffic, PositionValues, PrivateValues, SlotFacts
 from gavelsim.simulator import NO_BID, InputError, Item, Link, Outcome, Random, Scenario
 
 
@@ -174,3 +175,19 @@ def test_bad_floors_and_qualities_are_refused(reserve, quality, message):
 def test_a_floor_for_a_stranger_is_refused():
     with pytest.raises(InputError, match="names 'z', who is not among a, b"):
         clear(GSP({"z": 1}), [1], [1], [1])
+
+
+@pytest.mark.parametrize("named", [dict, pd.Series])
+@pytest.mark.parametrize(("auction", "price"), [(GSP, 2.5), (SecondPrice, 2.5), (FirstPrice, 3)])
+def test_floors_with_names_go_to_those_advertisers_in_any_order(named, auction, price):
+    market = AdMarket(
+        {"advertiser": ["cora", "acme"], "value": [6, 2], "conversion": 0.5},
+        DrawnTraffic(kinds=1, contrast=0, spread=0),
+    )
+    run = Scenario(market, auction(named({"acme": 4, "cora": 2.5})), [Truthful()] * 2).run(1, seed=1)
+    assert run.summary.payments == pytest.approx([price, 0])
+
+
+def test_a_floor_may_name_an_advertiser_only_once():
+    with pytest.raises(InputError, match="twice"):
+        GSP(pd.Series([1, 2], ["acme", "acme"]))

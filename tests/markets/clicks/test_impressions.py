@@ -21,7 +21,7 @@ from gavelsim.agents import (
     Truthful,
 )
 from gavelsim.markets import ClickValues, PrivateValues
-from gavelsim.simulator import Bidder, InputError, Scenario
+from gavelsim.simulator import AgentError, Bidder, InputError, Mechanism, Scenario
 
 
 def test_the_ipinyou_bidder_gets_its_published_result(shared):
@@ -110,6 +110,22 @@ def test_no_mechanism_sells_under_the_outside_price(mechanism):
     assert (bids.allocation == 1).equals(bids.value >= least)
     price = bids.bid if isinstance(mechanism, FirstPrice) else least
     assert bids.payment.tolist() == pytest.approx((price * bids.allocation).tolist())
+
+
+class PostsAtOpening(Mechanism):
+    def open(self, item):
+        item.price = max(item.reserve, 1.0)
+
+    def clear(self, item, bids, outcome):
+        if bids[0] >= item.price:
+            outcome.allocation[0], outcome.payment[0] = 1.0, item.price
+
+
+@pytest.mark.parametrize("engine", ["messages", "compiled"])
+def test_a_mechanism_that_overlooks_the_outside_price_is_stopped(engine):
+    scenario = Scenario(ClickValues(5, 1, price=[2, 5, 9]), PostsAtOpening(), [Truthful()])
+    with pytest.raises(AgentError, match=r"bid of 5.0 in round 2, under a hidden rival's 9.0: .* in clear"):
+        scenario.run(3, seed=1, engine=engine)
 
 
 def test_a_clock_goes_on_in_ticks_from_the_outside_price():
