@@ -52,6 +52,6 @@ class Tabulated(Bidder):
         row = min(np.searchsorted(ranks, rank, side="right"), row) - 1
         return self._between(row, (rank - ranks[row]) / (ranks[row + 1] - ranks[row]))
 
-    def _between(self, row: int, along: float) -> float:
+    def _between(self, row: Any, along: float) -> float:
         low, high = self.bids[row], self.bids[row + 1]
         return NO_BID if min(low, high) == NO_BID else low + along * (high - low)

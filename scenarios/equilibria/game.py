@@ -47,7 +47,9 @@ class Situations(NamedTuple):
 
     def only(self, rows: slice | np.ndarray) -> "Situations":
         """Return some of them."""
-        return self._make(each[rows] for each in self)
+        return Situations(
+            self.ranks[rows], self.seats[rows], self.own[rows], self.worths[rows], self.weights[rows]
+        )
 
 
 @dataclass

@@ -99,7 +99,7 @@ class _Spline:
 
     def _on_bids(self, game: Game, met: Situations, profiles: Floats, gaps: Floats) -> Floats:
         kind, count = self.kind, len(self.basis)
-        corners = (kind.signals.along(np.arange(count), met.own) + 0.5).astype(np.int64)
+        corners = (kind.signals.along(np.arange(float(count)), met.own) + 0.5).astype(np.int64)
         gaps = self.basis @ gaps
         widths = gaps * (_CURVED_WIDTH if kind.utility else _WIDTH)
         bids = kind.signals.along(self.strategy().bids, met.own)
@@ -113,9 +113,9 @@ class _Spline:
             for each in (enjoyed @ _DIFFERENCE, *changes, np.abs(gains[:, 1]), allocations[:, 1])
         )
         self.margins = 0.9 * self.margins + np.array(margin) @ self.basis
-        sizes += 2 * moved * kind.enjoys(gaps)
-        self.overlaps = 0.9 * self.overlaps + self.basis.T @ (sizes[:, None] * self.basis)
-        return np.array([pulls, sizes]) @ self.basis
+        scales = sizes + 2 * moved * kind.enjoys(gaps)
+        self.overlaps = 0.9 * self.overlaps + self.basis.T @ (scales[:, None] * self.basis)
+        return np.array([pulls, scales]) @ self.basis
 
     def _on_entry(self, game: Game, met: Situations, profiles: Floats) -> Floats:
         if not self.entry or not (near := np.abs(met.own - self.entry) < _NEAR_ENTRY / self.fineness).any():

@@ -68,10 +68,10 @@ def read_game(boxes: Boxes) -> tuple[Game, refusals.MemoryProbe]:
     trials, generator, seats = boxes.trials, boxes.generator, boxes.facts.seats
     exact = independent_signals(boxes.seller.market, seats, boxes.sign)
     deal = boxes.dealer.deal(4_096 if exact else 2**15 if boxes.dealer.reason else 2**17)
+    boxes.check_terms()
     if not exact:
         boxes.check_market()
         refusals.check_echoes(boxes.seller.market, deal.signals)
-    boxes.check_terms()
     boxes.check_rules()
     size = float(np.quantile(np.abs(deal.signals), 0.75) or np.abs(deal.signals).max() or 1.0)
     profiles = _varied_bids(deal.signals[: 1_024 if trials.reason else 4_096], size, generator)

@@ -34,7 +34,7 @@ _PLAYS = [
     _playing(1_500, 0.004, 256, 64, 512),
     _playing(4_500, 0.0012, 320, 64, 512),
 ]
-_POLISHES = [_polishing(100, 8_192, 1.0), _polishing(160, 24_576, 2.0), _polishing(240, 65_536, 3.0)]
+_POLISHES = [_polishing(180, 8_192, 1.4), _polishing(200, 24_576, 2.2), _polishing(300, 65_536, 3.0)]
 
 
 class End(NamedTuple):
