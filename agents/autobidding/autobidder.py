@@ -20,6 +20,7 @@ _PLANS, _FEWEST_PLANS = 250.0, 48.0
 """How many times a period the multiplier moves, after a start at which it moves more often."""
 
 _HEADROOM = 8.0
+"""A tied-up purse makes a bid of the usual size only if this many more would still fit."""
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Autobidder(Spender):
     Each limit has a shadow price, which moves by dual descent, and the stricter one sets the multiplier.
 
     Args:
-        budget: What may be spent in a period. It is never overspent. None is kept as infinity.
+        budget: What may be spent in a period. No bid can overspend it. None is kept as infinity.
         period: How long a budget lasts, and over what a target is met: a number of rounds, or a time on the
             clock such as "day", "6 hours" or a timedelta. By default a day if the market has days, and
             otherwise the run.
@@ -100,7 +101,8 @@ class Autobidder(Spender):
         self._correction = Correction(self._conversion_value, ads and ads.conversion_delay, facts.day / 96)
         self._shading = Shading(facts.sellers, facts.clicks if isinstance(facts, SlotFacts) else (1.0,))
         self._limits = Limits(self.control(), self.control(), 1.0 / (self._target() or 1.0))
-        self._wants_utility, self._shades, self._has_heard = self.objective == "utility", False, facts.prompt
+        self._wants_utility = self.objective == "utility"
+        self._pays_bids, self._has_heard = False, facts.prompt
         self._interval = self._countdown = 1
         self._planned_at, self._due, self._exit = -math.inf, 0.0, math.inf
         self._gained = self._lag = self._latest = self._usual_value = 0.0
@@ -120,14 +122,18 @@ class Autobidder(Spender):
         }
 
     def bid(self, item: Item, value: float) -> float:
+        if value <= 0.0:  # To lose such a request is no sign that the multiplier is too low.
+            return NO_BID
         self._countdown -= 1
         bid = self.multiplier * value
         if self._countdown > 0 and bid * item.quality < self._plain_below and self.moment(item) < self._due:
             return bid
         if self._countdown <= 0 or self.moment(item) >= self._due:
             self._plan(item, value)
+        if not self._waits:
+            self._offer(item, value)
         bid = self.multiplier * value
-        return self._afford(item, self._shading.shade(item, value, bid) if self._shades else bid)
+        return self._afford(item, self._shading.shade(item, value, bid) if self._pays_bids else bid)
 
     def observe(self, item: Item, result: Result) -> None:
         if self._waits:
@@ -160,8 +166,13 @@ class Autobidder(Spender):
         lag = max(self._latest - self.moment(item), 0.0)
         self._lag += (lag - self._lag) * (0.01 if self._has_heard else 1.0)
         self._has_heard = True
-        if self.moment(item) >= self._begins:
+        if self.moment(item) >= self._begins and result.value > 0.0:
             self._limits.results += 1.0
+            self._offer(item, result.value)
+
+    def _offer(self, item: Item, value: float) -> None:
+        if self._pays_bids:
+            self._limits.offered += value * item.quality * self._top_slot
 
     def _count(self, item: Item, result: Result) -> None:
         gained = result.value * result.allocation
@@ -172,9 +183,11 @@ class Autobidder(Spender):
         if self.moment(item) >= self._begins:
             self._gained += gained
             self._limits.add(result, gained, won)
-        if won > 0.0 and self.shading:
-            self._shades = self._shades or (result.feedback > 0.0 and pays_bid(result))
-            if self._shades:
+            if self._pays_bids:
+                self._limits.taken += gained
+        if won > 0.0 and (self.shading or self.multiplier > 1.0):
+            self._pays_bids = self._pays_bids or (result.feedback > 0.0 and pays_bid(result))
+            if self._pays_bids and self.shading:
                 self._shading.learn(item, result, won)
         self._set_plain_below()
 
@@ -185,7 +198,7 @@ class Autobidder(Spender):
         if self._planned_at > -math.inf:
             ends = min(self._ends if self._ends < math.inf else self._span, self._exit)
             outlook.note(float(self._interval - self._countdown), self._planned_at, moment, ends)
-            self._learn(item, abs(value) * item.quality * self._top_slot)
+            self._learn(item, value * item.quality * self._top_slot)
         if moment >= self._ends:
             self._limits.renew()
             self._gained = 0.0
@@ -223,7 +236,7 @@ class Autobidder(Spender):
 
     def _set_plain_below(self) -> None:
         """Lower bids need neither shading nor a look at the purse."""
-        is_plain = not (self._waits or self._shades)
+        is_plain = not (self._waits or self._pays_bids)
         self._plain_below = (self.budget - self.spent) / self._top_slot if is_plain else -math.inf
 
     def _target(self) -> float:

@@ -13,7 +13,17 @@ _SLACK = 0.25
 _LAST_WINS = 3.0
 """A purse with less than this many usual payments holds bids back."""
 
-_FASTEST, _ALL, _FARTHEST = 4.0, 0.99, 100.0
+_ALL, _EASE = 0.99, 0.1
+"""A bidder who wins this share bids no higher. If it pays its bids, their log falls this far a plan."""
+
+_FASTEST = 4.0
+"""A budget is spent at most this many times as fast as usual. A target's debt is repaid as much slower."""
+
+_KEPT = 0.9
+"""What each plan leaves of the earlier evidence on how much is won."""
+
+_FARTHEST = 100.0
+"""The log of a multiplier stays this near to 0, so that no bid overflows."""
 
 
 class Limits:
@@ -24,12 +34,15 @@ class Limits:
         starved: How many requests have been passed up since then, because open bids tied up the purse.
         wins: The slots won since then, each as its share of the best one.
         wanted: What has been paid since then. While the purse holds bids back, it is what was planned.
+        offered: The value that it could have won lately, counted only once it is known to pay its bids.
+        taken: How much of that it won.
     """
 
     def __init__(self, by_budget: Control, by_target: Control, multiplier: float) -> None:
         self._by_budget, self._by_target = by_budget, by_target
         by_budget.level = by_target.level = math.log(multiplier)
         self._levels = self._free_share = self._dry_share = 0.0
+        self.offered = self.taken = 0.0
         self._overpays = False
         self._recent_paid = self._recent_squares = self._recent_results = 0.0
         self._recent_wins = self._recent_bids = self._usual_bid = 0.0
@@ -37,9 +50,8 @@ class Limits:
 
     def clear(self) -> None:
         """Begin an interval."""
-        self.results = self.starved = self.wanted = self._paid = self._squares = self._gained = self.wins = (
-            0.0
-        )
+        self.results = self.starved = self.wanted = self.wins = 0.0
+        self._paid = self._squares = self._gained = 0.0
 
     def renew(self) -> None:
         """Begin a period."""
@@ -67,8 +79,9 @@ class Limits:
         self._recent_paid = outlook.fading * self._recent_paid + self._paid
         self._recent_squares = outlook.fading * self._recent_squares + self._squares
         self._recent_results = outlook.fading * self._recent_results + self.results
-        self._recent_wins = 0.9 * self._recent_wins + self.wins
-        self._recent_bids = 0.9 * self._recent_bids + max(self.results - self.starved, 0.0)
+        self._recent_wins = _KEPT * self._recent_wins + self.wins
+        self._recent_bids = _KEPT * self._recent_bids + max(self.results - self.starved, 0.0)
+        self.offered, self.taken = _KEPT * self.offered, _KEPT * self.taken
 
     def follow_budget(self, outlook: Outlook, budget: float, left: float, staked: float) -> None:
         """Spread what is left over the traffic still to come."""
@@ -85,6 +98,10 @@ class Limits:
         if not is_cramped:
             self._levels += outlook.share * self._by_budget.level
             self._free_share += outlook.share
+        # The last requests to be won are the least valuable, and would make every other one dearer.
+        if self.taken >= _ALL * self.offered > 0.0 and self._by_budget.level > 0.0:
+            allowed = min(allowed, self._paid)
+            self._by_budget.level = max(self._by_budget.level - _EASE, 0.0)
         # Higher bids would buy nothing more, or would only tie up more money.
         if self._wins_at_least(0.5 if self.starved > 0.0 else _ALL) or self._usual_bid > budget:
             allowed = min(allowed, self._paid)

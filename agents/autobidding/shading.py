@@ -42,7 +42,7 @@ class Shading:
 
     def shade(self, item: Item, value: float, most: float) -> float:
         """Return the bid of one who would pay at most `most`. It does not shade below the reserve."""
-        if value <= 0.0 or self._unit == 0.0:
+        if self._unit == 0.0:
             return most
         seller, place = item.seller, self._place(value)
         below, above = int(place) & (_BANDS - 1), int(place + 1.0) & (_BANDS - 1)

@@ -8,12 +8,7 @@ from gavelsim.simulator import InputError
 
 from .autobidder import Autobidder
 
-_SETTINGS = {
-    "budget": "budget",
-    "target_roas": "target_roas",
-    "cpa": "target_cpa",
-    "target_cpa": "target_cpa",
-}
+_SETTINGS = {"budget": "budget", "target_roas": "target_roas", "cpa": "target_cpa"}
 
 
 def autobidders(

@@ -97,6 +97,24 @@ def test_shading_finds_the_best_reply_to_uniform_rivals(market, mechanism, rival
     assert (bids.bid / bids.value).mean() == pytest.approx(share, abs=0.06)
 
 
+@pytest.mark.parametrize(("shading", "most"), [(True, 2), (False, 4.5)])
+def test_a_loose_budget_at_first_price_bids_only_what_wins_99_percent_of_the_value(shading, most):
+    bidders = [Autobidder(1e7, shading=shading), Truthful()]
+    run = Scenario(PrivateValues(UNIFORM), FirstPrice(), bidders).run(8_000, seed=1)
+    bids = run.table("bids").query("bidder == 0 and round > 4_000")
+    assert (bids.value * bids.allocation).sum() / bids.value.sum() == pytest.approx(0.99, abs=0.005)
+    assert bids.payment.mean() < most  # Bids of m·v lose 1/(3m²) of the value, so a steady m would pay 2.9.
+
+
+@pytest.mark.parametrize("latency", [0, 2])
+def test_requests_of_no_value_do_not_drive_the_multiplier_up(latency):
+    market = PrivateValues([stats.bernoulli(0.02), UNIFORM])
+    spend, value = against_a_rival(Autobidder(20), 4_000, market, FirstPrice(), network=Link(latency))
+    # Of 80 requests, bids of 1/2 win 40 and spend the budget.
+    assert spend * 4_000 == pytest.approx(20, rel=0.05)
+    assert value * 4_000 == pytest.approx(40, abs=3 * math.sqrt(40 / 4))
+
+
 def test_a_lone_bidder_shades_down_to_the_reserve_and_no_further():
     bids = Scenario(PrivateValues(UNIFORM), FirstPrice(0.3), [Autobidder()]).run(2_000, seed=1).table("bids")
     paid = bids.query("round > 1_000 and value >= 0.3").payment
