@@ -29,3 +29,8 @@ def shared():
         return SHARED / name
 
     return find
+
+
+def pytest_make_parametrize_id(val):
+    """An archive holds the time at which it was made, and workers must agree on the tests' names."""
+    return "bytes" if isinstance(val, bytes) else None
