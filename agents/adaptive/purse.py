@@ -4,6 +4,8 @@ import math
 import re
 from datetime import timedelta
 
+import numpy as np
+
 from gavelsim.markets.units import SlotFacts
 from gavelsim.simulator import Bidder, Constant, Facts, InputError, Item, Result, check_count
 
@@ -18,7 +20,9 @@ _TIME = rf"(\d+\.?\d*(?:e[-+]?\d+)?)? *({'|'.join(_SECONDS)})s?"
 
 def check_period(period: Period) -> int | str:
     """Return a period as a number of rounds, or as the words for a time."""
-    if isinstance(period, timedelta):
+    if isinstance(period, np.timedelta64):
+        period = f"{float(period / np.timedelta64(1, 's'))!r} seconds"
+    elif isinstance(period, timedelta):
         period = f"{period.total_seconds()!r} seconds"
     if not isinstance(period, str):
         return check_count("period", period, low=1)

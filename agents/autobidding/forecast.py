@@ -47,7 +47,8 @@ class Profile:
 
     def add_up(self) -> None:
         """Take in a change to the weights."""
-        total = self.weights.sum()
+        # NumPy's sum adds in another order when compiled, and a controller would magnify the difference.
+        total = sum(self.weights)
         for part in range(len(self.weights)):
             self._before[part + 1] = self._before[part] + self.weights[part] / total
 
@@ -94,7 +95,7 @@ class Forecast:
         if moment / self.cycle < self._counting + 1.0:
             return
         self._counting = moment / self.cycle // 1.0
-        if self._wins > 0.0 and self._paid.sum() > 0.0:
+        if self._wins > 0.0 and sum(self._paid) > 0.0:
             self._revise_tilts()
         for part in range(len(self._requests)):
             self.traffic.weights[part] = _MEMORY * self.traffic.weights[part] + self._requests[part] + 1e-3
@@ -106,8 +107,8 @@ class Forecast:
 
     def _revise_tilts(self) -> None:
         """Move each part's spending for a request, relative to the cycle's, towards what was just seen."""
-        requests, parts = self._requests.sum(), len(self._requests)
-        usual_level, usual_paid = self._levels.sum() / requests, self._paid.sum() / requests
+        requests, parts = sum(self._requests), len(self._requests)
+        usual_level, usual_paid = sum(self._levels) / requests, sum(self._paid) / requests
         weight = self._wins / (self._wins + _WINS * parts)
         for part in range(parts):
             if self._requests[part] > 0.0:

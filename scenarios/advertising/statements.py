@@ -21,7 +21,7 @@ left join (select distinct rounds, time, true as is_end from series) using (roun
 """
 
 # A budget renews when its bidder is next asked to bid, and is then granted for every period since. Those that
-# passed without a request have `lapsed`. A raise made before the renewal is granted to the old period too.
+# passed without a request have `lapsed`.
 _STRETCHES = """
 with stated as (select bidder, rounds, {columns} from {accounts}),
 steps as (
@@ -33,10 +33,8 @@ numbered as (
     select *, least(value / target_roas, expected_conversions * target_cpa) as allowed,
            "grant" - raised > 1e-9 * granted as renewed, count(*) filter (renewed) over so_far as period,
            turn - coalesce(max(turn) filter (requests > 0) over before, -1) as turns,
-           "grant" - raised <= greatest(budget, budget - raised) * (1 + 1e-9) as just_once,
            ceil(greatest("grant" / greatest(turns, 1), spend) / budget - 1e-9) as periods_met,
-           case when not renewed then "grant" when raised != 0 and just_once then budget
-                else least("grant", budget * periods_met) end as given,
+           if(renewed, least("grant", budget * periods_met), "grant") as given,
            if(raised = 0, "grant" - given, 0) as lapsed
     from steps window so_far as (partition by bidder order by rounds),
                       before as (so_far rows between unbounded preceding and 1 preceding)),

@@ -1,6 +1,7 @@
 import math
 from datetime import timedelta
 
+import numpy as np
 import pytest
 from helpers import assert_engines_agree
 from hypothesis import given
@@ -208,7 +209,7 @@ def test_a_pacer_survives_results_that_come_thousands_of_rounds_late():
     assert run.summary.payments[0] > 400
 
 
-@pytest.mark.parametrize("period", ["4 seconds", timedelta(seconds=4)])
+@pytest.mark.parametrize("period", ["4 seconds", timedelta(seconds=4), np.timedelta64(4, "s")])
 def test_a_budget_renews_by_the_clock(period):
     bidders = [Budgeted(Truthful(), 10, period)]
     run = Scenario(CorrelatedValues(4), FirstPrice(), bidders, arrivals=[0, 1, 2, 3.9, 4, 5, 13]).run(
