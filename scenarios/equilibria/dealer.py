@@ -80,13 +80,17 @@ class Dealer:
         """Whether anything but the bidders' own signals has differed between rounds so far."""
         return self._loop.varies
 
+    def skip(self, rounds: int) -> None:
+        """Pass over some rounds without dealing them."""
+        self._round += rounds
+
     def deal(self, rounds: int, shares: Floats | None = None, price: float = 0.0) -> Deal:
         """Return the next rounds. Each is settled as if the seats got `shares`, by default a unit each."""
         loop = self._loop
         loop.shares, loop.price = np.ones(len(loop.shares)) if shares is None else shares, price
         parts, stop = [], self._round + rounds
         while self._round < stop:
-            if self._round == self._block.stop:
+            if self._round >= self._block.stop:
                 self._block = Block.holding(self._round, self._block.seed)
                 loop.market.draw(self._block)
             count = min(stop, self._block.stop) - self._round

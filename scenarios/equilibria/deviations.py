@@ -1,4 +1,7 @@
-"""What other bids would have brought one kind of bidder, added up in separate folds of the rounds."""
+"""What other bids would have brought one kind of bidder, added up in separate folds of the rounds.
+
+Where the mechanism cannot take `NO_BID`, a last column of zeros stands for staying away.
+"""
 
 from collections.abc import Sequence
 
@@ -24,13 +27,14 @@ class ByValue:
         self.values, bids = kind.signals.at(ranks), strategy.at(ranks)
         self.grid = game.as_grid(np.r_[bids, game.grid(strategies, _BIDS), game.reach])
         self.made = np.searchsorted(self.grid, bids)
-        self.got, self.paid = np.zeros((2, FOLDS, len(self.grid)))
+        self.got, self.paid = np.zeros((2, FOLDS, len(self.grid) + (not game.may_abstain)))
 
     def add(self, fold: int, met: Situations, profiles: Floats) -> None:
         pieces = self.game.trials.trace(profiles, met.seats, self.grid)
         group = np.zeros(len(pieces.row), np.int64)
-        self.got[fold] += totals(pieces, group, pieces.allocation, (1, len(self.grid)))[0]
-        self.paid[fold] += payments(pieces, group, np.ones(len(group)), self.grid, 1)[0]
+        count = len(self.grid)
+        self.got[fold, :count] += totals(pieces, group, pieces.allocation, (1, count))[0]
+        self.paid[fold, :count] += payments(pieces, group, np.ones(len(group)), self.grid, 1)[0]
 
     def _utility(self, bids: Ints, folds: slice) -> Floats:
         return (self.values * self.got[folds, bids] - self.paid[folds, bids]) @ self.masses
@@ -54,12 +58,13 @@ class ByBin:
         self.grid = game.as_grid(np.r_[game.grid(strategies, _BIDS), game.reach])
         bids = np.interp(self.edges.clip(1e-3, 1 - 1e-3), strategy.signals.ranks, strategy.bids)
         self.shifts = np.outer(np.diff(bids), _SHIFTS)
-        self.tried = np.zeros((FOLDS, _BINS, len(_SHIFTS) + len(self.grid)))
+        self.tried = np.zeros((FOLDS, _BINS, len(_SHIFTS) + len(self.grid) + (not game.may_abstain)))
 
     def add(self, fold: int, met: Situations, profiles: Floats) -> None:
         trials, bins = self.game.trials, np.searchsorted(self.edges[1:-1], met.own)
         pieces = trials.trace(profiles, met.seats, self.grid, draws := trials.rounds)
-        self.tried[fold, :, len(_SHIFTS) :] += utilities(self.kind, pieces, met, bins, self.grid, _BINS)
+        on_grid = slice(len(_SHIFTS), len(_SHIFTS) + len(self.grid))
+        self.tried[fold, :, on_grid] += utilities(self.kind, pieces, met, bins, self.grid, _BINS)
         bids = profiles[np.arange(len(bins)), met.seats, None]
         shifted = np.maximum(bids + self.shifts[bins], np.minimum(bids, self.kind.least))
         got, paid = trials.outcomes(profiles, met.seats, shifted, draws)

@@ -31,6 +31,8 @@ def independent_signals(market: Market, seats: int, sign: float) -> list[Signals
     methods = (getattr(type(market), name) for name in ("draw", "announce", "reveal", "settle"))
     if not isinstance(market, PrivateValues) or not all(is_ours(each.__module__) for each in methods):
         return None
+    if type(market).reveal is not PrivateValues.reveal:
+        return None
     given = market.distribution if isinstance(market.distribution, tuple) else (market.distribution,) * seats
     correlation = np.asarray(getattr(market, "correlation", 0.0))
     if np.any(correlation - np.eye(seats) if correlation.ndim else correlation):

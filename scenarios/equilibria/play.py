@@ -107,6 +107,7 @@ class _Player:
         self.reluctance = _ROUNDING * distances * kind.enjoys(np.array([game.size]))[0] / game.size
         # The cells of an atom would all make one bid, and swing together. Small shocks set them apart.
         self.tied = np.flatnonzero(np.diff(signals.values) == 0)
+        self.overbids = grid > values[self.tied, None]
         shocks = game.generator.gumbel(size=(len(self.tied), 4 * len(grid)))
         self.shocks = (
             _TREMBLE * weight * signals.atoms[self.tied, None] * kind.enjoys(np.array([game.size])) * shocks
@@ -134,7 +135,9 @@ class _Player:
         payoffs -= self.reluctance
         if len(self.tied):
             first = int(shift * 3 * len(self.grid))
-            payoffs[self.tied] += self.shocks[:, first : first + len(self.grid)]
+            # An overbid that gains nothing would only drive the winner's price up.
+            is_idle = self.overbids & (payoffs[self.tied] <= 0)
+            payoffs[self.tied] += np.where(is_idle, -np.inf, self.shocks[:, first : first + len(self.grid)])
         best = payoffs.argmax(axis=1)
         if counts:
             self.played += np.bincount(best, self.masses, len(self.grid))

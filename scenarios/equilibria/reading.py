@@ -5,10 +5,11 @@ import dataclasses
 import numpy as np
 
 from gavelsim.agents import Truthful
-from gavelsim.simulator import NO_BID, AgentError, Floats, InputError, Scenario
+from gavelsim.simulator import NO_BID, Floats, GavelsimError, InputError, Item, Scenario, Values
 from gavelsim.simulator.engine.agents import Agents
 from gavelsim.simulator.engine.global_draws import GlobalDraws
 from gavelsim.simulator.model.randomness import Block, stream_key
+from gavelsim.simulator.model.round import new_schedules
 
 from . import refusals
 from .compiled import new_item
@@ -20,10 +21,15 @@ from .trials import Trials
 MOST_KINDS = 20
 
 _SLOWER = 0.25
+_FAR = 4.0 ** np.arange(9)
+_BREAKS = (GavelsimError, ArithmeticError, AssertionError, LookupError, ValueError)
 
 
 class Boxes:
     """A scenario's market and mechanism, started and ready to try. Use it within `GlobalDraws.lent`."""
+
+    early: Deal
+    """The first rounds dealt, which `read_game` keeps."""
 
     def __init__(self, scenario: Scenario, seed: int, engine: str, draws_globally: bool) -> None:
         refusals.check_scenario(scenario)
@@ -35,11 +41,22 @@ class Boxes:
         self.seller, self.facts = agents.sellers[0], agents.facts[0]
         refusals.check_declared(self.seller, self.facts)
         self.sign, self.generator = self.facts.trade.sign, np.random.default_rng(self._seed)
-        market, self.terms = self.seller.market, new_item(self.seller, self.facts)
-        market.draw(Block.holding(0, self._seed))
-        market.announce(self.terms)
+        market, self.terms = self.seller.market, self._first_item()
         self.dealer = Dealer(market, new_item(self.seller, self.facts), self.sign, self._seed, engine)
         self.trials = Trials(self.seller.mechanism, self.terms, self.sign, self._seed, draws_globally, engine)
+
+    def _first_item(self) -> Item:
+        """Return the item as the mechanism gets it. Every trial has its tags, so they must not vary."""
+        market, seats, items = self.seller.market, self.facts.seats, []
+        market.draw(block := Block.holding(0, self._seed))
+        for row in range(min(block.rounds, 256) if market.tagged else 1):
+            items.append(item := new_item(self.seller, self.facts))
+            item.round, item.row, item.time = row, row, float(row)
+            market.announce(item)
+            market.reveal(item, Values(np.zeros(seats), new_schedules(1, 0), np.zeros(seats)))
+        if len({repr(vars(item.tags)) for item in items}) > 1:
+            refusals.varies(market, "the tags that the mechanism is shown vary")
+        return items[0]
 
     def check_market(self) -> None:
         """Refuse a market with memory, or one whose terms vary."""
@@ -58,6 +75,14 @@ class Boxes:
         if self.dealer.terms_vary:
             refusals.varies(self.seller.market, "the item's features, state, supply or reserve vary")
 
+    def check_afterwards(self) -> None:
+        """Refuse what has changed during a search, or would in a longer run."""
+        refusals.check_learning(self.seller)
+        for gap in (0, 10**6, 10**7, 10**8):
+            self.dealer.skip(gap)
+            refusals.check_drift(self.seller.market, self.early, self.dealer.deal(len(self.early.signals)))
+        self.check_terms()
+
     def check_rules(self) -> None:
         """Play a few rounds in earnest, so that a mechanism that breaks the rules gets the usual error."""
         self._scenario.start(24, self._seed, engine="messages").finish()
@@ -68,6 +93,7 @@ def read_game(boxes: Boxes) -> tuple[Game, refusals.MemoryProbe]:
     trials, generator, seats = boxes.trials, boxes.generator, boxes.facts.seats
     exact = independent_signals(boxes.seller.market, seats, boxes.sign)
     deal = boxes.dealer.deal(4_096 if exact else 2**15 if boxes.dealer.reason else 2**17)
+    boxes.early = Deal(*(each[: 4_096 if exact or boxes.dealer.reason else 2**15] for each in deal))
     boxes.check_terms()
     if not exact:
         boxes.check_market()
@@ -77,6 +103,7 @@ def read_game(boxes: Boxes) -> tuple[Game, refusals.MemoryProbe]:
     profiles = _varied_bids(deal.signals[: 1_024 if trials.reason else 4_096], size, generator)
     probe = refusals.MemoryProbe(boxes.seller.mechanism, trials, profiles[:512])
     probe.check()
+    probe.check_calendar()
     refusals.check_terms(boxes.seller.mechanism, boxes.terms)
     kinds = sort_seats(boxes.bidders, exact, deal, trials, profiles)
     if len(kinds) > MOST_KINDS:
@@ -90,13 +117,18 @@ def read_game(boxes: Boxes) -> tuple[Game, refusals.MemoryProbe]:
     bids = np.unique(
         np.r_[np.linspace(lowest, values.max() + span, 24), np.quantile(values, np.linspace(0, 1, 24))]
     )
-    # Further than the search goes, so that ε shows a bidder who could name its price.
-    reach = np.r_[bids, lowest - span * np.array([1.0, 4.0]) * (lowest < 0)]
+    # Further than the search goes, so that ε shows a bidder who could name its price, or must bid in cents.
+    far = np.r_[bids[-1] + span * _FAR, lowest - span * _FAR[:2] * (lowest < 0)]
+    reach = np.unique(np.r_[bids, [bid for bid in far if _takes(trials, profiles[:64], bid)]])
     game = Game(kinds, trials, boxes.dealer, generator, bool(exact), size, reach)
     game.may_abstain = _takes_abstentions(trials, profiles[:64], generator)
     for kind in kinds:
         kind.least, kind.most = limits(
-            trials, profiles[:256], kind.seats[0], bids, NO_BID if game.may_abstain else lowest
+            trials,
+            profiles[:256],
+            kind.seats[0],
+            reach[reach >= lowest],
+            NO_BID if game.may_abstain else lowest,
         )
     trials.skips = _may_skip(
         trials, profiles[:128], game.as_grid(np.r_[bids, np.quantile(profiles, np.linspace(0, 1, 64))])
@@ -112,6 +144,18 @@ def _varied_bids(signals: Floats, size: float, generator: np.random.Generator) -
     return generator.permuted(signals - shading * np.abs(signals) + 1e-6 * size * shading, axis=1)
 
 
+def _takes(trials: Trials, profiles: Floats, bid: float) -> bool:
+    """Return False for a bid so far from the values that the mechanism breaks, as by an overflow."""
+    try:
+        with np.errstate(all="ignore"):
+            trials.outcomes(
+                profiles, np.arange(len(profiles)) % profiles.shape[1], np.full((len(profiles), 1), bid)
+            )
+    except _BREAKS:
+        return False
+    return True
+
+
 def _takes_abstentions(trials: Trials, profiles: Floats, generator: np.random.Generator) -> bool:
     """Return False for a mechanism that was written on the assumption that everyone bids."""
     bids = np.where(
@@ -121,7 +165,7 @@ def _takes_abstentions(trials: Trials, profiles: Floats, generator: np.random.Ge
     try:
         with np.errstate(all="ignore"):
             got = trials.outcomes(bids, seats, np.c_[np.full(len(bids), NO_BID), profiles[:, 0]])[0]
-    except (AgentError, ArithmeticError, LookupError, ValueError):
+    except _BREAKS:
         return False
     return not got[:, 0].any()
 

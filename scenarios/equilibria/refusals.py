@@ -18,6 +18,7 @@ from .trials import Trials
 MOST_BIDDERS = 100
 
 _LEARN = "Let the bidders learn instead, as Hedge, EXP3 and QLearner do"
+_DATES = np.unique(np.geomspace(1, 1e9, 120).astype(int)).tolist()
 _SURE = 6.0
 """The standard errors past which a difference is taken to be real."""
 
@@ -70,9 +71,7 @@ def check_declared(seller: Seller, facts: Facts) -> None:
         remembers(market, "each round depends on the last")
     if mechanism.sequential or mechanism.knows_model:
         remembers(mechanism, "each round depends on the last")
-    for agent in (market, mechanism):
-        if overrides(agent, Agent, "learn") and agent.next_update < NEVER:
-            remembers(agent, "it learns")
+    check_learning(seller)
     if not issubclass(mechanism.bid_format, Prices) or facts.steps:
         raise InputError(
             f"{type(mechanism).__name__} takes bids that are more than one sealed number, and equilibrium "
@@ -91,6 +90,13 @@ def check_declared(seller: Seller, facts: Facts) -> None:
         raise InputError(
             f"the scenario has {facts.bidders:,} bidders: equilibrium takes at most {MOST_BIDDERS}"
         )
+
+
+def check_learning(seller: Seller) -> None:
+    """Refuse a market or a mechanism that is due to learn, which it may ask for in any round."""
+    for agent in (seller.market, seller.mechanism):
+        if overrides(agent, Agent, "learn") and agent.next_update < NEVER:
+            remembers(agent, "it learns")
 
 
 def check_market(market: Market, deal: Callable[[Floats | None, float, int], Deal]) -> None:
@@ -126,6 +132,14 @@ def check_echoes(market: Market, signals: Floats) -> None:
             remembers(market, "a round's values foretell those of later rounds")
 
 
+def check_drift(market: Market, early: Deal, late: Deal) -> None:
+    """Refuse a market whose signals or worths have another distribution late in a run."""
+    for first, last in zip(early, late, strict=True):
+        for level in np.quantile(first, [0.1, 0.5, 0.9], axis=0):
+            if differs((first > level).astype(float) - (last > level)):
+                remembers(market, "its values are different later in a run")
+
+
 def check_terms(mechanism: Mechanism, terms: Item) -> None:
     """Refuse a mechanism that announces random terms."""
     seen = set()
@@ -153,3 +167,13 @@ class MemoryProbe:
         again = self._trials.outcomes(self._profiles, self._seats, tried, draws=0)[:, :, 1]
         if not np.allclose(again, self._first, rtol=1e-9, atol=0):
             remembers(self._mechanism, "the same bids get another outcome later in a run")
+
+    def check_calendar(self) -> None:
+        """Refuse the mechanism if it answers otherwise under some other round's number and time."""
+        trials, some = self._trials, slice(64)
+        asked, now = (self._profiles[some], self._seats[some], self._bids[some, None]), trials.rounds
+        for trials.rounds in _DATES:
+            again = trials.outcomes(*asked, draws=0)[:, :, 0]
+            if not np.allclose(again, self._first[:, some], rtol=1e-9, atol=0):
+                remembers(self._mechanism, "its rules depend on the round's number or time")
+        trials.rounds = now

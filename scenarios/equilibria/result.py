@@ -1,9 +1,11 @@
 """An equilibrium, and how it is shown."""
 
 import html
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from gavelsim.simulator import GavelsimError, Scenario, Trade
@@ -74,9 +76,12 @@ class Equilibrium:
         rows = []
         for kind, table in self.bids.groupby("kind", sort=False):
             nearest = [(table["rank"] - rank).abs().idxmin() for rank in _SHOWN_RANKS]
+            shown = table.loc[nearest]
+            spread = np.ptp(shown["value"]) or shown["value"].abs().max() or 1.0
+            places = max(0, 2 - math.floor(math.log10(spread)))
             cells = [
-                f"{row.value:.3g} → {'none' if pd.isna(row.bid) else f'{row.bid:.3g}'}"
-                for row in table.loc[nearest].itertuples()
+                f"{row.value:,.{places}f} → {'none' if pd.isna(row.bid) else f'{row.bid:,.{places}f}'}"
+                for row in shown.itertuples()
             ]
             own = self.bidders[self.bidders["kind"] == kind].iloc[0]
             rows.append([printable(str(kind)), amount(own["utility"]), f"{own['epsilon']:.2g}", *cells])

@@ -19,6 +19,8 @@ _Step = Callable[[Game, Sequence[Strategy]], list[Strategy]]
 SETTLED, _JOINED = 0.004, 0.03
 """The `distance` that a last stage may move, and that within which two starts have found one equilibrium."""
 
+_STARTS, _MULTIPLES = 3, 2.0 ** np.arange(1, 16)
+
 
 def _playing(turns: int, weight: float, bids: int, *rounds: int) -> _Step:
     return functools.partial(play, stage=Stage(turns, weight, bids, (rounds[0], rounds[-1])))
@@ -69,6 +71,8 @@ class Search:
         for number, start in enumerate(self.starts, 1):
             if end := self._follow(start, [each for each in ends if self.holds(each)]):
                 ends.append(end)
+            if number == _STARTS and not any(map(self.holds, ends)):
+                self.starts += self._far_start()
             self._report(number * self._stages)
         return ends
 
@@ -77,6 +81,17 @@ class Search:
         first, *rest = self.game.kinds
         shares = (1.0, 1.0), (0.1, 0.1), (1.0, 0.3) if rest else (0.5, 0.5)
         return [[_start(first, own), *(_start(kind, other) for kind in rest)] for own, other in shares]
+
+    def _far_start(self) -> list[list[Strategy]]:
+        """Start where bidding stops paying, if that is far above the values, as when bids are in cents."""
+        game, dealt, starts = self.game, self.game.dealt(2_048), []
+        tops = max(kind.signals.values[-1] for kind in game.kinds) * 2 * _MULTIPLES
+        for multiple in _MULTIPLES[(tops > 0) & (tops <= game.reach[-1])]:
+            outcomes = game.outcomes([_magnified(kind, multiple) for kind in game.kinds], dealt)
+            gains = (met.worths * got - paid for met, (_, got, paid) in zip(dealt, outcomes, strict=True))
+            if sum(map(np.sum, gains)) > 0:
+                starts = [[_magnified(kind, 2 * multiple) for kind in game.kinds]]
+        return starts
 
     def _report(self, done: int) -> None:
         self._done = done
@@ -115,6 +130,12 @@ class Search:
 def _start(kind: Kind, share: float) -> Strategy:
     bids = kind.least + share * (kind.signals.values - kind.least)
     return Strategy(kind.signals, bids.clip(kind.least, kind.most))
+
+
+def _magnified(kind: Kind, multiple: float) -> Strategy:
+    bids = multiple * kind.signals.values
+    entry = float(np.interp(kind.least, bids, kind.signals.ranks)) if kind.least > bids[0] else 0.0
+    return Strategy(kind.signals, bids.clip(kind.least, kind.most), entry)
 
 
 def distance(game: Game, one: Sequence[Strategy], other: Sequence[Strategy]) -> float:

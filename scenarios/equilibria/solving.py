@@ -83,7 +83,7 @@ def equilibrium(
         held = [end for end in ends if search.holds(end)]
         found = [_describe(scenario, boxes, game, end, bool(truthful)) for end in held]
         probe.check()
-        boxes.check_terms()
+        boxes.check_afterwards()
     if not found:
         raise NoEquilibrium(_failure(game, ends, tolerance))
     notes = _notes(boxes, found, len(ends) - len(found), held[0].moved)
@@ -102,10 +102,15 @@ def _truthful_end(boxes: Boxes, search: Search) -> End | None:
 
 def _failure(game: Game, ends: list[End], tolerance: float) -> str:
     best = min(end.gains.relative for end in ends)
+    abstention = (
+        f"A bidder might want to stay away, but {game.trials.name} fails on NO_BID or sells to it: mend that "
+        "first. "
+    )
     return (
         f"no equilibrium of {game.trials.name} was found: at best, a bidder could still add "
         f"{best.estimate:.2%} to its utility ({best.low:.2%} to {best.high:.2%}), and the tolerance is "
-        f"{tolerance:.2%}. There may be none in which bids rise with values and like bidders bid alike, or "
+        f"{tolerance:.2%}. {abstention * (not game.may_abstain)}"
+        "There may be none in which bids rise with values and like bidders bid alike, or "
         "bids may grow without limit for want of a reserve. Raise the tolerance, or let the bidders learn, "
         "as Hedge, EXP3 and QLearner do"
     )
@@ -167,9 +172,13 @@ def _notes(boxes: Boxes, found: list[Equilibrium], failures: int, moved: float) 
         )
     if failures:
         notes.append(f"{failures} of the search's starts did not settle, so there may be other equilibria.")
-    if learners := sorted(
-        {type(each).__name__ for each in boxes.bidders if overrides(each, Bidder, "observe")}
-    ):
+    remembering = (
+        each
+        for each in boxes.bidders
+        for how in ("observe", "learn", "process")
+        if overrides(each, Bidder, how)
+    )
+    if learners := sorted({type(each).__name__ for each in remembering}):
         notes.append(f"The strategies replace {', '.join(learners)}, and keep no budget or memory of theirs.")
     for who, reason in (("mechanism", boxes.trials.reason), ("market", boxes.dealer.reason)):
         if reason:

@@ -11,7 +11,14 @@ from reproduce.equilibria import SplitTheDifference, bid_error
 from scipy import stats
 
 from gavelsim.agents import GSP, AllPay, FirstPrice, ReverseFirstPrice, RiskAverse, SecondPrice, Truthful
-from gavelsim.markets import AffiliatedValues, PositionValues, PrivateCosts, PrivateValues
+from gavelsim.markets import (
+    AffiliatedValues,
+    ClickValues,
+    CorrelatedValues,
+    PositionValues,
+    PrivateCosts,
+    PrivateValues,
+)
 from gavelsim.scenarios import audit, equilibrium
 from gavelsim.scenarios.equilibria.gains import measure
 from gavelsim.scenarios.equilibria.reading import Boxes, read_game
@@ -92,6 +99,46 @@ def test_a_bidder_with_one_of_two_values_mixes_when_it_is_high():
     assert stats.kstest(bids, lambda bid: np.clip((bid - 1) / (2 - bid), 0, 1)).statistic < 0.03
 
 
+def test_a_bidder_who_cannot_win_does_not_drive_the_price_past_its_value():
+    found = equilibrium(Scenario(CorrelatedValues([1.0, 2.0]), FirstPrice(), TWO))
+    assert found.revenue == pytest.approx(1, rel=0.005)
+
+
+def test_values_are_those_that_the_market_reveals():
+    game, _ = read_game(Boxes(Scenario(ClickValues(UNIFORM, 0.1), FirstPrice(), TWO), 0, "messages", False))
+    assert game.kinds[0].signals.values[-1] == pytest.approx(0.1, rel=0.01)
+
+
+class PerThousand(FirstPrice):
+    def clear(self, item, bids, outcome):
+        super().clear(item, bids, outcome)
+        outcome.payment[:] = outcome.payment / 1_000
+
+
+def test_bids_may_lie_far_above_values():
+    found = equilibrium(uniform_auction(PerThousand(500)))
+    assert table_error(found, lambda v: 1_000 * (v**2 + 1 / 4) / (2 * v)) < 3
+    assert found.revenue == pytest.approx(5 / 12, rel=0.005)
+
+
+class CarelessFee(Mechanism):
+    """Second price with a fee of 0.1, which sells even if nobody bids."""
+
+    def clear(self, item, bids, outcome):
+        winner = np.argmax(bids)
+        outcome.allocation[winner], outcome.payment[winner] = 1.0, max(bids[1 - winner], 0.0)
+        outcome.payment[:] += 0.1
+
+
+@pytest.mark.parametrize("is_independent", [True, False])
+def test_epsilon_counts_staying_away_where_the_mechanism_cannot_take_no_bid(is_independent):
+    """A truthful bidder gets v²/2 − 0.1, which is a loss below √0.2."""
+    game, _ = read_game(Boxes(uniform_auction(CarelessFee()), 0, "auto", False))
+    game.is_independent, signals = is_independent, game.kinds[0].signals
+    found = measure(game, [Strategy(signals, signals.values)], 0.01).epsilons[0]
+    assert found.estimate == pytest.approx(0.2**1.5 / 3, rel=0.05)
+
+
 def test_a_truthful_mechanism_keeps_truthful_bidders():
     found = equilibrium(Scenario(PrivateValues([UNIFORM, stats.lognorm(1)]), SecondPrice(0.3), TWO))
     assert found.is_truthful and found.scenario.bidders == TWO
@@ -124,6 +171,10 @@ def test_starts_that_end_apart_are_reported():
     market = PrivateValues([stats.uniform(0.7, 0.2), stats.uniform(0.7, 0.25)])
     found = equilibrium(Scenario(market, Collection(), TWO))
     assert found.others and "several equilibria" in repr(found)
+    # Any split of 1 that both can afford is an equilibrium.
+    splits = np.array([each.bids.groupby("kind").bid.median() for each in (found, *found.others)])
+    assert splits.sum(axis=1) == pytest.approx(1, abs=0.002)
+    assert splits.max() < 0.7 and np.ptp(splits[:, 0]) > 0.03
 
 
 class Everyday(Mechanism):

@@ -11,11 +11,12 @@ from gavelsim.agents import (
     FirstPrice,
     LearnedReserve,
     ReverseFirstPrice,
+    SecondPrice,
     Truthful,
 )
 from gavelsim.markets import CorrelatedValues, PrivateCosts, PrivateValues, Stages
 from gavelsim.scenarios import NoEquilibrium, equilibrium
-from gavelsim.simulator import AgentError, InputError, Link, Market, Scenario
+from gavelsim.simulator import NEVER, AgentError, InputError, Link, Market, Scenario, Update
 
 UNIFORM, TWO = stats.uniform(), [Truthful()] * 2
 
@@ -45,6 +46,33 @@ class RunsOut(FirstPrice):
         self.stock -= 1
         if self.stock > 0:
             super().clear(item, bids, outcome)
+
+
+class Alternates(FirstPrice):
+    def open(self, item):
+        item.reserve = 0.5 * (item.round % 2)
+
+
+class HoldsASale(FirstPrice):
+    def open(self, item):
+        item.reserve = 0.0 if 2e7 <= item.time < 3e7 else 0.5
+
+
+class LearnsLate(SecondPrice):
+    sales = 0
+
+    def clear(self, item, bids, outcome):
+        super().clear(item, bids, outcome)
+        self.sales += 1
+        if self.sales == 1_000:
+            self.next_update = item.round + 1
+
+    def learn(self):
+        self.next_update = NEVER
+        return Update(policy=0.5)
+
+    def install(self, policy):
+        self.reserve = policy
 
 
 class RandomReserve(FirstPrice):
@@ -82,6 +110,18 @@ class DrawnOnce(Uniform):
         return super().start(bidders)
 
 
+class Booms(Uniform):
+    def announce(self, item):
+        self.level = 1.0 if item.round < 5_000_000 else 1.2
+
+
+class Tagged(Uniform):
+    tagged = ("cost",)
+
+    def announce(self, item):
+        item.tags.cost = self.random.uniform()
+
+
 class Described(Uniform):
     def announce(self, item):
         item.state = self.random.integer(2)
@@ -96,6 +136,7 @@ class Envious(Uniform):
     "scenario",
     [
         *(uniform_auction(each) for each in (FollowsThePrice(), Discounts(), LearnedReserve())),
+        *(uniform_auction(each) for each in (Alternates(), HoldsASale())),
         uniform_auction(BankAccount(UNIFORM), 1),
         *(Scenario(each, FirstPrice(), TWO) for each in (Saturates(), Seasonal(), DrawnOnce())),
         Scenario(CorrelatedValues(UNIFORM, persistence=0.01), FirstPrice(), TWO),
@@ -107,9 +148,17 @@ def test_memory_is_refused_with_a_pointer_to_the_learners(scenario):
         equilibrium(scenario, engine="messages")
 
 
-def test_memory_that_shows_only_in_a_long_run_is_refused():
-    with pytest.raises(InputError, match="RunsOut has memory"):
-        equilibrium(uniform_auction(RunsOut()))
+@pytest.mark.parametrize(
+    ("scenario", "name"),
+    [
+        (uniform_auction(RunsOut()), "RunsOut"),
+        (uniform_auction(LearnsLate()), "LearnsLate"),
+        (Scenario(Booms(), SecondPrice(), TWO), "Booms"),
+    ],
+)
+def test_memory_that_shows_only_in_a_long_run_is_refused(scenario, name):
+    with pytest.raises(InputError, match=f"{name} has memory"):
+        equilibrium(scenario)
 
 
 @pytest.mark.parametrize(
@@ -117,6 +166,7 @@ def test_memory_that_shows_only_in_a_long_run_is_refused():
     [
         (uniform_auction(RandomReserve()), "reserve or price that bidders are shown varies"),
         (Scenario(Described(), FirstPrice(), TWO), "state"),
+        (Scenario(Tagged(), FirstPrice(), TWO), "tags"),
         (Scenario(Envious(), FirstPrice(), TWO), "not its own allocation"),
         (Scenario(PrivateValues(UNIFORM, participants=1), FirstPrice(), TWO), "who takes part"),
         (Scenario(PrivateValues(Stages({0: UNIFORM, 10**7: stats.expon()})), FirstPrice(), TWO), "may vary"),
