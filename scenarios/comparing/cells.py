@@ -44,6 +44,7 @@ class Finding:
         returned: The names of the figures that each of the user's metrics gave.
         payment_sign: −1 if the bidders are paid, and otherwise 1.
         has_conversions: Whether welfare and utility come from an ad market's conversions.
+        advice: What the job's adviser said of the scenario, if the cell has one.
     """
 
     figures: dict[str, float] = field(default_factory=dict)
@@ -52,6 +53,7 @@ class Finding:
     returned: dict[str, list[str]] = field(default_factory=dict)
     payment_sign: float = 1.0
     has_conversions: bool = False
+    advice: str = ""
     timing: dict[str, Any] = field(default_factory=dict)
     error: str = ""
     traceback: str = ""
@@ -73,6 +75,7 @@ class Job:
         kinds: For each scenario, a number shared by those with the same classes of agent.
         engines: The engine for each scenario.
         taken: Names of columns, which a logged attribute must not replace.
+        advisers: By a cell's number, what also tries its scenario, where users' code can do no harm.
     """
 
     scenarios: list[Scenario | None]
@@ -81,6 +84,7 @@ class Job:
     metrics: dict[str, Callable[["Run"], Any]]
     log: str | range
     taken: frozenset[str]
+    advisers: dict[int, Callable[[Any], str]] = field(default_factory=dict)
 
     def run(self, cell: Cell) -> Finding:
         """Run one cell. Whatever goes wrong in it is part of the finding."""
@@ -97,6 +101,9 @@ class Job:
             "compile_seconds": run.summary.compile_seconds,
             "compilations": _compilations() - compiled,
         }
+        if adviser := self.advisers.get(cell.number):
+            with _starting:
+                finding.advice = adviser(self.scenarios[cell.scenario])
         return finding
 
     def _simulate(self, cell: Cell) -> "Run":

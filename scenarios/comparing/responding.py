@@ -15,6 +15,7 @@ from gavelsim.simulator import InputError, Scenario
 
 from ..equilibria import Equilibrium, equilibrium
 from ..equilibria.truth import rewards_lies
+from .cells import Cell, Finding
 from .notes import listed
 from .plan import Plan, with_variants
 from .variants import Variant
@@ -100,18 +101,28 @@ def _solve(scenario: Scenario | Exception, variant: Variant, tolerance: float) -
         return failure
 
 
-def flattered(plan: Plan) -> list[str]:
-    """Return a note if some mechanism has truthful bidders, who would do better to lie."""
+def with_lies_tried(plan: Plan) -> Plan:
+    """Return a plan in which a few cells of each mechanism with truthful bidders also try lying."""
     by_name = collections.defaultdict(list)
-    for variant in plan.variants:
-        if isinstance(scenario := variant.scenarios[-1], Scenario) and _has_truthful(scenario):
-            by_name[variant.labels["mechanism"]].append(scenario)
-    advice = collections.defaultdict(list)
-    for name, scenarios in by_name.items():
-        for at in np.unique(np.linspace(0, len(scenarios) - 1, _POINTS_TRIED).round().astype(int)):
-            if remedy := _remedy(scenarios[at]):
-                advice[remedy].append({"mechanism": name})
-                break
+    for cell in plan.cells:
+        is_first = cell.keeps_series and cell.seed == plan.seeds[0]
+        if is_first and isinstance(scenario := plan.scenario(cell), Scenario) and _has_truthful(scenario):
+            by_name[plan.labels(cell)["mechanism"]].append(cell.number)
+    advisers: dict[int, Callable[[Scenario], str]] = {
+        numbers[round(at)]: _remedy
+        for numbers in by_name.values()
+        for at in np.linspace(0, len(numbers) - 1, _POINTS_TRIED)
+    }
+    return dataclasses.replace(plan, job=dataclasses.replace(plan.job, advisers=advisers))
+
+
+def flattered(plan: Plan, findings: dict[Cell, Finding]) -> list[str]:
+    """Return a note if some mechanism has truthful bidders, who would do better to lie."""
+    advice, advised = collections.defaultdict(list), set()
+    for cell in sorted(cell for cell, finding in findings.items() if finding.advice):
+        if (name := plan.labels(cell)["mechanism"]) not in advised:
+            advice[findings[cell].advice].append({"mechanism": name})
+            advised.add(name)
     return [
         f"Bidders are truthful in {listed(where)}, where the truth may not be their best bid, so the "
         f"figures may change once they respond. {remedy}"

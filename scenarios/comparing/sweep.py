@@ -25,7 +25,7 @@ from .journal import Journal, open_journal
 from .notes import alarms, remarks
 from .plan import Plan, make_plan
 from .question import make_question
-from .responding import check_bidders, flattered, solve
+from .responding import check_bidders, flattered, solve, with_lies_tried
 from .tables import Tables
 from .workers import Finished, processes, run_on
 
@@ -101,14 +101,16 @@ def compare(
 
     if bidders:
         solved = solve(plan, engine, tolerance, report)
-        plan = solved.plan
+    plan = solved.plan if solved else with_lies_tried(plan)
     folder = None if out is None else Path(out).expanduser().resolve()
     with open_journal(folder, plan) if folder else contextlib.nullcontext() as journal:
         findings = _find(plan, journal, workers, cluster, lambda done: report(searches + done))
         estimates = Estimates(Tables(plan, question, findings))
         tables = make_tables(estimates)
         warned = alarms(estimates, tables)
-        notes = warned + (solved.notes() if solved else flattered(plan)) + remarks(estimates, tables)
+        notes = (
+            warned + (solved.notes() if solved else flattered(plan, findings)) + remarks(estimates, tables)
+        )
         settings = _settings(estimates.tables, engine) | {"notes": notes}
         if solved:
             solved.add_epsilons(tables)

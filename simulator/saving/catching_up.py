@@ -36,7 +36,7 @@ class CatchingUp:
             manifest["seed"],
             detail,
             manifest["engine_asked"],
-            manifest["horizon"],
+            manifest.get("first_planned", manifest["planned"]),
         )
         self.saver = Checkpoints(scheduler, scenario, manifest["saves_state"])
         self._recording = Recording(scheduler, manifest | {"finished": False, "error": None}, self.saver)

@@ -61,7 +61,9 @@ def resume(
                 raise DamageError(f"{damage_report(folder, damage)}. An attached table cannot be rebuilt")
             return Run(manifest, folder)
         _check_versions(manifest, folder)
-        manifest["planned"] = manifest["planned"] if rounds is None else int(rounds)
+        if rounds is not None and rounds != manifest["planned"]:
+            manifest.setdefault("first_planned", manifest["planned"])
+            manifest["planned"] = int(rounds)
         return _rebuild(scenario, manifest, damage, store, progress).finish(progress)
     finally:
         store.close()
