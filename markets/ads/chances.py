@@ -37,36 +37,38 @@ class Chances:
         """Take the run's seed."""
         self._random.key = Random.named(seed, "chances").key
 
-    def true(self, pair: int, bidder: int, round: int, lift: float) -> float:
+    def draw(self, bidder: int, round: int) -> float:
+        """Return the number from which an advertiser's chances on a request follow."""
+        return self._random.at(bidder, round)
+
+    def true(self, pair: int, drawn: float, lift: float) -> float:
         """Return the chance that a full exposure brings a conversion."""
-        factor = self._spread[unsigned(int(self._random.at(bidder, round) * QUANTILES))]
+        factor = self._spread[unsigned(int(drawn * QUANTILES))]
         return min(self._chances[unsigned(pair)] * factor * lift, 1.0)
 
     def click(self, pair: int, chance: float) -> float:
         """Return the chance of a click, given that of a conversion."""
         return max(self._clicks[unsigned(pair if len(self._clicks) > 1 else 0)], chance)
 
-    def predicted(self, kind: int, pair: int, bidder: int, round: int, lift: float) -> float:
+    def predicted(self, kind: int, pair: int, bidder: int, drawn: float, lift: float) -> float:
         """Return the predicted chance of a conversion."""
         if self._learned:
             return self.learner.predict(1, kind, bidder)
-        chance = self.true(pair, bidder, round, lift)
+        chance = self.true(pair, drawn, lift)
         if self._errs:
-            places = int(self._random.at(bidder, round) * _PLACES)
+            places = int(drawn * _PLACES)
             error = self._errors[unsigned((places >> _BITS) & _LAST)] * self._errors[unsigned(places & _LAST)]
             return min(chance * self._bias[unsigned(bidder)] * error, 1.0)
         return chance
 
-    def predicted_click(self, kind: int, pair: int, bidder: int, round: int, lift: float) -> float:
+    def predicted_click(self, kind: int, pair: int, bidder: int, drawn: float, lift: float) -> float:
         """Return the predicted chance of a click. One that is certain is known."""
         click = self.click(pair, 0.0)
         if self._learned and 0.0 < click < 1.0:
             click = self.learner.predict(0, kind, bidder)
         elif self._errs and click < 1.0:
-            click = min(
-                click * self._errors[unsigned(int(self._random.at(bidder, round) * _PLACES) & _LAST)], 1.0
-            )
-        return max(click, self.predicted(kind, pair, bidder, round, lift))
+            click = min(click * self._errors[unsigned(int(drawn * _PLACES) & _LAST)], 1.0)
+        return max(click, self.predicted(kind, pair, bidder, drawn, lift))
 
     def of_many(self, kinds: Ints, rounds: Ints, lift: float, predicted: bool) -> tuple[Ints, Ints, Floats]:
         """Return `true` or `predicted` for every seat of some rounds, after its row and its advertiser."""

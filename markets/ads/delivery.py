@@ -74,7 +74,8 @@ class Delivery:
             if allocation > item.qualities[seat] * self._top * (1 + 1e-9):
                 raise AgentError("the mechanism gave an advertiser more clicks than its quality allows")
             exposure = allocation / item.qualities[seat]
-        chance, draw = self._chances.true(pair, bidder, round, lift), self._outcomes.at(bidder, round)
+        chance = self._chances.true(pair, self._chances.draw(bidder, round), lift)
+        draw = self._outcomes.at(bidder, round)
         clicked, converted = draw < exposure * self._chances.click(pair, chance), draw < exposure * chance
         counts[bidder, _WINS] += 1.0
         counts[bidder, _IMPRESSIONS] += exposure

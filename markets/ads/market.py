@@ -216,20 +216,23 @@ class AdMarket(Market):
             for seat in range(item.seats):
                 bidder = item.bidders[seat]
                 item.qualities[seat] = self._chances.predicted_click(
-                    kind, first + seat, bidder, round, self.lift
+                    kind, first + seat, bidder, self._chances.draw(bidder, round), self.lift
                 )
 
     def reveal(self, item: Item, values: Values) -> None:
         kind, round, lift = item.state, item.own_round, self.lift
-        first = self._starts[kind]
+        first, chances, own = self._starts[kind], self._chances, values.value
+        # In a loop of their own, several seats' numbers are drawn side by side.
+        for seat in range(item.seats):
+            own[seat] = chances.draw(item.bidders[seat] if self._crowd else seat, round)
         for seat in range(item.seats):
             bidder = item.bidders[seat] if self._crowd else seat
-            value = self._worth[unsigned(bidder)] * self._chances.predicted(
-                kind, first + seat, bidder, round, lift
+            value = self._worth[unsigned(bidder)] * chances.predicted(
+                kind, first + seat, bidder, own[seat], lift
             )
             if self._by_click:
                 value = value / item.qualities[seat] if value > 0.0 else 0.0
-            values.value[seat] = value
+            own[seat] = value
         if self._priced:
             values.rival = self._prices[kind]
 
