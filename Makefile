@@ -30,7 +30,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 reproduce: .venv/installed
-	PYTHONPATH=tests $(BIN)/python -m reproduce docs/background/reproduced.md
+	PYTHONPATH=tests $(BIN)/python -m reproduce docs/background/reproduced.md $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
-"""Write the page of reproduced results: `make reproduce`."""
+"""Write the page of reproduced results: `make reproduce`, or with `ARGS=TOPIC` one section of it."""
 
+import importlib
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -36,23 +37,27 @@ can agree with a theorem or contradict it, but cannot prove it.
 HEADER = "| Claim | Source | Expected | Ours | Error | Holds |\n|---|---|---|---|---|---|"
 
 
-def main(page: Path) -> int:
-    """Measure every claim, a topic to a core, and write the page. Return how many do not hold."""
-    lines, failures = [INTRODUCTION], 0
+def main(page: Path, topics: list[str]) -> int:
+    """Measure the claims, a topic to a core, and write their sections. Return how many do not hold."""
+    sections = {each.partition("\n")[0]: each for each in page.read_text(encoding="utf-8").split("\n## ")[1:]}
+    failures = 0
     with ProcessPoolExecutor() as pool:
-        for title, claims in pool.map(measure, TOPICS):
-            lines += [f"## {title}\n", HEADER]
+        for title, claims in pool.map(measure, topics):
+            lines = [f"{title}\n", HEADER]
             for claim in claims:
                 cells = claim.statement, claim.source, claim.expected, claim.ours, claim.error
                 lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells))
                 lines[-1] += " | yes |" if claim.holds else " | **no** |"
                 failures += not claim.holds
                 print(lines[-1], file=sys.stderr, flush=True)
-            lines.append("")
-    page.write_text("\n".join(lines), encoding="utf-8")
+            sections[title] = "\n".join([*lines, ""])
+    titles = (importlib.import_module(f".{topic}", __package__).TITLE for topic in TOPICS)
+    page.write_text("\n## ".join([INTRODUCTION, *map(sections.__getitem__, titles)]), encoding="utf-8")
     return failures
 
 
 if __name__ == "__main__":
-    if failed := main(Path(sys.argv[1])):
+    if set(sys.argv[2:]) - set(TOPICS):
+        sys.exit(f"The topics are {', '.join(TOPICS)}")
+    if failed := main(Path(sys.argv[1]), sys.argv[2:] or list(TOPICS)):
         sys.exit(f"Claims that do not hold: {failed}")
