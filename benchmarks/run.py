@@ -29,6 +29,19 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "background" / "benchmarks
 MARKER = "<!-- The rest of this page is written by benchmarks/run.py --write. -->"
 
 
+def title_of(topic: str) -> str:
+    return (importlib.import_module(topic).__doc__ or topic).partition("\n")[0]
+
+
+def write(machine: str, topic: str, table: str) -> None:
+    """Put one topic's table in the manual, and keep the others'."""
+    method, _, results = PAGE.read_text(encoding="utf-8").partition(MARKER)
+    _, *paragraphs = results.strip().split("\n\n")
+    tables = dict(zip(paragraphs[::2], paragraphs[1::2], strict=True)) | {title_of(topic): table}
+    sections = [f"{title}\n\n{tables[title]}" for title in map(title_of, TOPICS) if title in tables]
+    PAGE.write_text("\n\n".join([method + MARKER, machine, *sections]) + "\n", encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure gavelsim beside its baselines.")
     parser.add_argument(
@@ -36,29 +49,26 @@ def main() -> None:
     )
     parser.add_argument("--write", action="store_true", help="put the results in the manual")
     arguments = parser.parse_args()
-    if set(arguments.topics) - set(TOPICS) or (arguments.write and arguments.topics):
-        parser.error(f"the topics are {', '.join(TOPICS)}, and --write needs them all")
+    if set(arguments.topics) - set(TOPICS):
+        parser.error(f"the topics are {', '.join(TOPICS)}")
     # Figures of compiling are of compiling afresh. Those of the cache make one of their own.
     os.environ["GAVELSIM_CACHE"] = "off"
-    lines = [
+    machine = (
         f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, "
         f"with {os.cpu_count()} cores."
-    ]
-    print(lines[0])
+    )
+    print(machine)
     missed = 0
     for topic in arguments.topics or TOPICS:
-        module = importlib.import_module(topic)
-        title = (module.__doc__ or topic).partition("\n")[0]
-        lines += ["", title, "", "| Work | Measured | Note |", "|---|---|---|"]
-        print(f"\n{title}")
-        for row in module.measure():
+        lines = ["| Work | Measured | Note |", "|---|---|---|"]
+        print(f"\n{title_of(topic)}")
+        for row in importlib.import_module(topic).measure():
             lines.append(f"| {row.work} | {row.measured} | {row.note} |")
             verdict = f" [{'met' if row.met else 'MISSED'}: {row.target}]" if row.target else ""
             print(f"  {row.work}: {row.measured}{verdict}. {row.note}", flush=True)
             missed += not row.met
-    if arguments.write:
-        method = PAGE.read_text(encoding="utf-8").partition(MARKER)[0]
-        PAGE.write_text("\n".join([method + MARKER, "", *lines, ""]), encoding="utf-8")
+        if arguments.write:
+            write(machine, topic, "\n".join(lines))
     print(f"\nTargets missed: {missed}", file=sys.stderr)
 
 
