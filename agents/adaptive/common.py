@@ -4,7 +4,7 @@ import numpy as np
 
 from gavelsim.simulator import Bidder, Facts, InputError
 
-_FIRST_ROOM, _ALWAYS_KEPT, _PATIENCE = 16, 2**16, 16
+_RECENT, _FIRST_ROOM, _ALWAYS_KEPT, _PATIENCE = 64, 16, 2**16, 16
 _SPREAD = 1_640_531_527  # 2³² ÷ φ², which scatters neighbouring rounds.
 
 
@@ -33,7 +33,38 @@ class Latest:
 
 
 class Pending:
-    """The same for any number of rounds at once, in a hash table that grows with them.
+    """The same for any number of rounds at once. Most results come before a later round needs their place."""
+
+    def __init__(self) -> None:
+        self.rounds, self.numbers, self.overdue = np.full(_RECENT, -1, np.int64), np.zeros(_RECENT), Overdue()
+
+    def holds(self, round: int) -> bool:
+        return self.rounds[round & (_RECENT - 1)] == round or self.overdue.holds(round)
+
+    def get(self, round: int) -> float:
+        if self.rounds[round & (_RECENT - 1)] == round:
+            return float(self.numbers[round & (_RECENT - 1)])
+        return self.overdue.get(round) if round <= self.overdue.newest else 0.0
+
+    def put(self, round: int, number: float) -> None:
+        place = round & (_RECENT - 1)
+        if self.rounds[place] != round:
+            if round <= self.overdue.newest:
+                self.overdue.put(round, number)
+                return
+            if self.rounds[place] >= 0:
+                self.overdue.put(int(self.rounds[place]), float(self.numbers[place]))
+        self.rounds[place], self.numbers[place] = round, number
+
+    def pop(self, round: int) -> float:
+        if self.rounds[place := round & (_RECENT - 1)] != round:
+            return self.overdue.pop(round)
+        self.rounds[place], self.overdue.longest_wait = -1, max(self.overdue.longest_wait, 0)
+        return float(self.numbers[place])
+
+
+class Overdue:
+    """The rounds that lost their places, in a hash table that grows with them.
 
     Lost results must not fill the memory. So beyond 65,536 rounds, it forgets those that have waited 16 times
     as long as any result has taken.

@@ -51,12 +51,8 @@ class Ranking:
         # Written without branches, which random bids would mispredict.
         scores = self.scores
         first = second = third = fourth = NO_BID
-        in_first = in_second = in_third = 0
         for seat in range(seats):
             score = scores[seat]
-            in_third = in_second if score > second else seat if score > third else in_third
-            in_second = in_first if score > first else seat if score > second else in_second
-            in_first = seat if score > first else in_first
             lower = score if score < first else first
             first = score if score > first else first
             score = lower if lower < second else second
@@ -64,6 +60,13 @@ class Ranking:
             lower = score if score < third else third
             third = score if score > third else third
             fourth = lower if lower > fourth else fourth
+        # In a loop of their own, several seats are compared side by side. Ties are broken later.
+        in_first = in_second = in_third = 0
+        for seat in range(seats):
+            score = scores[seat]
+            in_first |= seat if score == first else 0
+            in_second |= seat if score == second else 0
+            in_third |= seat if score == third else 0
         self.top[0], self.top[1], self.top[2], self.top[3] = first, second, third, fourth
         self.holders[0], self.holders[1], self.holders[2] = in_first, in_second, in_third
 

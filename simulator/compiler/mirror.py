@@ -44,15 +44,19 @@ class Mirror:
         finally:
             self._visitors.pull()
 
-    def fetch(self, numbers: Iterable[int] | None) -> None:
-        """Bring some residents up to date, for Python to change before the next call; or all, to be read."""
+    def fetch(self, numbers: Iterable[int] | None, method: str = "") -> None:
+        """Bring some residents up to date, for Python to change before the next call; or all, to be read.
+
+        Args:
+            method: The only one that will read them, if that is known.
+        """
         asked = range(len(self._residents)) if numbers is None else numbers
         waiting = tuple(number for number in asked if number not in self._fetched)
         if numbers is None and len(waiting) > _MOST_KEPT:
             self._records.read(self._parts_of(waiting))
             self._groups = {}
         elif waiting:
-            (group := self._group(waiting)).pull()
+            (group := self._group(waiting)).pull(method)
             if numbers is not None:
                 self._fetched |= dict.fromkeys(waiting, group)
 

@@ -10,6 +10,7 @@ import numpy as np
 from numba import types
 
 from ..code.origins import is_users
+from ..code.reflection import attributes_reached
 from .held import Constants, contents
 from .parts import ABSENT, Held, PartListType, PartType, is_constant
 from .survey import Survey, Unusable
@@ -129,6 +130,7 @@ class Group:
             if isinstance(held, Constants)
             or (is_users(type(part).__module__) and type(getattr(part, name, None)) is np.ndarray)
         ]
+        self._readings: dict[str, np.ndarray] = {}
         self._part_lists = [index for index, held in enumerate(self._types) if isinstance(held, PartListType)]
         readers: dict[Any, Any] = {
             types.float64: records.floats.__getitem__,
@@ -182,6 +184,15 @@ class Group:
             self._agreed = records.words_at(self._output_words)
         return True
 
+    def _read_by(self, method: str) -> np.ndarray:
+        """Return which outputs the parts' methods of this name may read, directly or not."""
+        if method not in self._readings:
+            names, classes = [method], set(map(type, self.parts))
+            for name in names:
+                names += set().union(*(attributes_reached(cls, name) for cls in classes)).difference(names)
+            self._readings[method] = np.array([each[2] in names for each in self._outputs], bool)
+        return self._readings[method]
+
     def _fits(self, index: int, value: Any) -> bool:
         try:
             held = self._records.survey.attribute_type(type(self._owners[index]), self._names[index], value)
@@ -189,13 +200,15 @@ class Group:
             return False
         return bool(held == self._types[index])
 
-    def pull(self) -> None:
-        """Copy what compiled code changed into the objects."""
+    def pull(self, method: str = "") -> None:
+        """Copy what compiled code changed into the objects; given a `method`, only what that may read."""
         values = self._values
         for index, field in self._held:
             values[index] = self._records.take(*field)
         # Most words stay as they were when objects and records last agreed.
         before, self._agreed = self._agreed, self._records.words_at(self._output_words)
+        if method and before is not None:
+            self._agreed = np.where(self._read_by(method), self._agreed, before)
         moved = (
             range(len(self._outputs)) if before is None else (before != self._agreed).nonzero()[0].tolist()
         )

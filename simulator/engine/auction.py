@@ -12,7 +12,7 @@ from ..model.agents import NEVER, Agent, Market, overrides
 from ..model.markers import Constant, compiled_as, prefetch
 from ..model.messages import Result
 from ..model.round import NO_BID, NO_QUALITIES, NO_TAGS, UNUSED, Item, Tags
-from ..model.rules import BAD_WORTH, MARKET_RETURNED
+from ..model.rules import BAD_WORTH, MARKET_RETURNED, total
 from ..model.sale import Answers, Sale, reset, show_own
 from .agents import Agents
 from .probe import Probes
@@ -188,13 +188,16 @@ class Auction:
             sale.read_values()
             sale.read_outcome()
         payment, worth = sale.payment, sale.worth
-        revenue = welfare = -0.0  # adding to this, unlike to 0.0, can be optimised away
-        for seat in range(len(payment)):
-            if not self.settles:
-                # All that the default `settle` does.
-                worth[seat] = sale.value[seat] * sale.allocation[seat]
-            revenue += payment[seat]
-            welfare += worth[seat]
+        for seat in range(0 if self.settles else len(payment)):
+            # All that the default `settle` does.
+            worth[seat] = sale.value[seat] * sale.allocation[seat]
+        if self.rules.many:
+            revenue, welfare = total(payment), total(worth)
+        else:
+            revenue = welfare = -0.0  # adding to this, unlike to 0.0, can be optimised away
+            for seat in range(len(payment)):
+                revenue += payment[seat]
+                welfare += worth[seat]
         sale.revenue, sale.welfare = revenue, welfare + sale.values.seller_reward
         if not abs(sale.welfare) < inf:
             self.rules.violate(BAD_WORTH, 0, sale.welfare, 0.0)

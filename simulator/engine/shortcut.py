@@ -226,10 +226,10 @@ class Shortcut:
             raise InputError(f"the scenario cannot run on the compiled engine: {reason}")
         self._mirror, self.reason = None, reason
 
-    def fetch(self, bidders: Collection[int] | None = None) -> None:
+    def fetch(self, bidders: Collection[int] | None = None, method: str = "") -> None:
         """Bring some bidders up to date for Python to read and change; or all, only to be read."""
         if self._mirror and (bidders is None or self._has_many_bidders):
-            self._mirror.fetch(bidders)
+            self._mirror.fetch(bidders, method)
         if self._slow and bidders:
             self._slow.touch(bidders)
 

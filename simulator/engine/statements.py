@@ -58,14 +58,14 @@ class Statements:
     def take(self, rounds: int, time: float) -> None:
         """Take a statement of the first `rounds` rounds, unless the last one was."""
         if self._names and rounds > self.covered:
-            if self._bidders or self._shortcut.overlap:
+            if (self._bidders and not self._held) or self._shortcut.overlap:
                 self._fetch()
             self._log.add_accounts(self._rows(time, rounds))
             self.covered = rounds
 
     def _fetch(self) -> None:
         self._shortcut.fetch(self._may_change)
-        self._shortcut.fetch()
+        self._shortcut.fetch(method="" if self._may_change or self._shortcut.overlap else "statement")
 
     def _after(self, time: float) -> float:
         if not (self._names and self._every):

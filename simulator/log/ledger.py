@@ -48,6 +48,7 @@ class Ledger:
         self.discount, self.discounts = float(discount), Constant(discount < 1)
         self.several, self.sold = Constant(sellers > 1), view(np.zeros(sellers, np.int64))
         self.first_bidder = Constant(2 + 2 * sellers * self.several)
+        self.crowd = Constant(crowd)
         self.width = self.first_bidder + 2 * bidders
         self.recent, self.total, self.error = map(view, np.zeros((3, self.width << self.discounts)))
         # Folding every member of a crowd would cost more than the rounds do, and each has few terms.
@@ -79,7 +80,7 @@ class Ledger:
             recent[first + 3 + 2 * seller] += weight * sale.welfare
         first += self.first_bidder
         for seat in range(len(bidders)):
-            place = first + 2 * bidders[seat]
+            place = first + 2 * (bidders[seat] if self.crowd else seat)
             recent[unsigned(place)] += weight * worth[seat]
             recent[unsigned(place + 1)] += weight * payment[seat]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .facts import Facts
-from .markers import numbers, view
+from .markers import Constant, numbers, unsigned, view
 from .round import Item
 from .sale import Sale
 
@@ -41,6 +41,20 @@ _CHARGES = {
 }
 
 
+_FEW_SEATS = 16
+
+
+def total(terms: Any) -> float:
+    """Add many numbers in an order that both engines share, and that keeps the processor from waiting."""
+    first = second = third = fourth = 0.0
+    for quarter in range(len(terms) >> 2):
+        first, second = first + terms[unsigned(4 * quarter)], second + terms[unsigned(4 * quarter + 1)]
+        third, fourth = third + terms[unsigned(4 * quarter + 2)], fourth + terms[unsigned(4 * quarter + 3)]
+    for rest in range(len(terms) - (len(terms) & 3), len(terms)):
+        first += terms[rest]
+    return (first + second) + (third + fourth)
+
+
 class Violation(Exception):
     """A rule was broken. Compiled code cannot format a message, so `Rules` keeps the details."""
 
@@ -57,6 +71,7 @@ class Rules:
 
     def __post_init__(self) -> None:
         self.allocations, self.population = self.facts.allocations, self.facts.bidders
+        self.many = Constant(self.facts.seats > _FEW_SEATS and not self.facts.crowd)
         self.anonymous = self.facts.anonymous
         self.last_seated = view(np.full(self.population if self.facts.crowd else 1, -1))
 
@@ -93,11 +108,17 @@ class Rules:
         allocation, payment = sale.allocation, sale.payment
         allocated = charged = -0.0
         lowest = 0.0
-        for seat in range(len(allocation)):
-            share = allocation[seat]
-            allocated += share
-            lowest = share if share < lowest else lowest
-            charged += payment[seat]
+        if self.many:
+            allocated, charged, negative = total(allocation), total(payment), 0
+            for seat in range(len(allocation)):
+                negative += 1 if allocation[seat] < 0.0 else 0
+            lowest -= negative
+        else:
+            for seat in range(len(allocation)):
+                share = allocation[seat]
+                allocated += share
+                lowest = share if share < lowest else lowest
+                charged += payment[seat]
         if lowest >= 0.0 and allocated <= sale.supply * (1.0 + SUPPLY_TOLERANCE) and abs(charged) < inf:
             return
         for seat in range(len(allocation)):

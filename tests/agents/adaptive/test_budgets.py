@@ -188,7 +188,7 @@ def test_the_memory_grows_only_with_what_is_in_flight():
         memory.put(round, 1.0)
         if round >= 3_000:
             assert memory.pop(round - 3_000) == 1
-    assert len(memory.rounds) < 6 * 3_000
+    assert len(memory.overdue.rounds) < 6 * 3_000
 
 
 def test_lost_results_do_not_fill_the_memory(monkeypatch):
@@ -198,7 +198,7 @@ def test_lost_results_do_not_fill_the_memory(monkeypatch):
         memory.put(round, 1.0)
         if round % 2 and round > 2:
             assert memory.pop(round - 2) == 1
-    assert len(memory.rounds) <= 256
+    assert len(memory.overdue.rounds) <= 256
 
 
 def test_a_pacer_survives_results_that_come_thousands_of_rounds_late():

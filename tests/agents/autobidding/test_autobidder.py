@@ -24,6 +24,7 @@ from gavelsim.agents import (
     autobidders,
 )
 from gavelsim.markets import AdMarket, DrawnTraffic, PositionValues, PrivateValues, UnitValues, read_traffic
+from gavelsim.scenarios import load_scenario
 from gavelsim.simulator import InputError, Link, Poisson, Scenario, Seller
 
 UNIFORM, DAY = stats.uniform(), 86_400
@@ -260,3 +261,12 @@ def test_bad_settings_are_named(settings, words):
 def test_several_units_are_refused():
     with pytest.raises(InputError, match="use Pacing"):
         against_a_rival(Autobidder(1), 1, UnitValues(UNIFORM, supply=3, quantities=[1, 2]), PayAsBid())
+
+
+def test_the_engines_agree_on_the_accounts_and_the_state_of_many_autobidders():
+    scenario = load_scenario("marketplace", {"advertisers": 20, "per_day": 300})
+    assert len(assert_engines_agree(scenario, rounds=1_400).table("accounts")) == 5 * 20
+    simulations = [scenario.start(1_400, seed=1, engine=engine) for engine in ("messages", "compiled")]
+    for simulation in simulations:
+        simulation.advance(1_250)
+    assert len({tuple(bidder.spent for bidder in each.bidders) for each in simulations}) == 1
