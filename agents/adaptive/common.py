@@ -57,9 +57,11 @@ class Pending:
         self.rounds[place], self.numbers[place] = round, number
 
     def pop(self, round: int) -> float:
-        if self.rounds[place := round & (_RECENT - 1)] != round:
-            return self.overdue.pop(round)
-        self.rounds[place], self.overdue.longest_wait = -1, max(self.overdue.longest_wait, 0)
+        place, overdue = round & (_RECENT - 1), self.overdue
+        if self.rounds[place] != round:
+            return overdue.pop(round)
+        self.rounds[place] = -1
+        overdue.longest_wait = max(overdue.longest_wait, 0)
         return float(self.numbers[place])
 
 

@@ -60,7 +60,7 @@ class Auction:
         seller, facts, format = venue.number, venue.facts, venue.format
         self.market, self.mechanism, self.timetable = venue.market, venue.seller.mechanism, venue.timetable
         self.seller, self.format, self.rules = seller, format, format.rules
-        self.ledger, self.alarm = ledger, alarm
+        self.ledger, self.alarm, self.many = ledger, alarm, self.rules.many
         self.has_rivals = Constant(len(agents.sellers) > 1)
         self.market_learns = Constant(overrides(self.market, Agent, "learn"))
         self.bidders, self.shared = agents.bidders, Constant(agents.share_a_strategy)
@@ -188,16 +188,16 @@ class Auction:
             sale.read_values()
             sale.read_outcome()
         payment, worth = sale.payment, sale.worth
-        for seat in range(0 if self.settles else len(payment)):
-            # All that the default `settle` does.
-            worth[seat] = sale.value[seat] * sale.allocation[seat]
-        if self.rules.many:
-            revenue, welfare = total(payment), total(worth)
-        else:
-            revenue = welfare = -0.0  # adding to this, unlike to 0.0, can be optimised away
-            for seat in range(len(payment)):
+        revenue = welfare = -0.0  # adding to this, unlike to 0.0, can be optimised away
+        for seat in range(len(payment)):
+            if not self.settles:
+                # All that the default `settle` does.
+                worth[seat] = sale.value[seat] * sale.allocation[seat]
+            if not self.many:
                 revenue += payment[seat]
                 welfare += worth[seat]
+        if self.many:
+            revenue, welfare = total(payment), total(worth)
         sale.revenue, sale.welfare = revenue, welfare + sale.values.seller_reward
         if not abs(sale.welfare) < inf:
             self.rules.violate(BAD_WORTH, 0, sale.welfare, 0.0)
