@@ -7,6 +7,8 @@ from .basic import FirstPrice, LearnedReserve, PersonalReserves, PostedPrice, Se
 from .basic.all_pay import AllPay
 from .basic.risk import RiskAverse
 from .basic.tabulated import Tabulated
+from .continuous import *  # noqa: F403
+from .exchange import CallMarket, TradeReduction
 from .formats import (
     GSP,
     AscendingClock,
@@ -37,6 +39,7 @@ from .optimal import (
     optimal_revenue,
     pacing_equilibrium,
 )
+from .packages import *  # noqa: F403
 from .priors import AdLearner, AdPrior, ContextualPrior, PreferenceLearner, Prior, ShareOfBound
 from .strategic import (
     BestResponse,
@@ -78,6 +81,7 @@ __all__ = [
     "BankAccount",
     "BestResponse",
     "Budgeted",
+    "CallMarket",
     "ClickRateBidder",
     "ContextualPrior",
     "Decay",
@@ -134,6 +138,7 @@ __all__ = [
     "StandingPrice",
     "StructuredSolution",
     "Tabulated",
+    "TradeReduction",
     "Truthful",
     "UniformPrice",
     "VCGSolution",

@@ -21,10 +21,11 @@ from .markov import (
     own_state_market,
     spectrum_market,
 )
+from .packages import *  # noqa: F403
 from .permits import PermitMarket
 from .private import PrivateValues
 from .stages import Stages
-from .units import PositionValues, SlotFacts, UnitValues
+from .units import PositionValues, SlotFacts, TwoSidedFacts, TwoSidedValues, UnitValues
 from .values import AffiliatedValues, CommonValues, CorrelatedValues, Fixed, PrivateCosts
 
 __all__ = [
@@ -55,6 +56,8 @@ __all__ = [
     "SpectrumMarket",
     "Stages",
     "Structure",
+    "TwoSidedFacts",
+    "TwoSidedValues",
     "UnitValues",
     "ad_market",
     "carbon_market",

@@ -12,6 +12,7 @@ from .model.formats import Format
 from .model.markers import Constant
 from .model.messages import Announce, Bid, Call, Deadline, Notice, Result
 from .model.network import Link
+from .model.orders import TwoSidedMechanism
 from .model.randomness import Block, Random, check_distribution
 from .model.round import NO_BID, Bids, Floats, Ints, Item, Outcome, Schedule, Tags, Values, highest
 from .model.rounding import meets
@@ -32,8 +33,9 @@ __all__ = [
     "ClockMechanism", "Constant", "Deadline", "Facts", "Floats", "Format", "GavelsimError", "Guarantees",
     "Handle", "InputError", "Ints", "Item", "Link", "Market", "MarketHandle", "Mechanism", "Notice",
     "Outcome", "Poisson", "Random", "Result", "Run", "Scenario", "Schedule", "Seller", "SellerHandle",
-    "SellerTotals", "Simulation", "StepMechanism", "Summary", "Tags", "Totals", "Trade", "Update", "Values",
-    "check_count", "check_distribution", "check_number", "highest", "meets", "open_run", "resume",
+    "SellerTotals", "Simulation", "StepMechanism", "Summary", "Tags", "Totals", "Trade", "TwoSidedMechanism",
+    "Update", "Values", "check_count", "check_distribution", "check_number", "highest", "meets", "open_run",
+    "resume",
 ]  # fmt: skip
 
 # These need SimPy or PyArrow, which a module that only defines agents should not have to load.

@@ -9,6 +9,8 @@ from gavelsim.simulator import NO_BID, Facts, InputError, Outcome, Schedule, mee
 DUST = 1e-13
 """A quantity below this share of the supply is rounding error, as when 0.1 + 0.2 is taken from 0.3."""
 
+_FEW_STEPS = 12
+
 PRICE_RULES = ("lowest-accepted", "highest-rejected")
 
 
@@ -30,6 +32,7 @@ class Book:
         facts: The market, which says how many steps there can be.
         sign: 1 to sell. −1 to buy: the book then ranks prices negated, and its limits and results
             are negated too. Payments are not.
+        side: −1 to take only the steps with negative quantities, and give them negative allocations.
 
     Attributes:
         sold: The quantity that `match` allocated.
@@ -37,9 +40,9 @@ class Book:
         highest_rejected: The best price that was not filled in full, or the limit if all were.
     """
 
-    def __init__(self, facts: Facts, sign: float = 1.0) -> None:
+    def __init__(self, facts: Facts, sign: float = 1.0, side: float = 1.0) -> None:
         size = facts.seats * max(facts.steps, 1)
-        self.sign = sign
+        self.sign, self.side = sign, side
         self.steps = 0
         self.prices = np.zeros(size)
         self.quantities = np.zeros(size)
@@ -55,16 +58,31 @@ class Book:
         for seat in range(seats):
             schedule = bids[seat]
             for step in range(schedule.steps):
-                price, quantity = schedule.prices[step], schedule.quantities[step]
+                price, quantity = schedule.prices[step], self.side * schedule.quantities[step]
                 if price != NO_BID and meets(self.sign * price, limit) and quantity > dust:
                     self.prices[steps] = self.sign * price
                     self.quantities[steps] = quantity
                     self.seats[steps] = seat
                     steps += 1
         self.steps = steps
-        rising = np.argsort(self.prices[:steps], kind="mergesort")
-        for rank in range(steps):
-            self.order[rank] = rising[steps - 1 - rank]
+        self.rank()
+
+    def rank(self) -> None:
+        """Put the steps in order of price, and of equal ones the later first."""
+        prices, order, steps = self.prices, self.order, self.steps
+        if steps > _FEW_STEPS:
+            order[:steps] = np.argsort(prices[:steps], kind="mergesort")[::-1]
+            return
+        # Counting takes no branch and no memory, which pays while the steps are few.
+        for step in range(steps):
+            price, ahead = prices[step], 0
+            for other in range(steps):
+                ahead += 1 if (prices[other] > price) | ((prices[other] == price) & (other > step)) else 0
+            order[ahead] = step
+
+    def price_at(self, rank: int) -> float:
+        """Return the price of the step that has this many ahead of it."""
+        return self.prices[self.order[rank]]
 
     def demand(self, price: float) -> float:
         """Return the quantity bid for at this price or better."""
@@ -81,8 +99,8 @@ class Book:
         self.lowest_accepted = self.highest_rejected = limit
         self.sold = error = 0.0
         first = 0
-        while first < self.steps and meets(self.prices[self.order[first]], limit):
-            price = self.prices[self.order[first]]
+        while first < self.steps and meets(self.price_at(first), limit):
+            price = self.price_at(first)
             left = supply - self.sold
             if left <= dust:
                 self.highest_rejected = price
@@ -94,7 +112,7 @@ class Book:
                 self.awards[step] = (
                     self.quantities[step] * left / wanted if rationed else self.quantities[step]
                 )
-                outcome.allocation[self.seats[step]] += self.awards[step]
+                outcome.allocation[self.seats[step]] += self.side * self.awards[step]
             self.lowest_accepted = price
             if rationed:
                 self.sold, self.highest_rejected = supply, price
@@ -104,10 +122,10 @@ class Book:
 
     def level(self, first: int) -> tuple[int, float]:
         """Return the rank at which this rank's price ends, and the quantity bid at that price."""
-        price = self.prices[self.order[first]]
+        price = self.price_at(first)
         stop = first
         wanted = error = 0.0
-        while stop < self.steps and self.prices[self.order[stop]] == price:
+        while stop < self.steps and self.price_at(stop) == price:
             wanted, error = add_exactly(wanted, error, self.quantities[self.order[stop]])
             stop += 1
         return stop, wanted
@@ -121,7 +139,7 @@ class Book:
     def charge_all(self, price: float, seats: int, outcome: Outcome) -> None:
         """Charge every award at one of the book's prices."""
         for seat in range(seats):
-            if outcome.allocation[seat] > 0.0:
+            if outcome.allocation[seat] != 0.0:
                 outcome.payment[seat] = self.sign * price * outcome.allocation[seat]
 
 

@@ -2,5 +2,6 @@
 
 from .identical import UnitValues
 from .slots import PositionValues, SlotFacts
+from .two_sided import TwoSidedFacts, TwoSidedValues
 
-__all__ = ["PositionValues", "SlotFacts", "UnitValues"]
+__all__ = ["PositionValues", "SlotFacts", "TwoSidedFacts", "TwoSidedValues", "UnitValues"]

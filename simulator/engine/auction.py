@@ -180,7 +180,7 @@ class Auction:
         if not is_over:
             return False
         sale.read_outcome()
-        self.rules.check_outcome(sale)
+        self.format.check_outcome(sale)
         if hidden:
             self.format.check_rival(sale)
         if self.settles:

@@ -286,6 +286,7 @@ class Scheduler:
         name = self.agents.names[rules.bidder]
         return AgentError(
             rules.verdict(
+                venue.format.charges,
                 round=round,
                 name=name,
                 bidder=f"{name} ({type(self.agents.strategy(rules.bidder)).__name__})",

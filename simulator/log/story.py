@@ -86,6 +86,10 @@ def _listed(facts: dict[str, Any]) -> str:
     )
 
 
+def _steps(steps: pd.DataFrame) -> str:
+    return ", ".join(f"{amount(abs(step.quantity))} at {amount(step.price)}" for step in steps.itertuples())
+
+
 def _renamed(event: dict[str, Any], names: set[str], name: str) -> dict[str, Any]:
     return event | {end: name for end in ("sender", "receiver") if event[end] in names}
 
@@ -172,8 +176,9 @@ class _Narrator:
             return f"{name} wants {amount(event['bid'])} at {amount(event['price'])}"
         if self.steps is not None and len(self.steps):
             own = self.steps[self.steps.bidder.isin([name, self.numbers.get(name)])]
-            steps = (f"{amount(step.quantity)} at {amount(step.price)}" for step in own.itertuples())
-            return f"{name} bids for {', '.join(steps)}"
+            sides = {"bids for": own[own.quantity > 0], "offers": own[own.quantity < 0]}
+            told = (f"{verb} {_steps(steps)}" for verb, steps in sides.items() if len(steps))
+            return f"{name} {', and '.join(told)}"
         return f"{name} {event['kind']}s {amount(event['bid'])}"
 
     def _close(self, event: dict[str, Any]) -> str:
@@ -183,6 +188,9 @@ class _Narrator:
         return f"{_the(event['sender'])} clears: {_listed(totals | others | self.state)}"
 
     def _outcome(self, event: dict[str, Any]) -> str:
+        if not self.trade.shared and event["allocation"] < 0:
+            sold, paid = amount(-event["allocation"]), amount(0.0 - event["payment"])
+            return f"{event['receiver']} is told that it sells {sold} and is paid {paid}"
         money = f"{self.trade.pays} {amount(event['payment'])}"
         gets = "" if self.trade.shared else f"gets {amount(event['allocation'])} and "
         return f"{event['receiver']} is told that it {gets}{money}"

@@ -46,6 +46,7 @@ _USUAL = {
     ),
     "slots": Trade("ranked slots"),
     "units": Trade("many units"),
+    "two-sided": Trade("trades between buyers and sellers"),
     "permits": Trade("emission permits"),
     "markov": Trade("allocations in a Markov market", shared=True, value="reward", bid="report"),
 }
@@ -57,7 +58,8 @@ class Facts:
 
     Attributes:
         bidders: How many bidders there are.
-        kind: What is sold: "item", "procurement", "slots", "units", "permits", "markov", or a new word.
+        kind: What is sold: "item", "procurement", "slots", "units", "two-sided", "permits", "markov", or a
+            new word.
         own_trade: The market's `Trade`, if it is not the usual one for its kind.
         crowd: If not 0, only some bidders take part in a round, and this is the most. `Market.invite`
             or `announce` then sets `item.seats` and `item.bidders`.

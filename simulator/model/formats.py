@@ -38,6 +38,9 @@ class Format:
     repeats: ClassVar[bool] = False
     """Whether a round can take several exchanges."""
 
+    charges: ClassVar[dict[int, str]] = {}
+    """The error for each rule of its own that it may `violate`, by a number from `OWN_RULES` up."""
+
     def __init__(self, facts: Facts, rules: Rules, mechanism: Any) -> None:
         self.rules = rules
         self.rows_a_round = 0
@@ -72,6 +75,10 @@ class Format:
         if mechanism.clear(sale.item, _as_array(sale.answers.heard), sale.outcome) is not None:
             self.rules.violate(MECHANISM_RETURNED, 0, 0.0, 0.0)
         return True
+
+    def check_outcome(self, sale: Sale) -> None:
+        """Refuse an outcome that is not feasible."""
+        self.rules.check_outcome(sale)
 
     def check_rival(self, sale: Sale) -> None:
         """Refuse a sale to a bid under the hidden rival's."""
@@ -200,7 +207,7 @@ class Steps(Scheduled):
         kept = sale.book[seat]
         kept.steps = 0
         for step in range(bid.steps):
-            if bid.prices[step] > NO_BID and bid.quantities[step] > 0.0:
+            if bid.prices[step] > NO_BID and bid.quantities[step] != 0.0:
                 kept.add(bid.prices[step], bid.quantities[step])
 
     def _refill_heard(self, sale: Sale) -> list[Schedule]:

@@ -21,6 +21,9 @@ KEPT, BAD_BID, BAD_QUANTITY, BAD_SHARE, OVERSOLD, BAD_PAYMENT, BAD_CHOICE, BAD_W
 MARKET_RETURNED, MECHANISM_RETURNED, BAD_SEATS, STRANGER, SEATED_TWICE, ENDLESS, BAD_QUALITY = range(8, 15)
 UNDER_RIVAL = 15
 
+OWN_RULES = 100
+"""The first number for the rules that a format adds."""
+
 _CHARGES = {
     BAD_BID: "{bidder} bid {amount} in round {round}: a bid must be a finite number, or NO_BID",
     BAD_QUANTITY: "{bidder} asked for a quantity of {amount} in round {round}: it must be finite, at least 0",
@@ -128,6 +131,8 @@ class Rules:
                 self.violate(BAD_PAYMENT, sale.bidders[seat], payment[seat], 0.0)
         self.violate(OVERSOLD if abs(charged) < inf else BAD_PAYMENT, 0, allocated, sale.supply)
 
-    def verdict(self, **names: Any) -> str:
+    def verdict(self, own: dict[int, str], **names: Any) -> str:
         """Say which rule was broken, given the `round`, `market`, `mechanism`, `bidder` and its `name`."""
-        return _CHARGES[self.broken].format(amount=float(self.amount), limit=float(self.limit), **names)
+        return (_CHARGES | own)[self.broken].format(
+            amount=float(self.amount), limit=float(self.limit), **names
+        )

@@ -1,0 +1,1 @@
+"""The continuous double auction, and its traders."""

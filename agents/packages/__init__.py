@@ -1,0 +1,1 @@
+"""Auctions of packages: who wins, and what they pay."""

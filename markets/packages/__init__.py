@@ -1,0 +1,1 @@
+"""Goods that are worth more together."""
