@@ -106,10 +106,10 @@ def average_loss(
     return verdict if verdict[0] else next((each for each in map(judged, others) if each[0]), verdict)
 
 
-def unbalanced_books(honest: list[Replay], facts: Facts) -> Verdict:
+def unbalanced_books(replays: Replays, honest: list[Replay]) -> Verdict:
     """Add up the bids of each run afresh, and hold the sums against its other records."""
     for each in honest:
-        for what, ours, theirs in _identities(each, facts):
+        for what, ours, theirs in _identities(each, replays.facts):
             stakes = np.abs(ours).mean() + np.abs(theirs).mean() + each.bids["payment"].abs().mean()
             for at in np.flatnonzero(np.abs(ours - theirs) > ROUNDING * (stakes + np.abs(ours)))[:1]:
                 return (
@@ -117,11 +117,11 @@ def unbalanced_books(honest: list[Replay], facts: Facts) -> Verdict:
                     f"on seed {each.seed}, {what.format(at)}: {ours[at]:.10g} against {theirs[at]:.10g}",
                 )
     revenue = np.mean([each.run.summary.revenue / each.run.summary.rounds for each in honest])
+    # What buyers pay and what sellers get may differ by rounding alone.
+    revenue *= abs(revenue) > ROUNDING * honest[0].bids["payment"].abs().mean()
     verb = "pays" if honest[0].run.trade.sign * revenue < 0 else "takes"
-    return (
-        False,
-        f"every sum agrees in {len(honest):,} runs; the seller {verb} {amount(abs(float(revenue)))} a round",
-    )
+    takings = f"the {replays.host} {verb} {amount(abs(float(revenue)))} a round"
+    return False, f"every sum agrees in {len(honest):,} runs; {takings}"
 
 
 def _identities(replay: Replay, facts: Facts) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

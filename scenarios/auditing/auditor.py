@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterable
 from os import PathLike
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,11 +15,14 @@ from .. import catalog
 from . import accounts
 from .costless import costless_lie
 from .liar import Liar
-from .menu import steady_lies, steering_lies, timed_lies
+from .menu import steady_lies, steering_lies, timed_lies, trading_lies
 from .replays import Attempt, Infeasible, Replay
 from .results import COSTLESS, Audit, Check
 from .scope import Scope, make_scope
 from .search import Search
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 WITHIN, ACROSS = "lies within rounds", "lies across rounds"
 LOSSES = {"round": "loss in a round", "path": "loss on a path", "long run": "loss on average"}
@@ -101,6 +105,12 @@ def _column(runs: list[Replay], bidder: int, name: str) -> np.ndarray:
     return np.concatenate([each.bids[name][each.bids["bidder"] == bidder] for each in runs])
 
 
+def _joined(runs: list[Replay], table: str) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.concat([each.run.table(table) for each in runs])
+
+
 class _Auditor:
     def __init__(
         self, scope: Scope, risk: float, lies: int | None, progress: Callable[[int, int], object]
@@ -118,9 +128,10 @@ class _Auditor:
         except Infeasible as error:
             self.scope.notes.append("Truthful bidders cannot finish a run, so nothing else was checked.")
             return [Check(INFEASIBLE, True, True, str(error))]
-        feasible = "no run allocated more than there is, or a negative amount, and every payment was finite"
+        other = "sold what was not bought" if self.replays.has_two_sides else "a negative amount"
+        feasible = f"no run allocated more than there is, or {other}, and every payment was finite"
         checks.append(Check(INFEASIBLE, True, bool(self.infeasible), next(iter(self.infeasible), feasible)))
-        checks.append(Check(BOOKS, True, *accounts.unbalanced_books(fresh, self.facts)))
+        checks.append(Check(BOOKS, True, *accounts.unbalanced_books(self.replays, fresh)))
         if "balance" in fresh[0].run.manifest["logged"] and self.scope.promises("path") and not self._apart():
             # Only a bank account says what its balance means.
             promised = isinstance(self.scope.mechanism, AccountMechanism)
@@ -163,7 +174,7 @@ class _Auditor:
             else:
                 checks.append(Check(name, promised, None, "the mechanism would not run with these lies"))
             self.progress(1 + len(checks), _STAGES)
-        checks.append(costless_lie(search, all_tried, fresh, self.risk))
+        checks.append(costless_lie(search, all_tried, fresh, self.risk, self.replays.host))
         self.infeasible += search.infeasible
         if search.refused:
             scope.notes.append(
@@ -176,12 +187,15 @@ class _Auditor:
         posts_prices = (
             bool((rounds.filter(["price", "reserve"]) > 0).any(axis=None)) and not self.scope.bids_tables
         )
+        orders = _joined(honest, "steps") if self.replays.has_two_sides else None
         for bidder in self.scope.liars:
             if not len(values := _column(honest, bidder, "value")):
                 self.scope.notes.append(f"{self.scope.names[bidder]} took no part, and so tried no lie.")
                 continue
             steady[bidder] = steady_lies(values, self.facts, posts_prices)
             across[bidder] = [] if self.scope.bids_tables else timed_lies(self.replays.rounds)
+            if self.replays.has_two_sides:
+                steady[bidder], across[bidder] = trading_lies(orders, bidder, self.facts, across[bidder])
             if self.facts.trade.shared:
                 across[bidder] += self._steering(honest, bidder)
         return {WITHIN: steady, ACROSS: across}

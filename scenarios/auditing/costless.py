@@ -20,7 +20,7 @@ _LEVERAGE = 5
 _CANDIDATES = 4
 
 
-def costless_lie(search: Search, tried: list[Attempt], fresh: list[Replay], risk: float) -> Check:
+def costless_lie(search: Search, tried: list[Attempt], fresh: list[Replay], risk: float, host: str) -> Check:
     """Choose among the lies that the searches tried, and test the choice on fresh seeds."""
     revenue = abs(float(np.mean([each.takings().mean() for each in fresh])))
     least = max(_LEAST_SHARE * revenue, search.negligible)
@@ -38,7 +38,7 @@ def costless_lie(search: Search, tried: list[Attempt], fresh: list[Replay], risk
         lie, least_loss = measured
         if lie.ci_high >= -search.negligible and least_loss > max(least, -_LEVERAGE * lie.ci_low):
             share = f", or {lie.sellers_loss / revenue:.0%} of what truthful bids give" if revenue else ""
-            told = f"{lie.outcome()}. It costs the seller {amount(lie.sellers_loss)} a round{share}"
+            told = f"{lie.outcome()}. It costs the {host} {amount(lie.sellers_loss)} a round{share}"
             return Check(COSTLESS, False, True, told, lie)
-    told = f"no lie was shown to cost the bidder nothing and the seller over {_LEAST_SHARE:.0%} of revenue"
+    told = f"no lie was shown to cost the bidder nothing and the {host} over {_LEAST_SHARE:.0%} of revenue"
     return Check(COSTLESS, False, False, told)

@@ -8,6 +8,7 @@ import numpy as np
 from gavelsim.simulator import NEVER, NO_BID, Bidder, Facts, Floats, Item, Schedule
 
 ANY = -1
+BUYING, SELLING = 1, -1
 
 
 @dataclass(kw_only=True)
@@ -20,8 +21,9 @@ class Liar(Bidder):
         factor: Scales the value.
         shift: Is then added.
         silent: Whether the lie is not to bid at all.
-        capped: Whether the lie is to bid no more than the posted price or reserve.
+        capped: Whether the lie is to bid no more than the posted price or reserve, or to ask no less.
         quantity: Scales the quantity of each step of a schedule.
+        side: In a market with two sides, 1 to lie only in orders to buy, and −1 only in offers to sell.
         low: The lowest value to lie about.
         high: The highest.
         first: The first round to lie in.
@@ -36,6 +38,7 @@ class Liar(Bidder):
     silent: bool = False
     capped: bool = False
     quantity: float = 1.0
+    side: int = 0
     low: float = -math.inf
     high: float = math.inf
     first: int = 0
@@ -70,11 +73,16 @@ class Liar(Bidder):
         ceiling = math.inf
         for step in range(values.steps):
             value, quantity = values.prices[step], values.quantities[step]
-            # A lie about some steps must not make a falling schedule rise.
-            ceiling = min(
-                ceiling if step and value <= values.prices[step - 1] else math.inf, self.bid(item, value)
-            )
-            bids.add(ceiling, quantity * self.quantity if self.lies(item, value) else quantity)
+            price = value
+            if self.side * quantity >= 0.0 and self.lies(item, value):
+                price = max(value, item.price) if self.capped and quantity < 0.0 else self.bid(item, value)
+                quantity *= self.quantity
+            if values.quantities[step] >= 0.0:
+                # A lie about some steps must not make a falling schedule rise.
+                price = ceiling = min(
+                    ceiling if step and value <= values.prices[step - 1] else math.inf, price
+                )
+            bids.add(price, quantity)
 
     def demand(self, item: Item, values: Schedule) -> float:
         self.note(item, values)
@@ -117,6 +125,19 @@ class NotingLiar(Liar):
             self.quantities[item.round, step] = values.quantities[step]
 
     def worth(self, allocations: Floats) -> Floats:
-        """Return the area under each round's schedule, up to that round's allocation."""
-        before = self.quantities.cumsum(axis=1) - self.quantities
-        return (np.clip(allocations[:, None] - before, 0.0, self.quantities) * self.prices).sum(axis=1)
+        """Return the area under each round's schedule, up to that round's allocation.
+
+        What it sells counts against it, the cheapest first.
+        """
+        order = np.argsort(self.prices, axis=1)
+        costs, offered = (np.take_along_axis(each, order, axis=1) for each in (self.prices, -self.quantities))
+        return _area(self.prices, self.quantities, allocations) - _area(costs, offered, -allocations)
+
+    def stocks(self) -> Floats:
+        """Return the most that it could sell in each round."""
+        return np.maximum(-self.quantities, 0.0).sum(axis=1)
+
+
+def _area(prices: Floats, quantities: Floats, amounts: Floats) -> Floats:
+    widths = quantities.clip(0.0)
+    return (np.clip(amounts[:, None] - (widths.cumsum(axis=1) - widths), 0.0, widths) * prices).sum(axis=1)

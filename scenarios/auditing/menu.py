@@ -2,12 +2,16 @@
 
 import itertools
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gavelsim.simulator import Facts, Floats, Ints
 
-from .liar import Liar
+from .liar import BUYING, SELLING, Liar
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _PLACES = 4
 
@@ -27,6 +31,31 @@ def steady_lies(values: Floats, facts: Facts, posts_prices: bool) -> list[Liar]:
     if facts.steps:
         lies[2:2] = [Liar(quantity=quantity) for quantity in (0.5, 0.8, 1.5)]
     return lies
+
+
+def trading_lies(
+    orders: "pd.DataFrame", bidder: int, facts: Facts, timed: list[Liar]
+) -> tuple[list[Liar], list[Liar]]:
+    """Return steady and timed lies for each side on which a trader has had `orders`."""
+    own, bids = orders[orders["bidder"] == bidder], orders["price"][orders["quantity"] > 0]
+    menus = []
+    if len(values := own["price"][own["quantity"] > 0].to_numpy()):
+        menus.append(_on_side(BUYING, steady_lies(values, facts, True), timed))
+    if len(costs := own["price"][own["quantity"] < 0].to_numpy()):
+        # A buyer shades towards 0, and a seller towards the most that buyers would pay.
+        top = float(np.quantile(bids if len(bids) else costs, 0.95))
+        markups = [Liar(factor=factor, shift=(1 - factor) * top) for factor in (0.5, 0.8, 0.95)]
+        steady = _in_turn([markups, [each for each in steady_lies(costs, facts, True) if each.quantity <= 1]])
+        menus.append(_on_side(SELLING, steady, sorted(timed, key=lambda each: each.factor < 1)))
+    return _in_turn([each[0] for each in menus]), _in_turn([each[1] for each in menus])
+
+
+def _on_side(side: int, *menus: list[Liar]) -> list[list[Liar]]:
+    return [[replace(liar, side=side) for liar in menu] for menu in menus]
+
+
+def _in_turn(menus: list[list[Liar]]) -> list[Liar]:
+    return [liar for rank in itertools.zip_longest(*menus) for liar in rank if liar]
 
 
 def steering_lies(visited: Ints, held: Ints | None, facts: Facts, random: np.random.Generator) -> list[Liar]:

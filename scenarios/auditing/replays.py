@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gavelsim.simulator import AgentError, Facts, Floats, Random, Scenario
+from gavelsim.simulator import AgentError, Facts, Floats, Random, Scenario, TwoSidedMechanism
 from gavelsim.simulator.model.randomness import stream_key
 
 from .liar import Liar, NotingLiar
@@ -84,6 +84,16 @@ class Replays:
         facts = self.facts
         return not facts.crowd or (len(self.scenario.roster()[0]) == facts.bidders and not facts.steps)
 
+    @property
+    def has_two_sides(self) -> bool:
+        """Whether bidders may sell, as well as buy."""
+        return isinstance(self.scenario.mechanism, TwoSidedMechanism)
+
+    @property
+    def host(self) -> str:
+        """What to call the one who runs the mechanism, and keeps its revenue."""
+        return "auctioneer" if self.has_two_sides else "seller"
+
     def seeds(self, purpose: str, count: int) -> list[int]:
         """Return seeds that no other purpose, and no audit with another seed, has."""
         return [int.from_bytes(stream_key(self.seed, "audit", purpose, n, size=6)) for n in range(count)]
@@ -129,6 +139,7 @@ class Replays:
             if isinstance(bidder, NotingLiar):
                 own = slice(number, None, self.facts.bidders)
                 surplus[own] = sign * (bidder.worth(allocation[own]) - payment[own])
+                _check_stocks(run.summary.names[number], -allocation[own], bidder.stocks(), seed)
         return Replay(seed, run, bids.assign(utility=utility, surplus=surplus))
 
     def compiles(self) -> bool:
@@ -171,3 +182,11 @@ class Replays:
                 f"in round {round}, the best {k + 1} of the bidders got {given[round, : k + 1].sum():g} "
                 f"{unit}, and as many slots bring {slots[k]:g}, on seed {seed}"
             )
+
+
+def _check_stocks(name: str, sold: Floats, stocks: Floats, seed: int) -> None:
+    """The engine checks that all that is sold is bought. Nor can a trader sell what it does not have."""
+    for round in np.flatnonzero(sold > stocks + 1e-9 * np.abs(sold).max())[:1]:
+        raise Infeasible(
+            f"in round {round}, {name} was made to sell {sold[round]:g}, and had {stocks[round]:g}, on seed {seed}"
+        )

@@ -4,7 +4,7 @@ import math
 
 from gavelsim.simulator import Facts
 
-from .liar import ANY, Liar
+from .liar import ANY, SELLING, Liar
 
 
 def amount(number: float) -> str:
@@ -26,7 +26,7 @@ def estimate(mean: float, low: float, high: float) -> str:
 
 def in_words(liar: Liar, facts: Facts, rounds: int) -> str:
     """Describe a lie, as in "bids 0.5 × its value, in the first 100 rounds"."""
-    noun = facts.trade.value
+    noun = "cost" if liar.side == SELLING else facts.trade.value
     cases = [_values(liar, noun), _rounds(liar, rounds)]
     for name, number in (("state", liar.state), ("allocation", liar.allocation)):
         if number != ANY:
@@ -37,16 +37,19 @@ def in_words(liar: Liar, facts: Facts, rounds: int) -> str:
 
 
 def _act(liar: Liar, noun: str) -> str:
+    sells = liar.side == SELLING
+    bids = "asks" if sells else "bids"
     if liar.silent:
-        return "does not bid"
+        return "does not offer to sell" if sells else "does not bid"
     if liar.capped:
-        return "bids no more than the posted price"
+        return f"{bids} no {'less' if sells else 'more'} than the posted price"
     if liar.quantity != 1:
-        return f"asks for {liar.quantity:.4g} × the quantity that it wants"
+        verb, aim = ("offers", "has") if sells else ("asks for", "wants")
+        return f"{verb} {liar.quantity:.4g} × the quantity that it {aim}"
     if liar.factor == 0:
-        return f"bids {liar.shift:.4g}"
+        return f"{bids} {liar.shift:.4g}"
     scaled = f"its {noun}" if liar.factor == 1 else f"{liar.factor:.4g} × its {noun}"
-    return f"bids {scaled}" + (
+    return f"{bids} {scaled}" + (
         f" {'+' if liar.shift > 0 else '−'} {abs(liar.shift):.4g}" if liar.shift else ""
     )
 
