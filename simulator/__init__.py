@@ -8,7 +8,7 @@ from .model.agents import NEVER, Bidder, ClockMechanism, Guarantees, Market, Mec
 from .model.arrivals import Poisson
 from .model.errors import AgentError, GavelsimError, InputError, check_count, check_number
 from .model.facts import Facts, Trade
-from .model.formats import Format
+from .model.formats import Format, Subset
 from .model.markers import Constant
 from .model.messages import Announce, Bid, Call, Deadline, Notice, Result
 from .model.network import Link
@@ -33,9 +33,9 @@ __all__ = [
     "ClockMechanism", "Constant", "Deadline", "Facts", "Floats", "Format", "GavelsimError", "Guarantees",
     "Handle", "InputError", "Ints", "Item", "Link", "Market", "MarketHandle", "Mechanism", "Notice",
     "Outcome", "Poisson", "Random", "Result", "Run", "Scenario", "Schedule", "Seller", "SellerHandle",
-    "SellerTotals", "Simulation", "StepMechanism", "Summary", "Tags", "Totals", "Trade", "TwoSidedMechanism",
-    "Update", "Values", "check_count", "check_distribution", "check_number", "highest", "meets", "open_run",
-    "resume",
+    "SellerTotals", "Simulation", "StepMechanism", "Subset", "Summary", "Tags", "Totals", "Trade",
+    "TwoSidedMechanism", "Update", "Values", "check_count", "check_distribution", "check_number", "highest",
+    "meets", "open_run", "resume",
 ]  # fmt: skip
 
 # These need SimPy or PyArrow, which a module that only defines agents should not have to load.

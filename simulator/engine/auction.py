@@ -12,7 +12,7 @@ from ..model.agents import NEVER, Agent, Market, overrides
 from ..model.markers import Constant, compiled_as, prefetch
 from ..model.messages import Result
 from ..model.round import NO_BID, NO_QUALITIES, NO_TAGS, UNUSED, Item, Tags
-from ..model.rules import BAD_WORTH, MARKET_RETURNED, total
+from ..model.rules import BAD_WORTH, FEW_SEATS, MARKET_RETURNED, total
 from ..model.sale import Answers, Sale, reset, show_own
 from .agents import Agents
 from .probe import Probes
@@ -20,7 +20,7 @@ from .probe import Probes
 if TYPE_CHECKING:
     from .venue import Venue
 
-_UNROLLED_SEATS, _CACHED_BIDDERS = 8, 256
+_CACHED_BIDDERS = 256
 
 
 class Alarm:
@@ -64,7 +64,7 @@ class Auction:
         self.has_rivals = Constant(len(agents.sellers) > 1)
         self.market_learns = Constant(overrides(self.market, Agent, "learn"))
         self.bidders, self.shared = agents.bidders, Constant(agents.share_a_strategy)
-        self.buffer, self.rows = buffer, buffer.tables[format.table]
+        self.buffer, self.tables = buffer, buffer.tables_of(format)
         self.logs = Constant(buffer.rounds.room > 0)
         self.probe, self.readers = probes.of_seller(seller, self.market, self.mechanism), probes.readers
         self.first_logged, self.stop_logged = map(Constant, probes.logged_by(seller))
@@ -82,7 +82,7 @@ class Auction:
         self.far_apart = Constant(self.crowd and not self.shared and len(self.bidders) > _CACHED_BIDDERS)
         self.settles = Constant(overrides(self.market, Market, "settle"))
         self.scheduled = Constant(format.scheduled or facts.steps > 0)
-        unrolled = facts.seats <= _UNROLLED_SEATS and not facts.crowd
+        unrolled = facts.seats <= FEW_SEATS and not facts.crowd
         self.seats, self.unrolled = (
             Constant(facts.seats) if unrolled else facts.seats,
             Constant(facts.seats * unrolled),
@@ -231,7 +231,7 @@ class Auction:
     def has_room(self, round: int) -> bool:
         """Return whether the log can take a round."""
         if self.logs:
-            return not (self.buffer.first <= round < self.buffer.stop and self.buffer.is_full(self.rows))
+            return not (self.buffer.first <= round < self.buffer.stop and self.buffer.is_full(self.tables))
         return True
 
     def record(self, sale: Sale) -> None:
@@ -240,7 +240,7 @@ class Auction:
             if self.tagged:
                 self.probe.read_tags(sale)
             self.buffer.add(sale, self.seller, self.format)
-            self.format.record(sale, self.rows)
+            self.format.record(sale, self.tables)
         self.ledger.add(sale, self.seller)
 
     def mark(self, sale: Sale) -> None:

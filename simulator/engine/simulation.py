@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import simpy
 
-from ..log.tables import TABLES
+from ..log.tables import is_simulated
 from ..model.errors import InputError, check_count
 from ..model.facts import Facts
 from ..model.round import Item, Values
@@ -177,7 +177,7 @@ class Simulation:
 
     def attach(self, name: str, table: "pyarrow.Table") -> None:
         """Keep a table of your own with the log."""
-        if not name.isidentifier() or name in TABLES:
+        if not name.isidentifier() or is_simulated(name, self._recording.manifest):
             raise InputError(f"a table cannot be named {name!r}: use a plain name that the log does not")
         self._recording.attach(name, table)
 

@@ -64,6 +64,9 @@ def read_manifest(folder: Path, name: str = MANIFEST) -> dict[str, Any]:
         }
         trade = asdict(Trade.of(manifest["kind"]))
         manifest |= {"sellers": ["seller"], "talks": False, "trade": trade, "stopped": None, "parts": parts}
+    manifest.setdefault(
+        "format_tables", [name for name in ("exchanges", "steps") if name in manifest["parts"]]
+    )
     if any(
         Path(file).name != file
         for each in (manifest.get("files", ()), *manifest["parts"].values())

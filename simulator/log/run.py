@@ -23,7 +23,7 @@ from .folder import FORMAT, DamageError, damage_report, flaws, parts_of, read_ma
 from .parquet import read_part
 from .store import FolderStore, MemoryStore
 from .summary import Summary, summarise
-from .tables import DETAILED, TABLES, TOTALS
+from .tables import DETAILED, TOTALS, is_simulated
 
 if TYPE_CHECKING:
     import duckdb
@@ -109,7 +109,7 @@ class Run:
         named = [
             name for name in self._names if re.search(rf"\b{name}\b", query, re.IGNORECASE)
         ] or self._names
-        needed = {*named, *(("bidders", "updates", *DETAILED) if "events" in named else ())}
+        needed = {*named, *(("bidders", "updates", "exchanges", *DETAILED) if "events" in named else ())}
         connection = duckdb.connect(
             config={"temp_directory": self._spill, "autoinstall_known_extensions": False}
         )
@@ -150,7 +150,7 @@ class Run:
 
     def _why_not_kept(self, name: str) -> str | None:
         log, rounds = self.manifest["log"], self.manifest["rounds"]
-        if name not in DETAILED or log == "full":
+        if name not in (*DETAILED, *self.manifest["format_tables"]) or log == "full":
             return None
         if log != "series" and (not rounds or log[0] < min(log[1], rounds)):
             return None
@@ -171,7 +171,7 @@ class Run:
                 self.manifest["sellers"],
                 self.trade.bid,
                 talks=self.manifest["talks"],
-                clock="exchanges" in self._names,
+                clock="exchanges" in self.manifest["format_tables"],
                 delayed="status" in bids.columns,
                 named=bids.select("bidder").types[0] == "VARCHAR",
             )
@@ -207,7 +207,9 @@ class Run:
                 if times != self._checked.get(table) and not (found := flaws(folder, files)):
                     self._checked[table] = times
             if found:
-                can_rebuild = self.lasts and table in TABLES and self.manifest["format"] == FORMAT
+                can_rebuild = (
+                    self.lasts and is_simulated(table, self.manifest) and self.manifest["format"] == FORMAT
+                )
                 raise DamageError(damage_report(folder, found), folder if can_rebuild else None)
 
     def _files(self, folder: Path, name: str) -> list[Path]:

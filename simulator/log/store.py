@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import weakref
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -71,6 +71,7 @@ class FolderStore:
         self.path, self.lasts, self.failed = path, not temporary, False
         self.parts: dict[str, dict[str, str | None]] = {}
         self.files: dict[str, str] = {}
+        self._tables = set(TABLES)
         self._next: Counter[str] = Counter()
         self._writing: deque[tuple[dict[str, str | None], Path, Future[str | None]]] = deque()
         self._forcing: list[Future[None]] = []
@@ -79,7 +80,7 @@ class FolderStore:
         self._lock = _claim(path) if self.lasts else None
 
     @classmethod
-    def create(cls, out: Path | None) -> "FolderStore":
+    def create(cls, out: Path | None, format_tables: Iterable[str] = ()) -> "FolderStore":
         """Claim an empty folder, or a temporary one that lasts as long as this store."""
         if out is None:
             store = cls(Path(tempfile.mkdtemp(prefix="gavelsim-")), temporary=True)
@@ -93,8 +94,9 @@ class FolderStore:
         store = cls(out.resolve())
         try:
             check_unused(out)
-            # Until the first commit, this tells a later run that it may have the folder.
-            (out / _STARTING).touch()
+            store._tables = {*_tables_begun(out), *format_tables}
+            # Until the first commit, this tells a later run that it may have the folder and its tables.
+            (out / _STARTING).write_text(" ".join(store._tables), "utf-8")
         except (InputError, OSError):
             store.close()
             raise
@@ -158,7 +160,7 @@ class FolderStore:
         """Return the files that a writer made, and that are no part of the run."""
         found = [each for each in self.path.iterdir() if _OTHER_NAME.fullmatch(each.name)]
         strays = [each for each in found if each.name not in self.files]
-        for table in {*self.parts, *TABLES}:
+        for table in {*self.parts, *self._tables}:
             listed, files = self.parts.get(table, ()), (self.path / table).glob("*.parquet")
             strays += [each for each in files if each.name not in listed and _PART_NAME.fullmatch(each.name)]
         return strays
@@ -215,6 +217,12 @@ def _claim(folder: Path) -> filelock.BaseFileLock:
     return lock
 
 
+def _tables_begun(out: Path) -> list[str]:
+    """Return the tables that a run may have left in a folder before its first commit."""
+    listed = (out / _STARTING).read_text("utf-8", "replace") if (out / _STARTING).is_file() else ""
+    return [*TABLES, *filter(str.isidentifier, listed.split())]
+
+
 def check_unused(out: Path) -> None:
     """Refuse a folder that holds anything, but for what a run left before its first commit."""
     if (out / MANIFEST).exists() or (out / SPARE_MANIFEST).exists():
@@ -225,6 +233,6 @@ def check_unused(out: Path) -> None:
         raise InputError(f"{out} is a file: a run needs a new or empty folder")
     names = {entry.name for entry in out.iterdir()} - {_LOCK} if out.exists() else set()
     if _STARTING in names:
-        names = {name for name in names.difference(TABLES) if not _OTHER_NAME.fullmatch(name)}
+        names = {name for name in names.difference(_tables_begun(out)) if not _OTHER_NAME.fullmatch(name)}
     if names:
         raise InputError(f"{out} is not empty: a run needs a new or empty folder")

@@ -9,30 +9,19 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..model.facts import Facts
-from ..model.formats import STATUSES
+from ..model.formats import STATUSES, Subset
 from ..model.round import Floats
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
-TABLES = (
-    "accounts",
-    "bidders",
-    "bids",
-    "events",
-    "exchanges",
-    "messages",
-    "rounds",
-    "sellers",
-    "series",
-    "steps",
-    "updates",
-)
+TABLES = ("accounts", "bidders", "bids", "events", "messages", "rounds", "sellers", "series", "updates")
+"""Those of any run. Its formats may add others."""
 
 TOTALS = ("bidders", "sellers")
 """The tables that each commit replaces."""
 
-DETAILED = ("bids", "events", "exchanges", "messages", "rounds", "steps")
-"""Those that have only the rounds kept in full."""
+DETAILED = ("bids", "events", "messages", "rounds")
+"""Those that have only the rounds kept in full, as the formats' tables do."""
 
 ROUNDS: dict[str, Any] = {
     "round": np.int64, "seller": np.int32, "seats": np.int32, "time": float, "closed": float,
@@ -74,6 +63,11 @@ _NULL_IF_INFINITE = {
 _OF_VALUES = {"value", "worth", "welfare"}
 
 
+def is_simulated(table: str, manifest: dict[str, Any]) -> bool:
+    """Return whether a run wrote a table itself, and so can write it again. Any other was attached."""
+    return table in TABLES or table in manifest["format_tables"]
+
+
 def column(values: Any, known: Any = None) -> pa.Array:
     """Wrap a NumPy array, with nulls where it is not `known`. Unlike `pa.array`, this needs no pandas."""
     values = np.ascontiguousarray(values)
@@ -93,6 +87,21 @@ def text_column(texts: Sequence[str]) -> pa.Array:
 def _lists(rows: Floats) -> pa.Array:
     offsets = np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1]
     return pa.ListArray.from_arrays(column(offsets), column(rows.ravel()))
+
+
+def _labelled(values: NDArray[Any], labels: Sequence[str]) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(column(values), text_column(labels))
+
+
+def _members(words: NDArray[np.int64], labels: Sequence[str]) -> pa.Array:
+    """Return lists of labels, from a row of bit words for each."""
+    octets = np.ascontiguousarray(words, "<i8").view(np.uint8)
+    rows, places = np.nonzero(octets)
+    found, bits = np.nonzero(np.unpackbits(octets[rows, places, None], axis=1, bitorder="little"))
+    offsets = np.r_[0, np.bincount(rows[found], minlength=len(words)).cumsum()].astype(np.int32)
+    return pa.ListArray.from_arrays(
+        column(offsets), text_column(labels).take(column(8 * places[found] + bits))
+    )
 
 
 def _agents_columns(names: list[str], rows: Floats) -> dict[str, pa.Array]:
@@ -134,8 +143,7 @@ class Layout:
 
     def _column(self, name: str, values: NDArray[Any]) -> pa.Array:
         if name in ("status", "seller"):
-            labels = STATUSES if name == "status" else self.sellers
-            return pa.DictionaryArray.from_arrays(column(values), text_column(labels))
+            return _labelled(values, STATUSES if name == "status" else self.sellers)
         if name in _OF_VALUES and not self.facts.knows_values:
             return pa.nulls(len(values), pa.float64())
         return column(values, np.isfinite(values) if name in _NULL_IF_INFINITE else None)
@@ -145,6 +153,21 @@ class Layout:
         return {
             name: self._column(name, each) for name, each in rows.items() if name not in (*without, "more")
         }
+
+    def of_format(self, rows: Columns, kinds: dict[str, Any]) -> pa.Table:
+        """Return one of a format's tables, given the kind of each column."""
+
+        def stored(name: str, values: NDArray[Any]) -> pa.Array:
+            kind = kinds[name]
+            if isinstance(kind, Subset):
+                return _members(values, kind.labels)
+            if isinstance(kind, tuple):
+                return _labelled(values, kind)
+            if kind is bool:
+                return column(values.view(np.int8)).cast(pa.bool_())
+            return column(values, np.isfinite(values))
+
+        return pa.table({name: stored(name, rows[name]) for name in kinds})
 
     def rounds(self, rounds: Columns) -> pa.Table:
         """Return the table with a row for each round."""

@@ -105,8 +105,8 @@ class Log:
             rounds = buffer.rounds.take()
             self._append("bids", layout.bids(rounds, buffer.bids.take()))
             self._append("rounds", layout.rounds(rounds))
-            for name in filter(None, buffer.tables):
-                self._append(name, pa.table(layout.own(buffer.tables[name].take())))
+            for name, rows in buffer.tables.items():
+                self._append(name, layout.of_format(rows.take(), rows.kinds))
 
     def flush(self, final: bool = False) -> None:
         """Store all that is buffered, and each bidder's and seller's totals."""

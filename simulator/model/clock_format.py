@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .facts import Facts
-from .formats import Scheduled, bid_status
+from .formats import STATUSES, Scheduled, bid_status
 from .markers import compiled_as
 from .round import NO_BID, Floats, Item, Schedule
 from .rules import ENDLESS, MAX_EXCHANGES, MECHANISM_RETURNED, Rules
@@ -29,11 +29,10 @@ class _Readings:
 class Quantities(Scheduled):
     """A bid is a quantity at each price of a clock. The log shows the highest at which any was wanted."""
 
-    table = "exchanges"
-    columns = {
+    tables = {"exchanges": {
         "round": np.int64, "exchange": np.int64, "bidder": np.int32, "price": float, "quantity": float,
-        "sent": float, "called": float, "received": float, "closed": float, "status": np.int8,
-    }  # fmt: skip
+        "sent": float, "called": float, "received": float, "closed": float, "status": STATUSES,
+    }}  # fmt: skip
     repeats = True
 
     def __init__(self, facts: Facts, rules: Rules, mechanism: Any) -> None:
@@ -71,7 +70,8 @@ class Quantities(Scheduled):
     def heard(self, sale: Sale, seat: int) -> float:
         return self._highest(sale, seat) if sale.answers.heard[seat] > NO_BID else NO_BID
 
-    def record(self, sale: Sale, rows: Any) -> None:
+    def record(self, sale: Sale, tables: Any) -> None:
+        rows = tables.exchanges
         for exchange in range(sale.item.exchange + 1):
             price, answers = self._exchange(sale, exchange)
             for seat in range(len(sale.bidders)):

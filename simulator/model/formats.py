@@ -1,5 +1,6 @@
 """What a bid is: one price, or a schedule of steps."""
 
+from dataclasses import dataclass
 from math import inf, nan
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -17,17 +18,33 @@ if TYPE_CHECKING:
     from .agents import Bidder
 
 
+@dataclass(frozen=True)
+class Subset:
+    """A kind of column that holds some of these labels, as bits of 64-bit words. It is stored as lists."""
+
+    labels: tuple[str, ...]
+
+    @property
+    def words(self) -> int:
+        """How many words a row takes."""
+        return (len(self.labels) + 63) // 64
+
+
 class Format:
     """How bids are asked for, checked, kept and logged. A mechanism names one as its `bid_format`.
 
     These methods are compiled with the round. The defaults suit a bid that is one number.
     """
 
-    table: ClassVar[str] = ""
-    """The name of a log table of its own."""
+    tables: dict[str, dict[str, Any]] = {}
+    """Its own tables of the log, by name, with the kind of each column.
 
-    columns: ClassVar[dict[str, Any]] = {}
-    """That table's columns and their NumPy types. A `status` column is made from `bid_status`."""
+    A kind is a NumPy type, a tuple of labels for a column that holds a place among them, or a `Subset`.
+    A float that is not finite is stored as null.
+    """
+
+    rows_a_round: int = 0
+    """The most rows that `record` writes in place in one table. Those added by `extend` need no room."""
 
     bid_type: ClassVar[type] = Real
     """What a process must send as a `Bid`'s amount."""
@@ -43,7 +60,6 @@ class Format:
 
     def __init__(self, facts: Facts, rules: Rules, mechanism: Any) -> None:
         self.rules = rules
-        self.rows_a_round = 0
 
     def new_book(self, seats: int) -> Any:
         """Return a place for a round's bids, if they are more than a number for each seat."""
@@ -91,8 +107,8 @@ class Format:
         """Return the same for one seat, or `NO_BID` if its bid did not count."""
         return sale.answers.heard[seat]
 
-    def record(self, sale: Sale, rows: Any) -> None:
-        """Add the round to the format's own table."""
+    def record(self, sale: Sale, tables: Any) -> None:
+        """Add the round to the format's own tables, each of which is an attribute of `tables`."""
 
 
 def _same_array(heard: Floats) -> Floats:
@@ -173,8 +189,8 @@ class Scheduled(Format):
 class Steps(Scheduled):
     """A bid is a schedule. The number that stands for it is its highest price."""
 
-    table, bid_type = "steps", Schedule
-    columns = {"round": np.int64, "bidder": np.int32, "price": float, "quantity": float}
+    bid_type = Schedule
+    tables = {"steps": {"round": np.int64, "bidder": np.int32, "price": float, "quantity": float}}
 
     def __init__(self, facts: Facts, rules: Rules, mechanism: Any) -> None:
         super().__init__(facts, rules, mechanism)
@@ -224,7 +240,8 @@ class Steps(Scheduled):
         mechanism.clear_steps(sale.item, self._copy_heard(sale), sale.outcome)
         return True
 
-    def record(self, sale: Sale, rows: Any) -> None:
+    def record(self, sale: Sale, tables: Any) -> None:
+        rows = tables.steps
         for seat in range(len(sale.bidders)):
             bid = sale.book[seat]
             for step in range(bid.steps if sale.answers.sent[seat] > NO_BID else 0):

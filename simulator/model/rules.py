@@ -44,7 +44,8 @@ _CHARGES = {
 }
 
 
-_FEW_SEATS = 16
+FEW_SEATS = 8
+"""Up to this many seats, loops over them are unrolled. Beyond it, sums are taken by `total`."""
 
 
 def total(terms: Any) -> float:
@@ -74,7 +75,7 @@ class Rules:
 
     def __post_init__(self) -> None:
         self.allocations, self.population = self.facts.allocations, self.facts.bidders
-        self.many = Constant(self.facts.seats > _FEW_SEATS and not self.facts.crowd)
+        self.many = Constant(self.facts.seats > FEW_SEATS and not self.facts.crowd)
         self.anonymous = self.facts.anonymous
         self.last_seated = view(np.full(self.population if self.facts.crowd else 1, -1))
 

@@ -8,7 +8,7 @@ from ..engine.scheduler import Scheduler
 from ..engine.simulation import Simulation
 from ..log.disk import flaw_of
 from ..log.store import FolderStore
-from ..log.tables import TABLES, TOTALS
+from ..log.tables import TOTALS, is_simulated
 from ..model.errors import InputError
 from ..model.setup import Setup
 from .checkpoint import Checkpoints
@@ -75,7 +75,7 @@ class CatchingUp:
         return {
             table: dict(itertools.islice(self._manifest["parts"][table].items(), count))
             for table, count in point["parts"].items()
-            if table in TABLES and table not in TOTALS
+            if is_simulated(table, self._manifest) and table not in TOTALS
         }
 
     def _files(self, point: dict[str, Any]) -> set[str]:
@@ -95,7 +95,9 @@ class CatchingUp:
         scheduler.shortcut.prepare()
         if kept["parts"]:
             self._run_to(kept["round"])
-        attached = {table: files for table, files in store.parts.items() if table not in TABLES}
+        attached = {
+            table: files for table, files in store.parts.items() if not is_simulated(table, self._manifest)
+        }
         store.parts = attached | self._kept_parts(kept)
         log.muted, log.store = False, store
         self._run_to(last["round"])

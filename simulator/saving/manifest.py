@@ -51,6 +51,7 @@ def new_manifest(
         "trade": asdict(layout.facts.trade),
         "sellers": layout.sellers,
         "talks": layout.talks,
+        "format_tables": list(scheduler.log.buffer.tables),
         "logged": layout.logged,
         "versions": versions(),
         "origin": plain(origin),

@@ -85,7 +85,7 @@ def begin(
     simulation = Simulation(scheduler, recording, scenario)
     scheduler.shortcut.prepare()
     if not in_memory:
-        scheduler.log.store = store = FolderStore.create(folder)
+        scheduler.log.store = store = FolderStore.create(folder, manifest["format_tables"])
     if folder:
         with recording.guarded():
             for name, data in files.items():
@@ -98,7 +98,7 @@ def begin(
 def _is_small(scheduler: Scheduler) -> bool:
     """Return whether a log is so small that a temporary folder would cost more than the run."""
     log = scheduler.log
-    has_rows_without_limit = log.layout.talks or any(log.buffer.tables)
+    has_rows_without_limit = log.layout.talks or bool(log.buffer.tables)
     return not has_rows_without_limit and scheduler.horizon * log.layout.seats <= _BIDS_IN_MEMORY
 
 

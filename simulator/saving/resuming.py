@@ -18,7 +18,7 @@ from ..log.folder import (
 )
 from ..log.run import Run
 from ..log.store import FolderStore
-from ..log.tables import TABLES
+from ..log.tables import is_simulated
 from ..model.errors import InputError, check_count
 from ..model.setup import Setup
 from .catching_up import CatchingUp, HiddenState
@@ -54,7 +54,8 @@ def resume(
     try:
         manifest, _ = _either_manifest(folder)
         damage = _damage(manifest, folder)
-        if _is_done(manifest, rounds, folder) and not any(name.split("/")[0] in TABLES for name in damage):
+        can_mend = any(is_simulated(name.split("/")[0], manifest) for name in damage)
+        if _is_done(manifest, rounds, folder) and not can_mend:
             store.adopt(manifest)
             store.commit(manifest)
             if damage:
