@@ -42,6 +42,12 @@ def find_scenario(source: str | Path) -> Any:
     return found
 
 
+def usual_rounds(source: str | Path) -> int:
+    """Return how many rounds to run by default. A slow scenario of the gallery sets its own `ROUNDS`."""
+    module = inspect.getmodule(find_scenario(source)) if source in gallery() else None
+    return getattr(module, "ROUNDS", 1_000_000)
+
+
 def load_scenario(source: str | Path, settings: Mapping[str, Any] | None = None) -> Scenario:
     """Build a scenario from a gallery name or a Python file, with `settings` as its keywords."""
     found, settings = find_scenario(source), settings or {}

@@ -34,7 +34,14 @@ Source = Annotated[
     str, typer.Argument(metavar="NAME|FILE.py", help="A gallery scenario, or a scenario file.")
 ]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
-Rounds = Annotated[int, typer.Option(parser=count, metavar="N", help="How many rounds, such as 5000 or 1e9.")]
+Rounds = Annotated[
+    int | None,
+    typer.Option(
+        parser=count,
+        metavar="N",
+        help="How many rounds, such as 5000 or 1e9. By default 1e6, or fewer for a slow gallery scenario.",
+    ),
+]
 Seed = Annotated[int, typer.Option(metavar="S", help="The source of every random number.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new or empty folder for the results.")]
 Engine = Annotated[str, typer.Option(metavar="NAME", help="compiled or messages insists on an engine.")]

@@ -12,12 +12,10 @@ from .options import AsJson, Engine, Out, Rounds, Seed, Settings, Source, count,
 if TYPE_CHECKING:
     from gavelsim.simulator import Scenario
 
-_ROUNDS = 1_000_000
-
 
 def run(
     source: Source,
-    rounds: Rounds = _ROUNDS,
+    rounds: Rounds = None,
     days: Annotated[
         float | None, typer.Option(metavar="N", help="For an ad market: as many rounds as these days bring.")
     ] = None,
@@ -44,7 +42,7 @@ def run(
         scenario = load_scenario(source, keywords)
         level = _level(log if log is not None else "full" if out else "series")
         result = scenario.run(
-            _horizon(scenario, rounds, days, skip),
+            _horizon(source, scenario, rounds, days, skip),
             seed,
             out,
             level,
@@ -55,11 +53,14 @@ def run(
     print_results(result, as_json, skip)
 
 
-def _horizon(scenario: "Scenario", rounds: int, days: float | None, skip: int) -> int:
+def _horizon(source: str, scenario: "Scenario", rounds: int | None, days: float | None, skip: int) -> int:
     from gavelsim.simulator import InputError
 
-    if rounds != _ROUNDS and days is not None:
+    from ..catalog import usual_rounds
+
+    if rounds is not None and days is not None:
         raise InputError("give --rounds or --days, not both")
+    rounds = usual_rounds(source) if rounds is None else rounds
     if days is None and not skip:
         return rounds
     if not (requests := getattr(scenario.market, "requests", None)):

@@ -93,6 +93,10 @@ class Handle:
         """Send a copy of a dataclass across the network, with its latency and loss, and log it."""
         self._processes.post.send(self, name, message)
 
+    def is_reliable(self, name: str) -> bool:
+        """Return whether messages to and from an agent all arrive, and in the order sent."""
+        return self._processes.post.is_reliable(self, name)
+
     def receive(self, *kinds: type) -> simpy.Event:
         """Return an event for the next message of these classes, or of any. Its value is the message.
 

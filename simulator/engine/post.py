@@ -73,6 +73,11 @@ class Post:
         if time < inf:
             self._env.post(time, DELIVERY, self._deliver, (sender.name, name, message))
 
+    def is_reliable(self, sender: Handle, name: str) -> bool:
+        """Return whether no link on the way to an agent loses messages or lets them overtake."""
+        route = self.network.route(sender._node, self._node(sender, name))
+        return not any(link.loss or link.is_random for link in route)
+
     def _node(self, sender: Handle, name: str) -> int:
         """Return a receiver's place on the network. Markets and learners sit with their owners."""
         if isinstance(name, str):

@@ -80,7 +80,7 @@ class Processes:
         row = timetable.opened - timetable.first
         sale = venue.auction.open(venue.auction.spare, round, self.env._now, row)
         exchange = Exchange(sale.answers, *venue.legs.of(sale.bidders, row))
-        silent = self.talkers.intersection(sale.bidders)
+        silent = self.talkers.intersection(sale.bidders if venue.format.awaits_bids else ())
         self.pending[round] = pending = Pending(sale, venue.number, timetable.time(row + 1), exchange, silent)
         venue.timetable.open_auctions += 1
         timetable.opened += 1

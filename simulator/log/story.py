@@ -1,6 +1,7 @@
 """The story of one round, in words."""
 
 import json
+import re
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -18,6 +19,7 @@ _FATES = {
     "lost": " (lost on the way)",
     "overtaken": " (a bid sent after it arrived first)",
 }
+_BLANK = re.compile(r"\{(\w+)\}")
 _TOLD_ELSEWHERE = {
     "round",
     "seller",
@@ -75,6 +77,12 @@ def _the(name: str) -> str:
     return f"the {name}" if name in ("market", "seller") else name
 
 
+def _worded(field: Any) -> str:
+    if field in (None, "inf", "-inf"):
+        return "none"
+    return amount(field) if isinstance(field, float) else str(field)[:_LONGEST_DETAIL]
+
+
 def _listed(facts: dict[str, Any]) -> str:
     def shown(value: Any) -> str:
         if not pd.api.types.is_scalar(value):
@@ -97,7 +105,8 @@ def _renamed(event: dict[str, Any], names: set[str], name: str) -> dict[str, Any
 class _Narrator:
     def __init__(self, run: "Run", facts: dict[str, Any], steps: pd.DataFrame | None) -> None:
         self.facts, self.steps = facts, steps
-        self.trade = run.trade
+        self.trade, self.seller = run.trade, facts.get("seller", run.manifest["sellers"][0])
+        self.phrases = run.manifest.get("phrases", {}).get(self.seller, {})
         self.numbers = {name: number for number, name in enumerate(run.summary.names)}
         self.state = {name: facts[name] for name in run.manifest["logged"]}
         self.seats: dict[str, dict[str, Any]] = {}
@@ -134,8 +143,27 @@ class _Narrator:
 
     def line(self, event: dict[str, Any]) -> str:
         kind = "bid" if event["kind"] == self.trade.bid else event["kind"]
-        told = self._other(event) if _known(event["detail"]) else getattr(self, f"_{kind}")(event)
-        return str(told) + _FATES.get(event["status"], "")
+        status = event["status"]
+        if told := self._phrased(event):
+            if (
+                status == "on time"
+                and event["receiver"] == self.seller
+                and event["time"] > self.facts["closed"]
+            ):
+                status = "late"
+        else:
+            told = self._other(event) if _known(event["detail"]) else getattr(self, f"_{kind}")(event)
+        return str(told) + _FATES.get(status, "")
+
+    def _phrased(self, event: dict[str, Any]) -> str | None:
+        """Return an event in its format's words, if those fit it."""
+        if not (phrase := self.phrases.get(event["kind"])):
+            return None
+        fields = json.loads(event["detail"]) if _known(event["detail"]) else {}
+        fields |= {end: _the(event[end]) for end in ("sender", "receiver")}
+        if not fields.keys() >= set(_BLANK.findall(phrase)):
+            return None
+        return _BLANK.sub(lambda blank: _worded(fields[blank[1]]), phrase)
 
     def _announce(self, event: dict[str, Any]) -> str:
         public = {k: v for k, v in self.facts.items() if k not in _TOLD_ELSEWHERE and k not in self.state}

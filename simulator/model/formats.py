@@ -55,6 +55,12 @@ class Format:
     repeats: ClassVar[bool] = False
     """Whether a round can take several exchanges."""
 
+    awaits_bids: ClassVar[bool] = True
+    """Whether a process is expected to send a `Bid`, so that a round's rows wait for a late one."""
+
+    phrases: ClassVar[dict[str, str]] = {}
+    """How a story tells a "call", or a kind of message: text with its fields, {sender} and {receiver}."""
+
     charges: ClassVar[dict[int, str]] = {}
     """The error for each rule of its own that it may `violate`, by a number from `OWN_RULES` up."""
 

@@ -37,6 +37,7 @@ def new_manifest(
 ) -> dict[str, Any]:
     """Return all that is known before the first round."""
     layout = scheduler.log.layout
+    phrases = {venue.name: venue.format.phrases for venue in scheduler.venues if venue.format.phrases}
     return {
         "format": FORMAT,
         "finished": False,
@@ -52,6 +53,7 @@ def new_manifest(
         "sellers": layout.sellers,
         "talks": layout.talks,
         "format_tables": list(scheduler.log.buffer.tables),
+        **({"phrases": phrases} if phrases else {}),
         "logged": layout.logged,
         "versions": versions(),
         "origin": plain(origin),
