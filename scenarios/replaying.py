@@ -7,11 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gavelsim.agents import Truthful
-from gavelsim.markets import BidLog, RecordedBids
-from gavelsim.markets.files.bid_log import as_bid_log
+from gavelsim.agents import TradeReduction, Truthful
+from gavelsim.markets import BidLog, Layout, RecordedBids
+from gavelsim.markets.files.bid_log import as_bid_log, layout_for
 from gavelsim.markets.files.market import check_terms
-from gavelsim.simulator import InputError, Mechanism, Scenario, StepMechanism
+from gavelsim.simulator import InputError, Mechanism, Scenario, StepMechanism, Trade
 
 from .catalog import make_mechanism, mechanisms
 from .refitting import EarlierBids, RefittedMyerson
@@ -24,6 +24,13 @@ __all__ = ["replay", "replay_scenario"]
 
 FITTED = "bids"
 """As a mechanism's `prior`, this stands for the bids in each auction's past."""
+
+_DEFAULTS = {"two-sided": "call-market", "packages": "package-vcg"}
+_PREFIXES = {"procurement": "reverse-", "packages": "package-"}
+_COLUMNS = {
+    "two-sided": "a column of sides (--side COL --buy VALUE)",
+    "packages": "a column of goods (--goods COL), or a CATS file",
+}
 
 
 def replay(
@@ -80,7 +87,8 @@ def replay_scenario(
     Args:
         source: A file, a DataFrame, or what `read_bids` returned.
         mechanism: A mechanism, or a built-in one's name. By default "second-price"; for step bids
-            "uniform-price", and with `clicks` "gsp". With `lowest_wins`, a name means the reverse auction.
+            "uniform-price", with `clicks` "gsp", with `side` "call-market", and for packages "package-vcg".
+            With `lowest_wins` a name means the reverse auction, and for packages the package auction.
         settings: The arguments of a named mechanism. One that takes a `prior` gets the bids of earlier
             auctions, and "posted-price" with no `price` posts the reserve.
         reserve: A number or a column. With `lowest_wins`, it is a ceiling.
@@ -92,29 +100,37 @@ def replay_scenario(
     terms = {"reserve": reserve, "supply": supply}
     layout |= {name: term for name, term in terms.items() if isinstance(term, str)}
     numbers: dict[str, Any] = {name: term for name, term in terms.items() if name not in layout}
-    said = vars(source.layout) if isinstance(source, BidLog) else layout
-    stepped, lowest_wins = said.get("quantity") is not None, bool(said.get("lowest_wins"))
-    check_terms(said.get("quantity"), said.get("supply") or supply, clicks, lowest_wins)
+    plan = layout_for(source, layout)
+    check_terms(plan, reserve, supply, clicks)
 
     name, arguments, fitted = "", dict(settings or {}), False
     if mechanism is None or isinstance(mechanism, str):
-        default = "uniform-price" if stepped else "second-price" if clicks is None else "gsp"
-        name = _full_name(mechanism or default, lowest_wins)
-        arguments = _arguments(name, arguments, said.get("reserve") or reserve)
+        default = (
+            "uniform-price" if plan.quantity is not None else "second-price" if clicks is None else "gsp"
+        )
+        name = _full_name(mechanism or _DEFAULTS.get(plan.kind, default), plan.kind)
+        if name in mechanisms():
+            _check_kind(mechanisms()[name], plan)
+        arguments = _arguments(name, arguments, plan.reserve or reserve)
         fitted = isinstance(arguments.get("prior"), str) and arguments["prior"] == FITTED
         # Made now, so that a mistake is refused before a large file is read.
         mechanism = make_mechanism(name, **arguments | ({"prior": [1.0, 2.0]} if fitted else {}))
     elif settings:
         raise InputError("settings are for a mechanism given by name: pass them to the mechanism itself")
-    _check_steps(mechanism, stepped)
+    _check_kind(type(mechanism), plan)
 
     bids = as_bid_log(source, layout)
+    if isinstance(mechanism, TradeReduction) and bids.many_units:
+        raise InputError(
+            f"trade reduction is for traders of one unit each, and {bids.many_units}: use call-market"
+        )
     market = RecordedBids(bids, clicks=clicks, truthful=truthful, bounded=not fitted, **numbers)
     return Scenario(market, _refitted(name, arguments, bids) if fitted else mechanism, [Truthful()])
 
 
-def _full_name(name: str, lowest_wins: bool) -> str:
-    return f"reverse-{name}" if lowest_wins and f"reverse-{name}" in mechanisms() else name
+def _full_name(name: str, kind: str) -> str:
+    full = _PREFIXES.get(kind, "") + name
+    return full if full in mechanisms() else name
 
 
 def _arguments(name: str, settings: dict[str, Any], reserve: float | str | None) -> dict[str, Any]:
@@ -136,9 +152,15 @@ def _refitted(name: str, arguments: dict[str, Any], bids: BidLog) -> Mechanism:
     return mechanism
 
 
-def _check_steps(mechanism: Mechanism, stepped: bool) -> None:
-    name = type(mechanism).__name__
-    if stepped and not isinstance(mechanism, StepMechanism):
+def _check_kind(mechanism: type, layout: Layout) -> None:
+    name, sells = mechanism.__name__, getattr(mechanism, "sells", ())
+    if layout.kind in _COLUMNS:
+        if layout.kind not in sells:
+            fitting = [each for each, cls in mechanisms().items() if layout.kind in cls.sells]
+            raise InputError(f"{name} does not fit {Trade.of(layout.kind).goods}: use {' or '.join(fitting)}")
+    elif layout.kind not in sells and (needed := [_COLUMNS[kind] for kind in sells if kind in _COLUMNS]):
+        raise InputError(f"{name} needs {needed[0]}")
+    elif layout.quantity is not None and not issubclass(mechanism, StepMechanism):
         raise InputError(f"{name} takes no quantities: step bids need pay-as-bid or uniform-price")
-    if isinstance(mechanism, StepMechanism) and not stepped:
+    elif issubclass(mechanism, StepMechanism) and layout.quantity is None:
         raise InputError(f"{name} takes step bids: give a quantity (--quantity) and a supply (--supply)")

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from gavelsim.simulator import NO_BID, InputError, Ints
 from .account import Account
 from .layout import NAME_LIMIT, Layout
 from .store import Store
+from .text import some
 
 if TYPE_CHECKING:
     import pandas
@@ -34,11 +36,13 @@ class BidLog:
         auctions: How many auctions it has.
         account: What became of every row.
         seats: The most bidders in one auction.
-        steps: The most steps in one bid; 0 if the bids have no quantities.
+        steps: The most steps in one bid; 0 if the bids have no quantities. A package counts as one.
         highest: The highest bid.
         dated: Whether the times are dates.
         path: Where the file is; None for a DataFrame.
         sha256: The file's digest when it was read.
+        goods: The names of the goods, if the bids are for packages.
+        many_units: With two sides, the first line that gives a bidder more or less than one unit, if any.
     """
 
     name: str
@@ -52,6 +56,8 @@ class BidLog:
     path: Path | None = field(repr=False)
     sha256: str | None = field(repr=False)
     store: Store = field(repr=False)
+    goods: list[str] | None = field(default=None, repr=False)
+    many_units: str | None = field(default=None, repr=False)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "BidLog":
         return self
@@ -88,7 +94,7 @@ class BidLog:
     @cached_property
     def bidders(self) -> list[str] | None:
         """The bidders' ids, in order of appearance; None without a bidder column."""
-        return None if self.layout.bidder is None else self.names("bidder").to_pylist()
+        return None if "bidder" not in self.layout.columns else self.names("bidder").to_pylist()
 
     @cached_property
     def segments(self) -> list[str] | None:
@@ -127,8 +133,9 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     """Read bids from a file or a pandas DataFrame.
 
     Args:
-        source: A DataFrame, or the path of delimited text, JSON, Excel, Parquet or Stata, perhaps packed.
-        **layout: `auction` and `bid`, and any other attribute of `Layout`.
+        source: A DataFrame, or the path of delimited text, JSON, Excel, Parquet, Stata or CATS, perhaps
+            packed.
+        **layout: `auction` and `bid`, and any other attribute of `Layout`. A CATS file needs none.
 
     Raises:
         InputError: If a cell cannot be read or could mean two things. The message gives its line.
@@ -140,8 +147,9 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
     from .seating import Seating
     from .totals import Subtotals
 
-    plan, account = Layout.of(layout), Account()
-    watches = [Subtotals(role) for role in ("bid", "quantity") if role in plan.columns and not plan.no_totals]
+    plan, account = layout_for(source, layout), Account()
+    amounts = [role for role in ("bid", "quantity") if role in plan.columns and not plan.no_totals]
+    watches = [Subtotals(role, bool(plan.columns.keys() & {"side", "goods"})) for role in amounts]
     # Once it has freed a block this large, glibc reuses each batch's memory for the next: see mallopt(3).
     np.empty(31 * 2**20, np.uint8)
     with open_source(source, plan) as table:
@@ -163,6 +171,16 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
             f"Auctions that list more than one reserve: {seating.unclear_reserves:,}. "
             f"Each takes its {'lowest' if plan.lowest_wins else 'highest'}."
         )
+    if plan.one_auction and not plan.cats and not layout.get("one_auction"):
+        account.notes.append("The whole table is one auction. If it holds several, give --auction (auction).")
+    goods = None
+    if "goods" in plan.columns:
+        bundles = screen.bundles()
+        goods = bundles.goods
+        seating.store.append_sizes("bundle starts", np.array([len(each) for each in bundles.members]))
+        seating.store.append("bundle goods", np.fromiter(chain.from_iterable(bundles.members), np.int32))
+        if not plan.cats:
+            account.notes.append(f"The goods are {some(goods)}.")
     for role, names in screen.names.items():
         if len(names.known):
             seating.store.append_text(f"{role} names", names.known)
@@ -179,7 +197,18 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
         path=path,
         sha256=_sha256(path) if path else None,
         store=seating.store,
+        goods=goods,
+        many_units=seating.many_units,
     )
+
+
+def layout_for(source: Any, settings: dict[str, Any]) -> Layout:
+    """Return how a source is to be read, or was, without reading its bids."""
+    from .opening import is_cats
+
+    if isinstance(source, BidLog):
+        return as_bid_log(source, settings).layout
+    return Layout.of(settings | {"cats": True} if is_cats(source) else settings)
 
 
 def as_bid_log(source: Any, layout: dict[str, Any]) -> BidLog:

@@ -47,7 +47,7 @@ class Header:
         """Place the layout's columns among these names."""
         texts = _texts(names)
         positions = {role: _position(texts, column, source) for role, column in layout.columns.items()}
-        for role in (*layout.auction_roles, *layout.feature_roles, "bidder", "quantity"):
+        for role in (*layout.auction_roles, *layout.feature_roles, "bidder", "quantity", "side", "goods"):
             if positions.get(role) == positions["bid"]:
                 raise InputError(
                     f"{role.split()[0]} and bid are both the column {quoted(texts[positions['bid']])}"
@@ -118,7 +118,7 @@ def find_header(head: list[Row], layout: Layout, source: str) -> Header:
 
 
 def _first_with_a_bid(head: list[Row], layout: Layout, source: str) -> Row:
-    column = int(layout.bid) - 1
+    column = int(layout.columns["bid"]) - 1
     for line, cells in head:
         texts = _texts(cells)
         if len(texts) > 2 and texts in ([str(n + base) for n in range(len(texts))] for base in (0, 1)):

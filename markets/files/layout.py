@@ -1,5 +1,7 @@
 """What a user says about a bid file: which column holds what, and how the cells are written."""
 
+import csv
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -24,10 +26,19 @@ STEP_LIMIT = 10_000_000
 """The most bidders in an auction times the most steps in a bid, which an auction needs room for."""
 
 NAME_LIMIT = 1_000_000
-"""The most bidders, and the most segments, in one file."""
+"""The most bidders, the most segments, and the most distinct bundles in one file."""
+
+GOODS_LIMIT = 4_096
+"""The most goods in one file."""
 
 NUMBER_ROLES = ("bid", "quantity", "reserve", "supply", "scale")
-ROLES = ("auction", "bidder", "time", "segment", *NUMBER_ROLES)
+ROLES = ("auction", "bidder", "time", "segment", "side", "goods", *NUMBER_ROLES)
+
+_NOT_WITH = {
+    "two-sided": ("a market with two sides", ("reserve", "supply", "clicks", "lowest_wins", "goods")),
+    "packages": ("an auction of packages", ("reserve", "supply", "clicks", "lowest_wins", "quantity")),
+}
+_ONLY_WITH = {"buy": "side", "sell": "side", "on_sale": "goods", "goods_separator": "goods"}
 
 
 def holds_numbers(role: str) -> bool:
@@ -45,13 +56,21 @@ class Layout:
     Attributes:
         auction: The column of auction ids, or a list of columns that make an id together. None makes
             each row an auction of its own.
-        one_auction: Whether the whole table is one auction, which needs no column.
+        one_auction: Whether the whole table is one auction, which needs no column. With `side` or `goods`
+            it is, unless `auction` is given.
         bid: The column of bids; with `quantity`, of each step's price for one unit.
         bidder: The column of bidder ids. Without it, each row is from a different bidder.
         time: A column of numbers or dates. An auction opens at the earliest time among its rows.
         reserve: A column with each auction's reserve.
         quantity: A column with each step's quantity, which makes the rows step bids.
         supply: A column with the quantity that each auction sells.
+        side: A column that says whether a row buys or sells, which makes a market with two sides.
+        buy: What that column has for a buyer.
+        sell: What it has for a seller. By default, the one other value.
+        goods: A column that lists the goods in a package. A bidder wins at most one of its rows.
+        on_sale: The goods' names. By default, all that are bid for.
+        goods_separator: The character between goods, or "space", if the column does not make it plain.
+        cats: Whether the file is from CATS, and so has no columns. It is recognised without this.
         segment: A column that sorts auctions into kinds.
         scale: A column with each auction's size, such as an appraised value.
         features: Columns of numbers that describe each auction, which a mechanism gets as `item.features`.
@@ -69,12 +88,19 @@ class Layout:
 
     auction: str | int | Sequence[str | int] | None
     one_auction: bool = False
-    bid: str | int
+    bid: str | int | None = None
     bidder: str | int | None = None
     time: str | int | None = None
     reserve: str | None = None
     quantity: str | int | None = None
     supply: str | None = None
+    side: str | int | None = None
+    buy: Any = None
+    sell: Any = None
+    goods: str | int | None = None
+    on_sale: Sequence[Any] | None = None
+    goods_separator: str | None = None
+    cats: bool = False
     segment: str | int | None = None
     scale: str | int | None = None
     features: Sequence[str | int] = ()
@@ -115,6 +141,40 @@ class Layout:
             raise InputError(f"encoding is {self.encoding!r}: it must be a name such as cp1252") from None
         if self.header is not None:
             check_count("header", self.header)
+        self._check_kind()
+
+    def _check_kind(self) -> None:
+        given = _given(vars(self))
+        for name in sorted(given - {"cats", "one_auction", "no_totals", "encoding"}) if self.cats else ():
+            raise InputError(f"a CATS file is one auction with no columns, and takes no {_flag(name)}")
+        for name, needed in _ONLY_WITH.items():
+            if name in given and needed not in given:
+                raise InputError(f"{_flag(name)} needs a column of {needed}, given as {_flag(needed)}")
+        self.refuse(vars(self))
+        if self.side is not None:
+            for name in given & {"buy", "sell"}:
+                object.__setattr__(self, name, (cell_text(getattr(self, name)) or "").strip())
+            if not self.buy or self.sell == "" or self.buy.lower() == (self.sell or "").lower():
+                raise InputError(
+                    "a column of sides needs the value that marks a buyer, as --buy (buy), and may have "
+                    "another for a seller, as --sell (sell)"
+                )
+            if self.auction is None and not self.one_auction:
+                raise InputError("a row alone cannot trade: name the column of auctions, or leave that out")
+        if self.goods_separator == "space":
+            object.__setattr__(self, "goods_separator", " ")
+        if self.goods_separator is not None and len(self.goods_separator) != 1:
+            raise InputError(
+                f'goods_separator is {self.goods_separator!r}: it must be a character, or "space"'
+            )
+        if self.on_sale is not None:
+            object.__setattr__(self, "on_sale", _goods(self.on_sale))
+
+    def refuse(self, terms: Mapping[str, Any]) -> None:
+        """Refuse any of these terms that two sides, or packages, cannot have."""
+        market, names = _NOT_WITH.get(self.kind, ("", ()))
+        for name in filter(_given(terms).__contains__, names):
+            raise InputError(f"{market} takes no {_flag(name)}")
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Layout":
@@ -122,7 +182,14 @@ class Layout:
         known = [each.name for each in fields(cls)]
         if unknown := [name for name in settings if name not in known]:
             raise InputError(f"{unknown[0]} is not a setting; those for reading bids are {', '.join(known)}")
-        if ("auction" not in settings and not settings.get("one_auction")) or settings.get("bid") is None:
+        if settings.get("cats"):
+            settings = {**settings, "one_auction": True, "no_totals": True}
+        elif "auction" not in settings and _given(settings) & {"side", "goods"}:
+            settings = {**settings, "one_auction": True}
+        if ("auction" not in settings and not settings.get("one_auction")) or not _given(settings) & {
+            "bid",
+            "cats",
+        }:
             raise InputError(
                 "name the columns auction and bid; auction=None makes each row an auction, "
                 "and one_auction=True makes them all one"
@@ -133,6 +200,8 @@ class Layout:
     @property
     def columns(self) -> dict[str, str]:
         """The column for each role in use. Further roles are "where 0", "auction 1" and the like."""
+        if self.cats:
+            return {"bidder": "bidder", "bid": "price", "goods": "goods"}
         named = {role: getattr(self, role) for role in ROLES}
         if isinstance(self.auction, list):
             named |= {
@@ -143,6 +212,15 @@ class Layout:
         return {role: str(column) for role, column in named.items() if column is not None}
 
     @property
+    def kind(self) -> str:
+        """The kind of market that the bids are from, as in `Facts`."""
+        if self.side is not None:
+            return "two-sided"
+        if "goods" in self.columns:
+            return "packages"
+        return "procurement" if self.lowest_wins else "item" if self.quantity is None else "units"
+
+    @property
     def feature_roles(self) -> list[str]:
         """The roles of the features' columns, in order."""
         return [f"feature {index}" for index in range(len(self.features))]
@@ -151,6 +229,31 @@ class Layout:
     def auction_roles(self) -> list[str]:
         """The roles of the columns that make an auction's id."""
         return [role for role in self.columns if role.startswith("auction")]
+
+
+def _given(settings: Mapping[str, Any]) -> set[str]:
+    """Return the settings that say something. False does so only as a side."""
+    return {
+        name
+        for name, value in settings.items()
+        if value is not None
+        and (value is not False or name in ("buy", "sell"))
+        and not (name in ("features", "where") and not value)
+    }
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')} ({name})"
+
+
+def _goods(listed: Any) -> list[str]:
+    if isinstance(listed, str):
+        listed = next(csv.reader([listed.replace("\n", ",")], skipinitialspace=True), [])
+    texts = [cell_text(each) or "" for each in listed] if isinstance(listed, Iterable) else []
+    names = [unicodedata.normalize("NFC", text).strip() for text in texts]
+    if not names or not all(names) or len(set(names)) < len(names):
+        raise InputError("on_sale must list the goods' names, each once, such as A,B,C")
+    return sorted(names) if isinstance(listed, set | frozenset) else names
 
 
 def _can_separate(separator: str) -> bool:

@@ -16,15 +16,19 @@ from gavelsim.simulator import (
     Item,
     Market,
     Outcome,
+    Schedule,
     Values,
     check_number,
 )
 
 from .bid_log import BidLog
+from .layout import Layout
 from .text import option
 
 if TYPE_CHECKING:
     import pyarrow
+
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +48,7 @@ class RecordedBids(Market):
     """Each round is the next auction of a bid file, and each bidder's value is what it bid there.
 
     Give the scenario one `Truthful()`, which every bidder copies, to repeat their bids. `item.bound` is the
-    highest bid in the file.
+    highest bid in the file, except with two sides, where a bound may set a price.
 
     Args:
         bids: What `read_bids` returned.
@@ -74,8 +78,7 @@ class RecordedBids(Market):
                 setattr(self, name, check_number(name, getattr(self, name), low))
                 if getattr(layout, name) is not None:
                     raise InputError(f"{name} is given both as a number and as a column: give one")
-        supply = self.supply if layout.supply is None else layout.supply
-        check_terms(layout.quantity, supply, self.clicks, layout.lowest_wins)
+        check_terms(layout, self.reserve, self.supply, self.clicks)
 
     @property
     def facts(self) -> Facts:
@@ -94,15 +97,13 @@ class RecordedBids(Market):
         }
         if self.clicks is not None:
             return RecordedSlotFacts(clicks=self.clicks, **public)
-        return RecordedFacts(
-            kind="procurement" if bids.layout.lowest_wins else "units" if bids.steps else "item", **public
-        )
+        return RecordedFacts(kind=bids.layout.kind, **public)
 
     def start(self, bidders: int) -> Facts:
         facts = self.facts
-        self._stepped = bool(facts.steps)
+        self._stepped, self._two_sided = bool(facts.steps), facts.kind == "two-sided"
         self._sign = -1.0 if self.bids.layout.lowest_wins else 1.0
-        self._bound = self.bids.highest if self.bounded else np.inf
+        self._bound = self.bids.highest if self.bounded and not self._two_sided else np.inf
         return facts
 
     def draw(self, block: Block) -> None:
@@ -111,7 +112,7 @@ class RecordedBids(Market):
         self._seat_starts = starts - starts[0]
         self._bidders, self._best = (store.read(name, starts[0], starts[-1]) for name in ("bidder", "bid"))
         self._reserves = self._terms("reserve", NO_BID if self.reserve is None else self.reserve, block)
-        items = 1.0 if self.clicks is None else float(sum(self.clicks))
+        items = float(not self._two_sided) if self.clicks is None else float(sum(self.clicks))
         self._supplies = self._terms("supply", items if self.supply is None else self.supply, block)
         count = len(self.bids.layout.features)
         self._features = (
@@ -156,7 +157,9 @@ class RecordedBids(Market):
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
         for seat in range(item.seats):
             won = outcome.allocation[seat]
-            if won > 0.0 and values.value[seat] > NO_BID:
+            if self._two_sided:
+                values.worth[seat] = worth_of_trade(won, values.schedules[seat])
+            elif won > 0.0 and values.value[seat] > NO_BID:
                 worth = worth_of(won, values.schedules[seat]) if self._stepped else values.value[seat] * won
                 values.worth[seat] = self._sign * worth
 
@@ -178,11 +181,31 @@ class RecordedBids(Market):
         return store.read(name, block.start, block.stop) if name in store else np.full(block.rounds, fixed)
 
 
-def check_terms(quantity: object, supply: object, clicks: object, lowest_wins: bool) -> None:
+def worth_of_trade(bought: float, orders: Schedule) -> float:
+    """Return the most that a trader gains from buying this much on balance, given its orders, dearest first.
+
+    It starts from having sold all that it offers. Each further unit then either meets an order to buy or
+    spares a sale, so a trader whose own orders cross also gains from that.
+    """
+    left, dust = bought, 0.0
+    for step in range(orders.steps):
+        left -= min(orders.quantities[step], 0.0)
+        dust += _ROUNDING * abs(orders.quantities[step])
+    worth = 0.0
+    for step in range(orders.steps):
+        size = abs(orders.quantities[step])
+        taken = size if left > size - dust else left if left > dust else 0.0
+        worth += orders.prices[step] * (taken + min(orders.quantities[step], 0.0))
+        left -= taken
+    return worth
+
+
+def check_terms(layout: Layout, reserve: object, supply: object, clicks: object) -> None:
     """Refuse settings that describe no one kind of auction."""
-    if (quantity is None) != (supply is None):
+    layout.refuse({"reserve": reserve, "supply": supply, "clicks": clicks})
+    if layout.side is None and (layout.quantity is None) != (supply is None and layout.supply is None):
         raise InputError(
             "step bids need both a quantity (--quantity COLUMN) and a supply (--supply NUMBER|COLUMN)"
         )
-    if clicks is not None and (quantity is not None or lowest_wins):
+    if clicks is not None and (layout.quantity is not None or layout.lowest_wins):
         raise InputError(f"position auctions (clicks) take neither quantities nor {option('lowest_wins')}")

@@ -22,6 +22,7 @@ import xlrd
 
 from gavelsim.simulator import InputError
 
+from . import cats
 from .delimited import open_delimited
 from .layout import Layout
 from .records import open_json
@@ -63,7 +64,7 @@ def open_source(data: Any, layout: Layout) -> Iterator[Source]:
             if suffix == ".xls":  # many programs give this name to xlsx or to text
                 suffix = _SIGNATURES.get(file.read(4), ".txt")
                 file.seek(0)
-        is_text = suffix not in _BINARY_READERS
+        is_text = layout.cats or suffix not in _BINARY_READERS
         with _explained(path.name, layout, is_text):
             if is_text:
                 source = _open_text(file, suffix, path.name, layout)
@@ -71,6 +72,16 @@ def open_source(data: Any, layout: Layout) -> Iterator[Source]:
                 source = _BINARY_READERS[suffix](file, path.name, layout)
         thread = stack.enter_context(ThreadPoolExecutor(1))
         yield replace(source, batches=_read_ahead(source, thread, _explained(path.name, layout, is_text)))
+
+
+def is_cats(data: Any) -> bool:
+    """Return whether a file is from CATS, by its name or its first lines."""
+    if not isinstance(data, str | os.PathLike):
+        return False
+    path = existing_file(data)
+    with ExitStack() as stack, _explained(path.name, Layout(auction=None)):
+        file, suffix = _unpacked(path, stack)
+        return suffix == ".cats" or bool(cats.START.match(file.read(65_536)))
 
 
 def existing_file(data: Any) -> Path:
@@ -106,6 +117,8 @@ def _open_text(file: IO[bytes], suffix: str, name: str, layout: Layout) -> Sourc
     start = file.read(4096)
     file.seek(0)
     text = io.TextIOWrapper(file, layout.encoding or "utf-8-sig")
+    if layout.cats:
+        return cats.open_cats(text, name, layout)
     try:
         return (open_json if suffix in _JSON else open_delimited)(text, name, layout)
     except (InputError, UnicodeError):

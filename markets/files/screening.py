@@ -11,8 +11,10 @@ from gavelsim.simulator import InputError
 from .account import Account
 from .cells import Numbers, as_text, flags, raw_bytes
 from .dressing import Dressing
-from .layout import FIELD_LIMIT, ID_ALLOWANCE, ID_BYTES, NAME_LIMIT, NUMBER_ROLES, Layout
+from .goods import Bundles, read_bundles
+from .layout import FIELD_LIMIT, GOODS_LIMIT, ID_ALLOWANCE, ID_BYTES, NAME_LIMIT, NUMBER_ROLES, Layout
 from .rows import Rows
+from .sides import Sides
 from .source import Source, words_of
 from .text import quoted
 from .times import Times
@@ -31,6 +33,10 @@ class Names:
         """Return each cell's number."""
         coded = pa.concat_arrays([self.known, pc.fill_null(text, "")]).dictionary_encode()
         numbers, self.known = coded.indices[len(self.known) :], coded.dictionary
+        if len(self.known) > NAME_LIMIT and self.role == "goods":
+            raise InputError(
+                f"{source.name} has more than {NAME_LIMIT:,} different bundles, which is the limit"
+            )
         if len(self.known) > NAME_LIMIT:
             raise InputError(
                 f"{source.name} has more than {NAME_LIMIT:,} {self.role}s, which is the limit: "
@@ -47,6 +53,8 @@ class Screen:
         self.numbers = Numbers(source, layout.decimal)
         self.times = Times(self.numbers, layout.time_format)
         self.names = {role: Names(role) for role in ("bidder", "segment")}
+        self._sides = Sides(source, layout) if layout.side is not None else None
+        self._bundles, self._bundle_lines = Names("goods"), list[int]()
         self._room_for_ids = ID_ALLOWANCE
         self._filtered_values: dict[str, list[str]] = {}
 
@@ -67,8 +75,28 @@ class Screen:
             dressing.refuse_strays(rows)
             self._read_numbers(rows)
             dressing.remove_grand_total(rows)
+            if self._sides:
+                self._sides.sign(rows)
+            if "goods" in rows.cells:
+                self._number_bundles(rows)
             if len(rows):
                 yield self._finish(rows)
+        if self._sides:
+            self._sides.check()
+
+    def bundles(self) -> Bundles:
+        """Return what the cells of goods mean, once all have been seen."""
+        bundles = read_bundles(
+            self._bundles.known.to_pylist(),
+            lambda cell: self.source.at(self._bundle_lines[cell]),
+            self.source.on_sale or self.layout.on_sale,
+            " " if self.layout.cats else self.layout.goods_separator,
+        )
+        if len(bundles.goods) > GOODS_LIMIT:
+            raise InputError(
+                f"{self.source.name} has {len(bundles.goods):,} goods: the limit is {GOODS_LIMIT:,}"
+            )
+        return bundles
 
     def why_nothing(self) -> str:
         """Say why no bid was found."""
@@ -136,6 +164,16 @@ class Screen:
             missing = np.isnan(rows.cells["quantity"].to_numpy()) & ~np.isnan(rows.cells["bid"].to_numpy())
             rows.reject(missing, "the bid has no quantity")
 
+    def _number_bundles(self, rows: Rows) -> None:
+        rows.reject(
+            ~np.isnan(rows.cells["bid"].to_numpy()) & rows.empty("goods"),
+            f"the bid names no goods in column {self.source.header.name('goods')}",
+        )
+        cells = pc.if_else(np.isnan(rows.cells["bid"].to_numpy()), None, rows.cells["goods"])
+        rows.cells["goods"] = self._bundles.encode(cells, self.source)
+        numbers, firsts = np.unique(rows.cells["goods"].to_numpy(), return_index=True)
+        self._bundle_lines += rows.lines[firsts[numbers >= len(self._bundle_lines)]].tolist()
+
     def _unreadable(self, role: str) -> tuple[str, str]:
         if role == "time" and self.times.dated:
             return (
@@ -147,7 +185,7 @@ class Screen:
 
     def _finish(self, rows: Rows) -> pa.RecordBatch:
         cells = rows.cells
-        numbers = "line", "mark", "time", *NUMBER_ROLES, *self.layout.feature_roles
+        numbers = "line", "mark", "time", "goods", *NUMBER_ROLES, *self.layout.feature_roles
         columns = {role: cells[role] for role in numbers if role in cells}
         if parts := [cells[role] for role in self.layout.auction_roles]:
             columns["auction"] = _joined(parts)

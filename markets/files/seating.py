@@ -5,7 +5,8 @@ The store's columns, with an entry for each
 - auction: `auction` (text), `line`, `seat starts`, and any `time`, `reserve`, `supply`, `scale`, `segment`
 - auction and feature: `features`
 - seat: `bidder`, `bid` (its best, or `NO_BID`), and for step bids `step starts`
-- step, best first: `price`, `quantity`
+- step, best first: `price`, and `quantity` (negative to sell) or `goods` (the number of a bundle)
+- bundle: `bundle starts`, into `bundle goods`
 """
 
 from dataclasses import dataclass, field
@@ -32,6 +33,7 @@ class Seating:
         steps: The most steps in a bid so far.
         highest: The highest bid so far.
         unclear_reserves: How many auctions list more than one reserve.
+        many_units: A line that gives its bidder more or less than one unit to trade, and why.
     """
 
     source: Source
@@ -43,6 +45,7 @@ class Seating:
     steps: int = 0
     highest: float = NO_BID
     unclear_reserves: int = 0
+    many_units: str | None = None
 
     def add(self, table: pa.RecordBatch, starts: Ints, ids: pa.Array) -> None:
         """Store whole auctions, each of which starts at a row of the table."""
@@ -68,9 +71,11 @@ class Seating:
         if len(bidders) < len(merit):
             best = np.full(len(bidders), NO_BID)
             np.maximum.at(best, seat, merit)
+        if self.layout.side is not None:
+            best = self._best_orders(columns, seat, len(bidders))
         self.store.append("bid", np.where(best == NO_BID, NO_BID, sign * best))
         self.account.record("abstained", "the bid is empty", columns["line"][merit == NO_BID])
-        if "quantity" in columns:
+        if "quantity" in columns or "goods" in columns:
             self._add_steps(columns, seat, merit, len(bidders))
         else:
             self._account_for_merges(columns["line"], seat, merit, best)
@@ -90,6 +95,22 @@ class Seating:
         firsts = np.maximum.accumulate(np.where(np.diff(repeats, prepend=-1) > 1, repeats - 1, 0))
         seat[order[repeats]] = seat[order[firsts]]
         return seat, bidder[is_first]
+
+    def _best_orders(self, columns: dict[str, np.ndarray], seat: Ints, seats: int) -> Floats:
+        """Return each seat's highest price to buy or, if it only sells, its lowest to sell."""
+        prices, quantities, lines = columns["bid"], columns["quantity"], columns["line"]
+        highest, lowest = np.full(seats, NO_BID), np.full(seats, np.inf)
+        np.fmax.at(highest, seat[quantities > 0], prices[quantities > 0])
+        np.fmin.at(lowest, seat[quantities < 0], prices[quantities < 0])
+        if self.many_units is None:
+            orders = np.flatnonzero(~np.isnan(prices))
+            for row in orders[np.abs(quantities[orders]) != 1][:1]:
+                self.many_units = f"{self.source.at(lines[row])} has a quantity of {abs(quantities[row]):g}"
+            for row in np.delete(orders, np.unique(seat[orders], return_index=True)[1])[:1]:
+                self.many_units = (
+                    self.many_units or f"{self.source.at(lines[row])} is its bidder's second order"
+                )
+        return np.where((highest == NO_BID) & (lowest < np.inf), lowest, highest)
 
     def _account_for_merges(self, lines: Ints, seat: Ints, merit: Floats, best: Floats) -> None:
         self.account.used += int(np.count_nonzero(best > NO_BID))
@@ -114,7 +135,8 @@ class Seating:
         self.account.used += len(order)
         self.store.append_sizes("step starts", sizes)
         self.store.append("price", columns["bid"][order])
-        self.store.append("quantity", columns["quantity"][order])
+        role = "goods" if "goods" in columns else "quantity"
+        self.store.append(role, columns[role][order])
 
     def _one_for_each(
         self, role: str, columns: dict[str, np.ndarray], starts: Ints, ids: pa.Array

@@ -37,6 +37,7 @@ class Source:
             cells than the header: the flag `note` if it is prose, and otherwise its words, as `misshapen`.
         unit: What `line` counts, from 1: "line" or "row".
         decimal_point: Whether the format implies that 1.234 is a little over 1.
+        on_sale: The goods, if the format lists them.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Source:
     batches: Iterator[pa.Table]
     unit: str = "line"
     decimal_point: bool = True
+    on_sale: list[str] | None = None
 
     def at(self, line: int) -> str:
         """Name a place for a message."""

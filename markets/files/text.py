@@ -1,7 +1,11 @@
 """Writing cells, users' text and settings as text."""
 
 import json
+from collections.abc import Collection
+from itertools import islice
 from typing import Any
+
+import numpy as np
 
 LOST_DIGITS = 1e15
 """From here up, a spreadsheet's number no longer holds every digit of an id."""
@@ -17,6 +21,9 @@ def cell_text(cell: Any, number: bool = False) -> str | None:
         return f"{cell:.17e}"
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell)) if abs(cell) < LOST_DIGITS else f"{cell:.15e}"
+    if isinstance(cell, list | tuple | set | frozenset | np.ndarray):  # NumPy's own text names types
+        plain = [each.item() if isinstance(each, np.generic) else each for each in cell]
+        return str(tuple(plain) if isinstance(cell, tuple) else plain)
     return str(cell)
 
 
@@ -24,6 +31,12 @@ def quoted(text: object) -> str:
     """Return the start of a user's text, in quotes, for a message."""
     shown = str(text)
     return json.dumps(shown if len(shown) <= 60 else shown[:60] + "…", ensure_ascii=False)
+
+
+def some(names: Collection[str], most: int = 12) -> str:
+    """List the first of some names, for a message."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, islice(names, most))) + rest
 
 
 def option(name: str, value: object = None) -> str:

@@ -53,10 +53,15 @@ class _Tally:
 
 
 class Subtotals:
-    """Watches a column of amounts: the bids, or the quantities."""
+    """Watches a column of amounts: the bids, or the quantities.
 
-    def __init__(self, role: str) -> None:
-        self._role = role
+    Args:
+        sums_are_usual: Whether honest rows add up, as when supply meets demand or a package is worth its
+            parts. Only a row that is marked in some way is then doubted.
+    """
+
+    def __init__(self, role: str, sums_are_usual: bool) -> None:
+        self._role, self._sums_are_usual = role, sums_are_usual
         self._held: list[tuple[Columns, Ints]] = []
         self._kinds: dict[int, _Tally] = {}
         self._edges = {"first": _Tally(), "last": _Tally()}
@@ -68,6 +73,8 @@ class Subtotals:
         """Take some whole auctions."""
         columns = {name: rows[name].to_numpy() for name in {"line", "mark", "bidder"} & {*rows.column_names}}
         columns["amount"] = rows[self._role].to_numpy()
+        if self._role == "quantity":  # sellers' are negative
+            columns["amount"] = np.abs(columns["amount"])
         counted = np.abs(columns["amount"]) > 0
         if not counted.all():
             columns = {name: column[counted] for name, column in columns.items()}
@@ -81,7 +88,7 @@ class Subtotals:
         """Refuse a file that has totals, once all its auctions have been seen."""
         if self._held:
             self._look()
-        if finding := self._by_kind(bidders) or self._by_place():
+        if finding := self._by_kind(bidders) or (not self._sums_are_usual and self._by_place()):
             line, cause = finding
             raise InputError(
                 f"{source.at(line)}: {cause} in column {source.header.name(self._role)}. Delete such rows if "

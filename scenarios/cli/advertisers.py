@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .options import count, print_summary
+from .outcomes import outcome_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +18,7 @@ Skip = Annotated[
 
 
 def print_results(run: "Run", as_json: bool, skip: int = 0, **extra: Any) -> None:
-    """Print a run's totals, and its advertisers' if it has any. `extra` adds entries to the JSON object."""
+    """Print a run's totals, and any advertisers' results or replay's outcome. `extra` adds to the JSON."""
     results = None
     if skip or "accounts" in run.tables:
         from ..advertising.results import results_to_show
@@ -30,7 +31,10 @@ def print_results(run: "Run", as_json: bool, skip: int = 0, **extra: Any) -> Non
             "missed": results.missed.advertiser.tolist(),
             "notes": results.notes,
         }
-    print_summary(run, as_json, **extra)
+    entries, outcome = outcome_of(run)
+    print_summary(run, as_json, **entries, **extra)
+    if outcome and not as_json:
+        print(f"\n{outcome}")
     if results and not as_json:
         print(f"\n{results}\n")
 

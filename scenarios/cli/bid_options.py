@@ -14,10 +14,10 @@ def column(text: str, *names: str) -> Any:
 File = Annotated[
     Path,
     typer.Argument(
-        metavar="FILE", help="CSV, TSV, JSON, Excel, Parquet or Stata, perhaps zipped or gzipped."
+        metavar="FILE", help="CSV, TSV, JSON, Excel, Parquet, Stata or CATS, perhaps zipped or gzipped."
     ),
 ]
-Bid = Annotated[str, column("The column of bids. Any column is a name, or a position from 1.")]
+Bid = Annotated[str | None, column("The column of bids. Any column is a name, or a position from 1.")]
 Auction = Annotated[list[str] | None, column("The column of auction ids. Repeat it if an id spans several.")]
 AuctionPerRow = Annotated[bool, typer.Option("--auction-per-row", help="Each row is an auction of its own.")]
 OneAuction = Annotated[bool, typer.Option("--one-auction", help="The whole table is one auction.")]
@@ -50,14 +50,19 @@ _FLAGS = ("one_auction", "skip_bad_rows", "no_totals")
 
 def layout_of(options: dict[str, Any]) -> dict[str, Any]:
     """Turn a command's options into the keywords of `read_bids`."""
+    from gavelsim.markets.files.opening import is_cats
     from gavelsim.simulator import InputError
 
+    cats = is_cats(options["file"])
+    if options["bid"] is None and not cats:
+        raise InputError("name the column of bids, with --bid COL")
     ways = {
         "auction": "--auction COL",
         "auction_per_row": "--auction-per-row",
         "one_auction": "--one-auction",
     }
-    if sum(bool(options.get(way)) for way in ways) != 1:
+    given = sum(bool(options.get(way)) for way in ways)
+    if given > 1 or not (given or cats or options.get("side") or options.get("goods")):
         offered = ", ".join(text for way, text in ways.items() if way in options)
         raise InputError(f"say which rows make an auction, with just one of {offered}")
     where: dict[str, list[str]] = {}
@@ -68,7 +73,8 @@ def layout_of(options: dict[str, Any]) -> dict[str, Any]:
         where.setdefault(name.strip(), []).append(value)
     separator = "\t" if options["separator"] in ("tab", r"\t") else options["separator"]
     passed_on = {name: options[name] for name in (*_PASSED_ON, *_FLAGS) if name in options}
-    return passed_on | {"auction": options["auction"] or None, "where": where, "separator": separator}
+    auction = {"auction": options["auction"] or None} if given else {}
+    return passed_on | auction | {"where": where, "separator": separator}
 
 
 def number_or_column(text: str | None) -> float | str | None:

@@ -12,7 +12,7 @@ from .options import AsJson
 def whatif(
     context: typer.Context,
     file: bids.File,
-    bid: bids.Bid,
+    bid: bids.Bid = None,
     auction: bids.Auction = None,
     auction_per_row: bids.AuctionPerRow = False,
     bidder: bids.Bidder = None,

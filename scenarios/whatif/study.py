@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gavelsim.markets import BidLog
-from gavelsim.markets.files.bid_log import as_bid_log
+from gavelsim.markets.files.bid_log import as_bid_log, layout_for
 from gavelsim.markets.files.text import option, quoted
 from gavelsim.simulator import NO_BID, Floats, InputError, check_number, meets
 
@@ -123,9 +123,10 @@ def load(
         )
     floor = floor if paid is None else str(paid)
     columns = {"reserve": floor if isinstance(floor, str) else None, "segment": by}
-    log = as_bid_log(
-        source, layout | {role: column for role, column in columns.items() if column is not None}
-    )
+    layout = layout | {role: column for role, column in columns.items() if column is not None}
+    if others := {"two-sided": "two sides", "packages": "packages"}.get(layout_for(source, layout).kind):
+        raise InputError(f"a what-if or a fit needs auctions of one item: replay those of {others}")
+    log = as_bid_log(source, layout)
     return log, History.of(log, None if isinstance(floor, str) else floor)
 
 
