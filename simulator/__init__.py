@@ -13,6 +13,8 @@ from .model.markers import Constant
 from .model.messages import Announce, Bid, Call, Deadline, Notice, Result
 from .model.network import Link
 from .model.orders import TwoSidedMechanism
+from .model.package_format import PackageFacts, PackageMarket, PackageMechanism
+from .model.packages import PackageBook, Packages, bundle_of, goods_in
 from .model.randomness import Block, Random, check_distribution
 from .model.round import NO_BID, Bids, Floats, Ints, Item, Outcome, Schedule, Tags, Values, highest
 from .model.rounding import meets
@@ -32,10 +34,11 @@ __all__ = [
     "NEVER", "NO_BID", "AgentError", "Announce", "Bid", "Bidder", "BidderHandle", "Bids", "Block", "Call",
     "ClockMechanism", "Constant", "Deadline", "Facts", "Floats", "Format", "GavelsimError", "Guarantees",
     "Handle", "InputError", "Ints", "Item", "Link", "Market", "MarketHandle", "Mechanism", "Notice",
-    "Outcome", "Poisson", "Random", "Result", "Run", "Scenario", "Schedule", "Seller", "SellerHandle",
-    "SellerTotals", "Simulation", "StepMechanism", "Subset", "Summary", "Tags", "Totals", "Trade",
-    "TwoSidedMechanism", "Update", "Values", "check_count", "check_distribution", "check_number", "highest",
-    "meets", "open_run", "resume",
+    "Outcome", "PackageBook", "PackageFacts", "PackageMarket", "PackageMechanism", "Packages", "Poisson",
+    "Random", "Result", "Run", "Scenario", "Schedule", "Seller", "SellerHandle", "SellerTotals", "Simulation",
+    "StepMechanism", "Subset", "Summary", "Tags", "Totals", "Trade", "TwoSidedMechanism", "Update", "Values",
+    "bundle_of", "check_count", "check_distribution", "check_number", "goods_in", "highest", "meets",
+    "open_run", "resume",
 ]  # fmt: skip
 
 # These need SimPy or PyArrow, which a module that only defines agents should not have to load.

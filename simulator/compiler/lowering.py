@@ -96,7 +96,7 @@ class _CheckedLower(ArithmeticLower):
     def _picks_a_seat(self, statement: Any) -> bool:
         """Return whether a statement sets one entry of the outcome's, other than in a loop over seats."""
         if (
-            kind(self.typeof(statement.index.name)) != "i"
+            kind(self.typeof(statement.target.name)) + kind(self.typeof(statement.index.name)) != "Fi"
             or kind(self.typeof(statement.value.name)) not in "bif"
         ):
             return False

@@ -11,7 +11,7 @@ from ..log.ledger import Ledger
 from ..model.agents import NEVER, Agent, Market, overrides
 from ..model.markers import Constant, compiled_as, prefetch
 from ..model.messages import Result
-from ..model.round import NO_BID, NO_QUALITIES, NO_TAGS, UNUSED, Item, Tags
+from ..model.round import NO_BID, NO_QUALITIES, NO_TAGS, UNSET, UNUSED, Item, Tags
 from ..model.rules import BAD_WORTH, FEW_SEATS, MARKET_RETURNED, total
 from ..model.sale import Answers, Sale, reset, show_own
 from .agents import Agents
@@ -104,7 +104,8 @@ class Auction:
         sale.result = Result(sender=self._name)
         self._fix_terms(sale)
         sale.terms, sale.book = replace(sale.terms, tags=sale.tags[0]), self.format.spare_book(item.seats)
-        return sale.as_spare()
+        self.format.furnish_spare(sale.as_spare())
+        return sale
 
     def is_due(self, round: int, own_round: int) -> bool:
         """Return whether an agent must learn before a round opens."""
@@ -213,6 +214,8 @@ class Auction:
         result.value, result.worth, result.feedback = sale.value[seat], sale.worth[seat], sale.feedback[seat]
         result.allocation, result.payment = sale.allocation[seat], sale.payment[seat]
         result.bid = self.format.heard(sale, seat)
+        if self.scheduled:
+            self.format.tell(sale, seat, result)
         return result
 
     def tell(self, sale: Sale, seat: int) -> None:
@@ -304,10 +307,10 @@ class Auction:
 
     def _reset_sale(self, spare: Sale, item: Item) -> Sale:
         spare.seat(item.seats, self.crowd)
-        for seat in range(len(spare.bidders)):
-            if self.scheduled:
-                spare.values.schedules[seat].steps = 0
-            if self.bidders_tag:
+        if self.scheduled:
+            self.format.empty(spare)
+        if self.bidders_tag:
+            for seat in range(len(spare.bidders)):
                 self.probe.clear_seat_tags(spare.tags[seat])
         return spare
 
@@ -316,7 +319,9 @@ class Auction:
         if self.crowd:
             item.bidders = np.asarray(item.bidders, np.int64)[: item.seats]
         bidders = item.bidders.tolist() if self.crowd else self._listed
-        sale = Sale(item, bidders, self._facts.steps if self.scheduled else None)
+        sale = Sale(item, bidders)
+        if self.scheduled:
+            self.format.furnish(sale)
         sale.terms, sale.book, sale.state = (
             self._terms,
             self.format.new_book(item.seats),
@@ -349,5 +354,5 @@ class Auction:
     @compiled_as(_spare_result)
     def _new_result(self, sale: Sale) -> Result:
         result = object.__new__(Result)
-        result.sender = self._name
+        result.sender, result.bundle = self._name, UNSET
         return result

@@ -29,7 +29,7 @@ class BidderHandle(Handle):
         self._number = number
 
     def answer(self, call: Call) -> Bid:
-        """Return the bid that the bidder's own `bid`, `bid_steps` or `demand` makes."""
+        """Return the bid that the bidder's own `bid`, or its form for this auction, makes."""
         item = call.item
         return Bid(
             call.round,

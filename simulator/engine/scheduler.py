@@ -108,6 +108,7 @@ class Scheduler:
             delayed=talks or not all(venue.legs.is_instant for venue in venues),
             talks=talks,
             settles=any(overrides(venue.market, Market, "settle") for venue in venues),
+            format_bytes=max(venue.format.bytes_a_round for venue in venues),
         )
         ledger = Ledger(len(venues), agents.population, layout.crowd, discount, len(probes.logged))
         buffer = LogBuffer(layout, [venue.format for venue in venues], detail, self.horizon)

@@ -208,7 +208,7 @@ class Shortcut:
         blamed = {
             cls for cls in set(map(type, everyone)) if cls.__name__ == failure.agent
         } - self.slow_classes
-        if blamed and not self._insists:
+        if blamed and not self._insists and all(venue.format.bridged for venue in self._venues):
             self.slow_classes = with_their_kin(self.slow_classes | blamed, everyone)
             slow = SlowAgents(self.slow_classes, agents, self._venues, self._probes)
             # A call across costs about as much as two bids in Python.

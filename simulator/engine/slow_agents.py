@@ -173,7 +173,8 @@ class SlowAgents:
         bridge.get_tags(item.tags)
         arguments: list[Any] = []
         if method >= REVEAL:
-            sale = Sale(item, None, steps or None)
+            sale = Sale(item, None)
+            sale.values.schedules = new_schedules(seats if steps else 0, steps)
             if method in (REVEAL, SETTLE):
                 bridge.get_values(sale.values, seats)
                 arguments.append(sale.values)

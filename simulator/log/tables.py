@@ -121,6 +121,7 @@ class Layout:
         delayed: Whether a round can take time.
         talks: Whether any agent has a process or a protocol of its own.
         settles: Whether an allocation's worth can differ from value × allocation.
+        format_bytes: About how much of the disk the formats' tables take for a round.
     """
 
     facts: Facts
@@ -133,13 +134,16 @@ class Layout:
     delayed: bool
     talks: bool
     settles: bool
+    format_bytes: int
 
     def bytes_a_round(self) -> int:
         """Return about how much of the disk a round in full takes."""
         seats = min(2, self.seats) if self.crowd else self.seats
         floats_a_bid = 2.5 + self.settles + 3 * self.delayed + len(self.by_seat) + 1.5 * self.facts.steps
         floats_a_bid += self.facts.qualities
-        return int(8 * (3 + len(self.by_round) + self.facts.features + seats * floats_a_bid))
+        return self.format_bytes + int(
+            8 * (3 + len(self.by_round) + self.facts.features + seats * floats_a_bid)
+        )
 
     def _column(self, name: str, values: NDArray[Any]) -> pa.Array:
         if name in ("status", "seller"):

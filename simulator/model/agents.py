@@ -25,6 +25,7 @@ from .clock_format import Quantities
 from .facts import Facts
 from .formats import Format, Prices, Steps
 from .messages import Call, Result
+from .packages import Packages
 from .randomness import Block, Random
 from .round import Bids, Floats, Item, Outcome, Schedule, Values
 from .rounding import meets
@@ -94,6 +95,9 @@ class Agent:
     delay: float = 0.0
     """The simulated time from a snapshot to the installation of what was learned from it."""
 
+    _one_of: ClassVar[tuple[str, ...]] = ()
+    """Set by a base class: the methods of which a working subclass has its own version of at least one."""
+
     def __init_subclass__(cls, **settings: Any) -> None:
         super().__init_subclass__(**settings)
         # Most bidders and markets never learn, so a field of theirs must not pick up one of these defaults.
@@ -123,6 +127,8 @@ class Agent:
 
 class Market(Agent):
     """What is sold, what it is worth, and how the state moves."""
+
+    _one_of: ClassVar[tuple[str, ...]] = ("reveal",)
 
     logged_by_bidder: tuple[str, ...] = ()
     """Arrays with an entry for each bidder, which become columns of `bids`."""
@@ -193,6 +199,8 @@ class Market(Agent):
 class Mechanism(Agent):
     """The seller's policy."""
 
+    _one_of: ClassVar[tuple[str, ...]] = ("clear",)
+
     sells: ClassVar[tuple[str, ...]] = ("item",)
     """The kinds of market that it fits."""
 
@@ -236,6 +244,7 @@ class StepMechanism(Mechanism):
 
     sells: ClassVar[tuple[str, ...]] = ("units",)
     bid_format = Steps
+    _one_of = ("clear_steps",)
 
     def clear_steps(self, item: Item, bids: list[Schedule], outcome: Outcome) -> None:
         """Allocate and charge, from the first `item.seats` schedules. A silent seat's has no steps."""
@@ -256,6 +265,8 @@ class ClockMechanism(Mechanism):
 
 class Bidder(Agent):
     """A bidding strategy. `bid` alone is enough for every kind of auction."""
+
+    _one_of = ("bid", "bid_steps", "bid_packages", "demand", "process")
 
     memoryless: ClassVar[bool] = False
     """Whether its methods change nothing and draw nothing. Subclasses don't inherit this promise."""
@@ -291,6 +302,11 @@ class Bidder(Agent):
         """Add the steps of a bid for several units."""
         for step in range(values.steps):
             bids.add(self.bid(item, values.prices[step]), values.quantities[step])
+
+    def bid_packages(self, item: Item, values: Packages, bids: Packages) -> None:
+        """Add bids on bundles of goods, of which at most one can win."""
+        for row in range(values.count):
+            bids.add_bundle(self.bid(item, float(values.prices[row])), values.bundles[row])
 
     def demand(self, item: Item, values: Schedule) -> float:
         """Return the quantity wanted at a clock's `item.price`."""

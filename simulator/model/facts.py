@@ -47,6 +47,7 @@ _USUAL = {
     "slots": Trade("ranked slots"),
     "units": Trade("many units"),
     "two-sided": Trade("trades between buyers and sellers"),
+    "packages": Trade("packages of goods"),
     "permits": Trade("emission permits"),
     "markov": Trade("allocations in a Markov market", shared=True, value="reward", bid="report"),
 }
@@ -58,8 +59,8 @@ class Facts:
 
     Attributes:
         bidders: How many bidders there are.
-        kind: What is sold: "item", "procurement", "slots", "units", "two-sided", "permits", "markov", or a
-            new word.
+        kind: What is sold: "item", "procurement", "slots", "units", "packages", "two-sided", "permits",
+            "markov", or a new word.
         own_trade: The market's `Trade`, if it is not the usual one for its kind.
         crowd: If not 0, only some bidders take part in a round, and this is the most. `Market.invite`
             or `announce` then sets `item.seats` and `item.bidders`.

@@ -9,6 +9,8 @@ import numpy as np
 
 from .facts import Facts
 from .markers import Constant, compiled_as, unsigned
+from .messages import Result
+from .packages import words_for
 from .round import NO_BID, Floats, Item, Schedule, new_schedules
 from .rounding import meets
 from .rules import BAD_BID, BAD_QUANTITY, BAD_WORTH, MECHANISM_RETURNED, UNDER_RIVAL, Rules
@@ -27,7 +29,7 @@ class Subset:
     @property
     def words(self) -> int:
         """How many words a row takes."""
-        return (len(self.labels) + 63) // 64
+        return words_for(len(self.labels))
 
 
 class Format:
@@ -46,11 +48,17 @@ class Format:
     rows_a_round: int = 0
     """The most rows that `record` writes in place in one table. Those added by `extend` need no room."""
 
+    bytes_a_round: int = 0
+    """About how much of the disk its tables take, where that is far more than the bids do."""
+
     bid_type: ClassVar[type] = Real
     """What a process must send as a `Bid`'s amount."""
 
     scheduled: ClassVar[bool] = False
-    """Whether bidders are given their marginal values."""
+    """Whether values and bids are more than a number. If not, only `ask` and `check` handle a seat's."""
+
+    bridged: ClassVar[bool] = True
+    """Whether compiled code can hand these bids to an agent that runs as Python."""
 
     repeats: ClassVar[bool] = False
     """Whether a round can take several exchanges."""
@@ -65,7 +73,7 @@ class Format:
     """The error for each rule of its own that it may `violate`, by a number from `OWN_RULES` up."""
 
     def __init__(self, facts: Facts, rules: Rules, mechanism: Any) -> None:
-        self.rules = rules
+        self.rules, self._steps = rules, facts.steps
 
     def new_book(self, seats: int) -> Any:
         """Return a place for a round's bids, if they are more than a number for each seat."""
@@ -73,6 +81,18 @@ class Format:
     def spare_book(self, seats: int) -> Any:
         """Return one that compiled code can use again and again."""
         return self.new_book(seats)
+
+    def furnish(self, sale: Sale) -> None:
+        """Give a new sale's values and outcome their places for more than a number a seat."""
+        sale.values.schedules = new_schedules(len(sale.bidders), self._steps)
+
+    def furnish_spare(self, sale: Sale) -> None:
+        """Make a furnished sale fit for compiled code to use again and again."""
+
+    def empty(self, sale: Sale) -> None:
+        """In compiled code, ready those places for the next round."""
+        for seat in range(len(sale.bidders)):
+            sale.values.schedules[seat].steps = 0
 
     def values(self, sale: Sale, seat: int) -> Any:
         """Return a copy of what a seat knows besides its value."""
@@ -104,6 +124,9 @@ class Format:
 
     def check_rival(self, sale: Sale) -> None:
         """Refuse a sale to a bid under the hidden rival's."""
+
+    def tell(self, sale: Sale, seat: int, result: Result) -> None:
+        """Add to what a seat is told of the outcome."""
 
     def logged(self, sale: Sale) -> Any:
         """Return what the log shows as each seat's bid."""
@@ -178,7 +201,7 @@ class Scheduled(Format):
 
     def __init__(self, facts: Facts, rules: Rules, mechanism: Any) -> None:
         super().__init__(facts, rules, mechanism)
-        self._steps, self._single = facts.steps, Constant(facts.steps == 0)
+        self._single = Constant(facts.steps == 0)
         self._empty, self._values, self._bid = new_schedules(3, facts.steps)
 
     def values(self, sale: Sale, seat: int) -> Schedule:

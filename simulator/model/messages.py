@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .markers import Scratch
-from .round import NO_BID, Item, Schedule
+from .packages import Packages, goods_in
+from .round import NO_BID, UNSET, Ints, Item, Schedule
 
 
 class Notice:
@@ -30,7 +31,7 @@ class Call:
         deadline: The time on the clock by which a bid must arrive. It is infinite if the seller waits.
         item: The bidder's own copy of the terms.
         value: The bidder's value. It is added on delivery, and no seller sees it.
-        values: Its marginal values, where a bid is a schedule or a quantity.
+        values: Its marginal values, where a bid is a schedule or a quantity; or its values for packages.
     """
 
     sender: str
@@ -38,7 +39,7 @@ class Call:
     deadline: float
     item: Item
     value: float
-    values: Schedule | None = None
+    values: Schedule | Packages | None = None
 
 
 @dataclass(slots=True)
@@ -47,7 +48,8 @@ class Bid:
 
     Attributes:
         round: The round that it is for.
-        amount: A price, or `NO_BID`. For step bids it is a `Schedule`, and in a clock auction a quantity.
+        amount: A price, or `NO_BID`. For step bids it is a `Schedule`, in a clock auction a quantity,
+            and in a package auction `Packages`.
         sender: The bidder's name, which is added on delivery.
     """
 
@@ -72,6 +74,7 @@ class Result(Notice, Scratch):
         bid: `NO_BID` if the seller had none from it in time.
         item: The bidder's own copy of the item, as it stood at the close.
         sender: The seller's name.
+        bundle: In a package auction, the goods that it won.
     """
 
     value: float = 0.0
@@ -83,3 +86,9 @@ class Result(Notice, Scratch):
     round: int = 0
     item: Item = field(default=None, repr=False)  # type: ignore[assignment]
     sender: str = ""
+    bundle: Ints = field(default=UNSET, compare=False)
+
+    @property
+    def goods(self) -> list[int]:
+        """The numbers of the goods in `bundle`."""
+        return goods_in(self.bundle)

@@ -6,15 +6,8 @@ from types import FunctionType
 
 from ..code.origins import is_users
 from ..code.reflection import attributes_used, users_members, with_helpers
-from .agents import Agent, Bidder, Market, Mechanism, StepMechanism
+from .agents import Agent, Bidder, Market, Mechanism
 from .errors import InputError
-
-_ONE_OF: dict[type, tuple[str, ...]] = {
-    Market: ("reveal",),
-    Mechanism: ("clear",),
-    StepMechanism: ("clear_steps",),
-    Bidder: ("bid", "bid_steps", "demand", "process"),
-}
 
 
 def check_role(role: str, agent: object, base: type) -> None:
@@ -24,14 +17,15 @@ def check_role(role: str, agent: object, base: type) -> None:
     if not isinstance(agent, base):
         raise InputError(f"{role} is a {type(agent).__name__}: its class must derive from {base.__name__}")
     cls: type = type(agent)
-    if fault := _fault(cls, StepMechanism if isinstance(agent, StepMechanism) else base):
+    if fault := _fault(cls, next((each for each in cls.__mro__ if "_one_of" in vars(each)), base)):
         raise InputError(f"{role} is a {type(agent).__name__}, {fault}")
 
 
 @functools.lru_cache(maxsize=256)
 def _fault(cls: type, base: type) -> str | None:
-    if base in _ONE_OF and all(getattr(cls, method) is getattr(base, method) for method in _ONE_OF[base]):
-        return f"which has no method {_ONE_OF[base][0]}"
+    needed = getattr(base, "_one_of", ())
+    if needed and all(getattr(cls, method) is getattr(base, method) for method in needed):
+        return f"which has no method {needed[0]}"
     for name, expected in inspect.getmembers(base, inspect.isfunction):
         method = inspect.getattr_static(cls, name)
         # An agent that never sets `next_update` may well have a `learn` for its own use.

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,12 @@ from numpy.typing import NDArray
 from .errors import AgentError
 from .markers import Scratch, numbers
 from .randomness import Random
+
+if TYPE_CHECKING:
+    from .packages import PackageBook
+
+UNSET: Any = None
+"""A part of a round that its format does not use."""
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -144,6 +150,7 @@ class Values(Scratch):
         seller_reward: What the allocation is worth to the seller.
         rival: The best bid from outside the scenario. No bidder is shown it. While the mechanism clears,
             `item.reserve` is at least this.
+        packages: Each seat's values for bundles, in a market of packages.
     """
 
     value: Floats
@@ -151,6 +158,7 @@ class Values(Scratch):
     worth: Floats
     seller_reward: float = 0.0
     rival: float = NO_BID
+    packages: "PackageBook" = UNSET
 
     by_seat = ("value", "worth")
 
@@ -165,6 +173,8 @@ class Outcome(Scratch):
         feedback: A number that the mechanism tells that seat alone, such as the bid to beat.
         seller_reward: Given to the mechanism: the reward that the seller felt in this round.
         again: Set by a clock auction to call the bidders once more, at the new `item.price`.
+        won: In a package auction, the row of each seat's winning bid. It starts at −1, for none.
+        bundles: The goods that each seat gets by that. The format fills in this and `allocation`, 1 or 0.
     """
 
     allocation: Floats
@@ -172,6 +182,8 @@ class Outcome(Scratch):
     feedback: Floats
     seller_reward: float = 0.0
     again: bool = False
+    won: Ints = UNSET
+    bundles: Ints = UNSET
 
     by_seat = ("allocation", "payment", "feedback")
 

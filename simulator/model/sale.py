@@ -70,13 +70,13 @@ class Sale(Scratch):
     revenue: float
     welfare: float
 
-    def __init__(self, item: Item, bidders: Any, steps: int | None) -> None:
+    def __init__(self, item: Item, bidders: Any) -> None:
         seats, zeros = item.seats, np.zeros
         self.round, self.item, self.bidders, self.supply = item.round, item, bidders, item.supply
         self._arrays = value, worth, allocation, payment, feedback = (
             zeros(seats), zeros(seats), zeros(seats), zeros(seats), zeros(seats),
         )  # fmt: skip
-        self.values = Values(value, [] if steps is None else new_schedules(seats, steps), worth)
+        self.values = Values(value, [], worth)
         self.outcome = Outcome(allocation, payment, feedback)
         self.answers = Answers(seats, item.time)
 
