@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from gavelsim.agents import TradeReduction, Truthful
 from gavelsim.markets import BidLog, Layout, RecordedBids
+from gavelsim.markets.files import RecordedPackages
 from gavelsim.markets.files.bid_log import as_bid_log, layout_for
 from gavelsim.markets.files.market import check_terms
 from gavelsim.simulator import InputError, Mechanism, Scenario, StepMechanism, Trade
@@ -124,7 +125,8 @@ def replay_scenario(
         raise InputError(
             f"trade reduction is for traders of one unit each, and {bids.many_units}: use call-market"
         )
-    market = RecordedBids(bids, clicks=clicks, truthful=truthful, bounded=not fitted, **numbers)
+    recorded = RecordedPackages if plan.kind == "packages" else RecordedBids
+    market = recorded(bids, clicks=clicks, truthful=truthful, bounded=not fitted, **numbers)
     return Scenario(market, _refitted(name, arguments, bids) if fitted else mechanism, [Truthful()])
 
 

@@ -3,5 +3,6 @@
 from .bid_log import BidLog, read_bids
 from .layout import Layout
 from .market import RecordedBids
+from .packages import RecordedPackages
 
-__all__ = ["BidLog", "Layout", "RecordedBids", "read_bids"]
+__all__ = ["BidLog", "Layout", "RecordedBids", "RecordedPackages", "read_bids"]

@@ -41,6 +41,7 @@ class BidLog:
         dated: Whether the times are dates.
         path: Where the file is; None for a DataFrame.
         sha256: The file's digest when it was read.
+        rows: The most steps or packages in one auction.
         goods: The names of the goods, if the bids are for packages.
         many_units: With two sides, the first line that gives a bidder more or less than one unit, if any.
     """
@@ -56,6 +57,7 @@ class BidLog:
     path: Path | None = field(repr=False)
     sha256: str | None = field(repr=False)
     store: Store = field(repr=False)
+    rows: int = field(default=0, repr=False)
     goods: list[str] | None = field(default=None, repr=False)
     many_units: str | None = field(default=None, repr=False)
 
@@ -197,6 +199,7 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
         path=path,
         sha256=_sha256(path) if path else None,
         store=seating.store,
+        rows=seating.rows,
         goods=goods,
         many_units=seating.many_units,
     )

@@ -70,9 +70,13 @@ class RecordedBids(Market):
         "bids", "_seat_starts", "_bidders", "_best", "_reserves", "_supplies", "_step_starts", "_prices",
         "_quantities", "_features",
     )  # fmt: skip
+    _sells_packages = False
 
     def __post_init__(self) -> None:
         layout = self.bids.layout
+        if self._sells_packages != (layout.kind == "packages"):
+            needed = "RecordedBids" if self._sells_packages else "RecordedPackages"
+            raise InputError(f"the bids in {self.bids.name} need the market {needed}")
         for name, low in (("reserve", -np.inf), ("supply", 0.0)):
             if getattr(self, name) is not None:
                 setattr(self, name, check_number(name, getattr(self, name), low))
@@ -83,8 +87,13 @@ class RecordedBids(Market):
     @property
     def facts(self) -> Facts:
         """What everyone knows of the market."""
+        if self.clicks is not None:
+            return RecordedSlotFacts(clicks=self.clicks, **self._public())
+        return RecordedFacts(kind=self.bids.layout.kind, **self._public())
+
+    def _public(self) -> dict[str, Any]:
         bids = self.bids
-        public: dict[str, Any] = {
+        return {
             "bidders": bids.seats if bids.bidders is None else len(bids.bidders),
             "crowd": bids.seats,
             # With one seat and no ids, the file is one buyer's bids.
@@ -95,9 +104,6 @@ class RecordedBids(Market):
             "knows_values": self.truthful,
             "rounds": bids.auctions,
         }
-        if self.clicks is not None:
-            return RecordedSlotFacts(clicks=self.clicks, **public)
-        return RecordedFacts(kind=bids.layout.kind, **public)
 
     def start(self, bidders: int) -> Facts:
         facts = self.facts
@@ -112,8 +118,7 @@ class RecordedBids(Market):
         self._seat_starts = starts - starts[0]
         self._bidders, self._best = (store.read(name, starts[0], starts[-1]) for name in ("bidder", "bid"))
         self._reserves = self._terms("reserve", NO_BID if self.reserve is None else self.reserve, block)
-        items = float(not self._two_sided) if self.clicks is None else float(sum(self.clicks))
-        self._supplies = self._terms("supply", items if self.supply is None else self.supply, block)
+        self._supplies = self._terms("supply", self._units() if self.supply is None else self.supply, block)
         count = len(self.bids.layout.features)
         self._features = (
             store.read("features", block.start * count, block.stop * count) if count else np.zeros(0)
@@ -122,9 +127,17 @@ class RecordedBids(Market):
         if self.bids.steps:
             steps = store.read("step starts", starts[0], starts[-1] + 1)
             self._step_starts = steps - steps[0]
-            self._prices, self._quantities = (
-                store.read(name, steps[0], steps[-1]) for name in ("price", "quantity")
-            )
+            self._draw_steps(steps[0], steps[-1])
+
+    def _draw_steps(self, start: int, stop: int) -> None:
+        store = self.bids.store
+        self._prices, self._quantities = store.read("price", start, stop), store.read("quantity", start, stop)
+
+    def _units(self) -> float:
+        """Return what each auction sells, where no supply is given."""
+        if self.bids.layout.kind == "two-sided":
+            return 0.0
+        return 1.0 if self.clicks is None else float(sum(self.clicks))
 
     def times(self, block: Block) -> Floats | None:
         store = self.bids.store
@@ -167,7 +180,7 @@ class RecordedBids(Market):
         return self.bids.bidders
 
     def annotate(self, name: str, table: "pyarrow.Table") -> "pyarrow.Table":
-        if name not in ("rounds", "bids", "steps"):
+        if name not in ("rounds", "bids", "steps", "packages"):
             return table
         for label, column in self.bids.labels(table["round"].to_numpy(), detailed=name == "rounds").items():
             table = table.append_column(label, column)

@@ -31,9 +31,10 @@ class Seating:
         anonymous: The number of the bidder with no name, whose rows are never merged; -1 if none.
         seats: The most seats in an auction so far.
         steps: The most steps in a bid so far.
+        rows: The most steps in an auction so far.
         highest: The highest bid so far.
         unclear_reserves: How many auctions list more than one reserve.
-        many_units: A line that gives its bidder more or less than one unit to trade, and why.
+        many_units: With two sides, the first line that gives its bidder more or less than one unit, and how.
     """
 
     source: Source
@@ -43,6 +44,7 @@ class Seating:
     anonymous: int = -1
     seats: int = 0
     steps: int = 0
+    rows: int = 0
     highest: float = NO_BID
     unclear_reserves: int = 0
     many_units: str | None = None
@@ -77,6 +79,7 @@ class Seating:
         self.account.record("abstained", "the bid is empty", columns["line"][merit == NO_BID])
         if "quantity" in columns or "goods" in columns:
             self._add_steps(columns, seat, merit, len(bidders))
+            self.rows = max(self.rows, int(np.add.reduceat(merit > NO_BID, starts, dtype=np.int64).max()))
         else:
             self._account_for_merges(columns["line"], seat, merit, best)
 
@@ -127,7 +130,7 @@ class Seating:
         order = order[merit[order] > NO_BID]
         sizes = np.bincount(seat[order], minlength=seats)
         self.steps = max(self.steps, int(sizes.max()))
-        if self.seats * self.steps > STEP_LIMIT:
+        if self.seats * self.steps > STEP_LIMIT and "goods" not in columns:
             raise InputError(
                 f"{self.source.name} has an auction of {self.seats:,} bidders and a bid of {self.steps:,} "
                 f"steps: their product is over the limit of {STEP_LIMIT:,}"

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gavelsim.simulator import Run
 
+_WINNERS_SHOWN = 100
+
 
 def outcome_of(run: "Run") -> tuple[dict[str, Any], str]:
     """Return entries for the JSON object, and the same in words."""
@@ -12,6 +14,8 @@ def outcome_of(run: "Run") -> tuple[dict[str, Any], str]:
     if is_replay and run.summary.rounds and run.manifest["log"] == "full":
         if run.manifest["kind"] == "two-sided":
             return _trades(run)
+        if run.manifest["kind"] == "packages":
+            return _awards(run)
     return {}, ""
 
 
@@ -39,9 +43,34 @@ def _trades(run: "Run") -> tuple[dict[str, Any], str]:
     return entries, _aligned(list(rows.items()))
 
 
+def _awards(run: "Run") -> tuple[dict[str, Any], str]:
+    entries = _row(run, {"winning_bids": "coalesce(fsum(price), 0)"}, "packages where won")
+    total = f"The winning bids total {_figure(entries['winning_bids'])}."
+    if run.summary.rounds > 1:
+        return entries, f"{total} The table packages has each bid, and whether it won."
+    # Rows without an id share a name, but the two tables list the winners in the same order.
+    won = _fetch(run, "select bidder, goods, price from packages where won")
+    paid = _fetch(run, "select payment from bids where allocation > 0")
+    entries["winners"] = [
+        {"bidder": bidder, "goods": goods, "bid": price, "payment": payment}
+        for (bidder, goods, price), (payment,) in zip(won, paid, strict=True)
+    ]
+    rows = [
+        (str(bidder), _figure(price), _figure(payment), ", ".join(goods))
+        for (bidder, goods, price), (payment,) in zip(won[:_WINNERS_SHOWN], paid, strict=False)
+    ]
+    table = [_aligned([("winner", "bids", "pays", "for the goods"), *rows])] if rows else ["No bid wins."]
+    more = [f"and {len(won) - len(rows):,} more, whom --json lists"] * (len(won) > len(rows))
+    return entries, "\n".join([*table, *more, total])
+
+
+def _fetch(run: "Run", query: str) -> list[tuple[Any, ...]]:
+    with run.connect(query) as connection:
+        return connection.execute(query).fetchall()
+
+
 def _row(run: "Run", figures: dict[str, str], source: str) -> dict[str, Any]:
-    with run.connect(source) as connection:
-        (row,) = connection.execute(f"select {', '.join(figures.values())} from {source}").fetchall()
+    (row,) = _fetch(run, f"select {', '.join(figures.values())} from {source}")
     return dict(zip(figures, row, strict=True))
 
 

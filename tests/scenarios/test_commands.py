@@ -47,7 +47,9 @@ def test_every_scenario_in_the_gallery_runs_and_resumes(name, tmp_path):
     scenario = load_scenario(name, {"buyers": 3, "turns": 4} if name == "double-auction" else {})
     scenario.run(130, seed=1, out=tmp_path)
     extended = scenario.resume(tmp_path, 270)
-    assert bool(extended.manifest["checkpoint"]["state"]) == (name not in ("cartel", "double-auction", "sniping"))
+    assert bool(extended.manifest["checkpoint"]["state"]) == (
+        name not in ("cartel", "double-auction", "sniping")
+    )
     assert_same_log(extended, scenario.run(270, seed=1))
     assert "Round 7" in extended.story(7)
 

@@ -106,7 +106,7 @@ def test_a_side_may_be_any_two_values_in_any_letter_case(buy, sell, said):
         ("buy,5,1 offer,1,1", {"sell": "sell"}, 'line 3: "offer" in column side is neither'),
         ("C,5,1 V,1,1", {}, r'no row .* has "buy" in column side, which has "C" \(line 2\), "V" \(line 3\)'),
         ("buy,5,1 ,1,1", {}, "line 3: the order names no side"),
-        ("buy,5,1 sell,1,-1", {}, 'line 3: .* in column size is negative'),
+        ("buy,5,1 sell,1,-1", {}, "line 3: .* in column size is negative"),
         ("buy,5,1 sell,1,", {}, "line 3: the bid has no quantity"),
         ("buy,,4 sell,1,1", {}, "line 2: the order has a quantity and no price"),
         ("buy,5,1 sell,1,2", {"mechanism": "trade-reduction"}, "line 3 has a quantity of 2"),
