@@ -13,9 +13,10 @@ from .markov import occupancy, policy
 from .messages import timeline
 from .states import balances, logged, prices
 from .totals import regret, revenue, welfare
+from .two_sides import curves, trading
 
 __all__ = [
-    "COLOURS", "NothingToPlot", "balances", "budgets", "differences", "estimates", "estimation_error",
-    "interference", "learned", "logged", "multipliers", "occupancy", "policy", "prices", "regret", "revenue",
-    "spending", "targets", "timeline", "welfare",
+    "COLOURS", "NothingToPlot", "balances", "budgets", "curves", "differences", "estimates",
+    "estimation_error", "interference", "learned", "logged", "multipliers", "occupancy", "policy", "prices",
+    "regret", "revenue", "spending", "targets", "timeline", "trading", "welfare",
 ]  # fmt: skip

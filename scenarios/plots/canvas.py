@@ -40,7 +40,11 @@ def canvas(ax: Axes | None, height: float = HEIGHT, grid: str | None = "y") -> A
         if not isinstance(ax, Axes):
             raise InputError(f"ax is a {type(ax).__name__}: it must be one Matplotlib Axes")
         return ax
-    ax = Plot(figsize=(WIDTH, height), layout="constrained").add_subplot()
+    return styled(Plot(figsize=(WIDTH, height), layout="constrained").add_subplot(), grid)
+
+
+def styled(ax: Axes, grid: str | None = "y") -> Axes:
+    """Return new axes in the plots' own style."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(MUTED)
     ax.tick_params(which="both", color=MUTED, labelcolor=INK, labelsize="small")
@@ -80,9 +84,10 @@ def draw_line(ax: Axes, x: Any, y: Any, name: object, **style: Any) -> Any:
     return line.get_color()
 
 
-def add_legend(ax: Axes) -> None:
+def add_legend(*axes: Axes) -> None:
     """List the named lines. Matplotlib's own search would drop names that begin with an underscore."""
-    lines = [line for line in ax.lines if not str(line.get_label()).startswith(("_child", "_nolegend_"))]
+    ax, drawn = axes[-1], (line for each in axes for line in each.lines)
+    lines = [line for line in drawn if not str(line.get_label()).startswith(("_child", "_nolegend_"))]
     names = [str(line.get_label()) for line in lines]
     if not lines:
         return
@@ -91,7 +96,7 @@ def add_legend(ax: Axes) -> None:
     if not isinstance(figure, Plot):
         ax.legend(lines, names, **style)
         return
-    rows = math.ceil(len(names) / max(1, _LEGEND_CHARACTERS // (max(map(len, names)) + 6)))
+    rows = math.ceil(len(names) / max(1, _LEGEND_CHARACTERS * len(axes) // (max(map(len, names)) + 6)))
     if not figure.legends:
         figure.set_figheight(figure.get_figheight() + 0.18 * (rows - 1))
     figure.legends.clear()
@@ -110,6 +115,11 @@ def compact(number: float, _position: object = None) -> str:
         if abs(number) >= size:
             return compact(number / size) + suffix
     return f"{number:.10g}".replace("-", "−")
+
+
+def brief(number: float) -> str:
+    """Write a number for a label, to four digits or to the unit."""
+    return (f"{number:,.0f}" if abs(number) >= 1_000 else f"{number:.4g}").replace("-", "−")
 
 
 def label_amounts(axis: Any) -> None:

@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gavelsim.simulator import Run, Trade, check_count
+from gavelsim.simulator import Run, Trade
 from gavelsim.simulator.log.story import gives_shares
 
-from .canvas import COLOURS, INK, MUTED, add_legend, canvas, corner_note, figure_of, literal
-from .sources import RunOrFolder, detailed_rounds, needs_detail, one_run
+from .canvas import COLOURS, INK, MUTED, add_legend, brief, canvas, corner_note, figure_of, literal
+from .sources import RunOrFolder, detailed_round, one_run
 
 _FIRST_BIDDER = 2
 _MOST_BIDDERS, _MOST_OTHERS, _MOST_MESSAGES = 10, 4, 400
@@ -36,10 +36,7 @@ def timeline(run: RunOrFolder, round: int | None = None, *, ax: Axes | None = No
         ax: Where to draw. By default, on a new figure.
     """
     run = one_run(run)
-    kept = detailed_rounds(run)
-    round = (kept.start if kept else 0) if round is None else check_count("round", round)
-    if round not in kept:
-        raise needs_detail(run, f"the messages of round {round:,}", range(round, round + 1))
+    round = detailed_round(run, round, "messages")
     seats, present = _seats(run, round)
     messages, lanes, left_out = _messages(run, round, seats.name.tolist())
     ax = canvas(ax, height=max(3.2, 1.2 + 0.36 * len(lanes)), grid="y")
@@ -142,17 +139,13 @@ def _label_lanes(ax: Axes, lanes: list[str], seats: pd.DataFrame, trade: Trade) 
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     for lane, seat in enumerate(seats.itertuples(), _FIRST_BIDDER):
-        told = "no bid" if pd.isna(seat.bid) else f"{trade.bid}s {_brief(seat.bid)}"
+        told = "no bid" if pd.isna(seat.bid) else f"{trade.bid}s {brief(seat.bid)}"
         wins = not trade.shared and seat.allocation > 0
         if seat.share:
             told = f"share {seat.share}, {told}"
         if wins or seat.payment:
-            told += f"\n{trade.pays} {_brief(seat.payment)}"
+            told += f"\n{trade.pays} {brief(seat.payment)}"
         place = ax.get_yaxis_transform()
         ax.text(
             1.01, lane, told, transform=place, va="center", fontsize="small", color=INK if wins else MUTED
         )
-
-
-def _brief(number: float) -> str:
-    return f"{number:,.0f}" if abs(number) >= 1_000 else f"{number:.4g}"

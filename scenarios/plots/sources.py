@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from gavelsim.simulator import InputError, Run, open_run
+from gavelsim.simulator import InputError, Run, check_count, open_run
 from gavelsim.simulator.log.store import MANIFEST
 
 from ..comparing.comparison import SETTINGS, open_comparison
@@ -101,6 +101,15 @@ def detailed_rounds(run: Run) -> range:
     """Return the rounds that the log keeps in full."""
     level, done = run.manifest["log"], range(run.manifest["rounds"])
     return done if level == "full" else range(0) if level == "series" else overlap(done, range(*level))
+
+
+def detailed_round(run: Run, round: int | None, what: str) -> int:
+    """Return a round whose messages, say, the log keeps: by default, the first."""
+    kept = detailed_rounds(run)
+    round = (kept.start if kept else 0) if round is None else check_count("round", round)
+    if round not in kept:
+        raise needs_detail(run, f"the {what} of round {round:,}", range(round, round + 1))
+    return round
 
 
 def needs_detail(run: Run, what: str, rounds: range) -> NothingToPlot:
