@@ -1,5 +1,5 @@
 """Auctions of packages: who wins, and what they pay."""
 
-from .mechanisms import CoreSelecting, PackageAuction, PackagePayAsBid, PackageVCG
+from .mechanisms import CoreSelecting, PackagePayAsBid, PackageVCG
 
-__all__ = ["CoreSelecting", "PackageAuction", "PackagePayAsBid", "PackageVCG"]
+__all__ = ["CoreSelecting", "PackagePayAsBid", "PackageVCG"]

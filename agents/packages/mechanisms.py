@@ -7,6 +7,7 @@ import numpy as np
 
 from gavelsim.simulator import (
     Facts,
+    Floats,
     Guarantees,
     InputError,
     Item,
@@ -24,17 +25,7 @@ from .winners import Winners
 
 @dataclass
 class PackageAuction(PackageMechanism):
-    """Accept at most one bid from each bidder, and sell no good twice. A subclass says what winners pay.
-
-    The winning bids offer the most above their goods' reserves. Ties break at random. A bid of just the
-    reserve wins if its goods would otherwise go unsold, and a lower one never does.
-
-    Args:
-        reserve: The least that each good sells for: a number, a list by good, or a dict by name. It acts as
-            the seller's own bid for that good.
-        time_limit: The seconds that HiGHS may spend on one auction. Past them the run stops with an error.
-        solver: "auto" takes the cheapest exact method for each round's bids, and "highs" always takes HiGHS.
-    """
+    """Accept at most one bid from each bidder, and sell no good twice. A subclass says what winners pay."""
 
     reserve: Any = 0.0
     time_limit: float = 600.0
@@ -84,7 +75,7 @@ class PackageAuction(PackageMechanism):
 class PackagePayAsBid(PackageAuction):
     """The bids that offer most together win, and each winner pays its bid.
 
-    It takes the settings of `PackageAuction`.
+    It takes the settings of `PackageVCG`.
     """
 
     guarantees = Guarantees(rational="round")
@@ -99,7 +90,14 @@ class PackagePayAsBid(PackageAuction):
 class PackageVCG(PackageAuction):
     """The bids that offer most together win, and each winner pays what its presence costs the others.
 
-    It takes the settings of `PackageAuction`.
+    The winning bids offer the most above their goods' reserves. Ties break at random. A bid of just the
+    reserve wins if its goods would otherwise go unsold, and a lower one never does.
+
+    Args:
+        reserve: The least that each good sells for: a number, a list by good, or a dict by name. It acts as
+            the seller's own bid for that good.
+        time_limit: The seconds that HiGHS may spend on one auction. Past them the run stops with an error.
+        solver: "auto" takes the cheapest exact method for each round's bids, and "highs" always takes HiGHS.
     """
 
     guarantees = Guarantees(truthful=True, rational="round")
@@ -113,7 +111,7 @@ class CoreSelecting(PackageAuction):
     """The bids that offer most together win, and pay so much that no group of bidders offered more.
 
     Of such payments, it takes those of least revenue, and of those the nearest to VCG's (Day and Cramton,
-    2012). A bidder may gain by a lie. It takes the settings of `PackageAuction`.
+    2012). A bidder may gain by a lie. It takes the settings of `PackageVCG`.
     """
 
     guarantees = Guarantees(rational="round")
@@ -127,7 +125,7 @@ class CoreSelecting(PackageAuction):
         self._core.raise_payments(self._winners, bids, self._premiums)
 
 
-def _set_vcg(winners: Winners, bids: PackageBook, premiums: Any) -> None:
+def _set_vcg(winners: Winners, bids: PackageBook, premiums: Floats) -> None:
     for seat in range(winners.seats):
         net = winners.nets[winners.won[seat]]
         premiums[seat] = min(max(winners.cost_to_others(bids, seat, seat), 0.0), net) if net > 0.0 else 0.0
