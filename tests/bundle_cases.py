@@ -42,7 +42,9 @@ def welfare(bidders, sold=frozenset()):
     if not bidders:
         return Fraction(0)
     first, *rest = bidders
-    offers = [Fraction(price) + welfare(rest, sold | set(goods)) for price, goods in first if sold.isdisjoint(goods)]
+    offers = [
+        Fraction(price) + welfare(rest, sold | set(goods)) for price, goods in first if sold.isdisjoint(goods)
+    ]
     return max([welfare(rest, sold), *offers])
 
 

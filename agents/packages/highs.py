@@ -22,12 +22,18 @@ _SOLVED, _OUT_OF_TIME, _INTERRUPTED, _FAILED = range(1, 5)
 _LONGEST = 1e18
 
 
+class Interrupted(KeyboardInterrupt, Exception):
+    """Ctrl-C while HiGHS was at work. Compiled code can raise only an `Exception`."""
+
+
 def _serve(request: Ints) -> int:
     _, seats, rows, seed, microseconds = request[:_HEADER].tolist()
     picks, owners, weights, bundles = np.split(request[_HEADER:], np.cumsum([seats, rows, rows]))
     started = time.perf_counter()
     try:
-        won = heaviest(owners, bundles.reshape(rows, -1), weights.view(float), picks, seed, microseconds / 1e6)
+        won = heaviest(
+            owners, bundles.reshape(rows, -1), weights.view(float), picks, seed, microseconds / 1e6
+        )
     except TimeoutError:
         return _OUT_OF_TIME
     except KeyboardInterrupt:
@@ -80,7 +86,7 @@ class Highs:
                 request[first + 2 * rows + row * bids.words + word] = bids.bundles[row, word]
         status = self._send(request)
         if status == _INTERRUPTED:
-            raise KeyboardInterrupt
+            raise Interrupted
         if status == _OUT_OF_TIME:
             raise AgentError(
                 "HiGHS ran out of time in a package auction, before it had proved an allocation best: "

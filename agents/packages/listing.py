@@ -33,7 +33,9 @@ class Listing:
                 if count == room:
                     return False
                 for word in range(bids.words):
-                    sold[unsigned(count), word] = sold[unsigned(parent), word] | bids.bundles[unsigned(row), word]
+                    sold[unsigned(count), word] = (
+                        sold[unsigned(parent), word] | bids.bundles[unsigned(row), word]
+                    )
                 self._parents[unsigned(count)], self._rows[unsigned(count)] = parent, row
                 count += 1
         self.count = count

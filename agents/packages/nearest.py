@@ -47,7 +47,11 @@ def _settle(rows: Floats, needs: Floats, point: Floats) -> bool:
                 left = major[place] - major_step * along[place]
                 major[place] = left if left > _ZERO else 0.0
                 minor[place] -= step * along[place]
-            shortfall, new_major, new_minor = shortfall - step * length, new_major + major_step, new_minor + step
+            shortfall, new_major, new_minor = (
+                shortfall - step * length,
+                new_major + major_step,
+                new_minor + step,
+            )
             if joins:
                 break
             active -= 1
@@ -151,5 +155,9 @@ def least_and_nearest(rows: Floats, needs: Floats, point: Floats) -> bool:
     The first rows must say, in order, that no coordinate is negative.
     """
     is_long = 10 * rows.size * len(point) > WORTH_COMPILING
-    settle = compiled(_settle, _most_violated, _resolve, _first_to_leave, _join, _drop, _rotate) if is_long else _settle
+    settle = (
+        compiled(_settle, _most_violated, _resolve, _first_to_leave, _join, _drop, _rotate)
+        if is_long
+        else _settle
+    )
     return settle(rows, needs, point)

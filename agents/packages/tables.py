@@ -57,7 +57,10 @@ class Tables:
         for drawn in range(self.seats):
             first, stop, place = bids.first[order[drawn]], bids.stop[order[drawn]], drawn
             goods = _union(bids.bundles[first:stop, 0])
-            while place and (turns[place - 1, 1] - turns[place - 1, 0], wanted[place - 1]) > (stop - first, goods):
+            while place and (turns[place - 1, 1] - turns[place - 1, 0], wanted[place - 1]) > (
+                stop - first,
+                goods,
+            ):
                 for column in range(3):
                     turns[place, column] = turns[place - 1, column]
                 wanted[place] = wanted[place - 1]

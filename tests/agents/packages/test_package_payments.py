@@ -44,7 +44,11 @@ def bidders_of(amounts, goods=6):
 def locals_and_globals(seed, goods):
     """Each good has a bidder of its own, and others want several: many coalitions block VCG."""
     random = np.random.default_rng(seed)
-    draw = (lambda size: float(random.integers(1, 5 * size))) if seed % 2 else lambda size: size * random.random()
+    draw = (
+        (lambda size: float(random.integers(1, 5 * size)))
+        if seed % 2
+        else lambda size: size * random.random()
+    )
     bundles = [random.choice(goods, random.integers(2, 5), replace=False).tolist() for _ in range(6)]
     wide = [(draw(len(bundle)), bundle) for bundle in bundles]
     return [[(draw(1) + 0.2, [good])] for good in range(goods)] + [wide[:3], wide[3:]]
@@ -124,7 +128,10 @@ def test_bids_that_differ_in_their_eleventh_digit_are_told_apart(method, scale):
     random = np.random.default_rng(1)
     for _ in range(5):
         pairs = [random.choice(5, 2, replace=False).tolist() for _ in range(9)]
-        bidders = [[(scale * (1 + 1e-10 * rank), pair)] for rank, pair in zip(random.permutation(9), pairs, strict=True)]
+        bidders = [
+            [(scale * (1 + 1e-10 * rank), pair)]
+            for rank, pair in zip(random.permutation(9), pairs, strict=True)
+        ]
         won, _ = auction(PackagePayAsBid(**method), bidders, 5)
         assert float(sum(prices(won))) == pytest.approx(float(welfare(bidders)), rel=1e-12, abs=0)
 
@@ -133,7 +140,9 @@ def test_bids_that_differ_in_their_eleventh_digit_are_told_apart(method, scale):
 def test_bidders_who_bid_alike_win_equally_often(method, price):
     bidders, rounds = [[(price, A)], [(0.1, B)], [(price, A)], [(0.2, C)], [(price, A)]], 300
     mechanism = started(PackagePayAsBid(**method), 5, 3)
-    wins = Counter(seat for _ in range(rounds) for seat, bid in enumerate(clear(mechanism, bidders, 3)[0]) if bid)
+    wins = Counter(
+        seat for _ in range(rounds) for seat, bid in enumerate(clear(mechanism, bidders, 3)[0]) if bid
+    )
     assert wins[1] == wins[3] == wins[0] + wins[2] + wins[4] == rounds
     assert [wins[0], wins[2], wins[4]] == pytest.approx([rounds / 3] * 3, abs=4 * (rounds * 2 / 9) ** 0.5)
 
@@ -147,7 +156,9 @@ def test_goods_at_the_edges_of_words_are_goods_like_any_other(solver):
 
 def test_forty_winners_share_what_one_rival_bid_for_all_their_goods():
     values = np.linspace(0.1, 4, 40)
-    bidders = [[(value, [good])] for good, value in enumerate(values)] + [[(values.clip(max=1.55).sum(), range(40))]]
+    bidders = [[(value, [good])] for good, value in enumerate(values)] + [
+        [(values.clip(max=1.55).sum(), range(40))]
+    ]
     assert auction(CoreSelecting(), bidders, 40)[1][:40] == pytest.approx(values.clip(max=1.55))
 
 
