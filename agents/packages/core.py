@@ -41,7 +41,7 @@ class Core:
 
 
 def _add_constraints(winners: Winners, bids: PackageBook, payments: Floats, payers: Ints) -> None:
-    """Find the coalition that blocks most, and the least rises that meet all found so far, until none does."""
+    """Find the coalition that blocks most, and the least rises that meet all so far, until none blocks."""
     size, vcg = len(payers), payments.copy()
     count, rises = 2 * size, np.zeros(size)
     rows, needs = np.zeros((4 * size, size)), np.zeros(4 * size)

@@ -1,4 +1,4 @@
-"""Sealed auctions of packages. All accept the bids that offer most together, and differ in what they charge."""
+"""Sealed auctions of packages. They choose the same winners, and differ in what they charge."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, cast

@@ -65,7 +65,7 @@ def _settle(rows: Floats, needs: Floats, point: Floats) -> bool:
 
 
 def _most_violated(rows: Floats, needs: Floats, point: Floats, reach: Floats) -> tuple[int, float]:
-    """Return a row and its shortfall, or −1. Rounding is judged by how large the row's own terms have been."""
+    """Return a row and its shortfall, or −1. Rounding is judged by how large its own terms have been."""
     worst, most = -1, 0.0
     for row in range(len(needs)):
         shortfall, scale = needs[row], 0.0

@@ -1,7 +1,5 @@
 from dataclasses import dataclass
 
-import numpy as np
-import pytest
 from helpers import assert_engines_agree
 
 from gavelsim.agents import CoreSelecting, Truthful
@@ -10,7 +8,7 @@ from gavelsim.simulator import PackageFacts, PackageMarket, Scenario
 
 @dataclass
 class Jumble(PackageMarket):
-    """Rounds from empty to crowded, with whole prices that often tie, and sometimes a bidder who wants all."""
+    """Rounds from empty to crowded, with whole prices that often tie."""
 
     goods: int = 40
 
