@@ -10,7 +10,7 @@ from gavelsim.simulator import AgentError, Announce, Bid, Deadline, InputError, 
 from .matching import Book
 from .messages import Cancel, Quote, Subscribe
 from .order_book import OrderBook
-from .period import Period, Request, check_request
+from .period import Instruction, Period, check_request
 
 if TYPE_CHECKING:
     from simpy.events import ProcessGenerator
@@ -79,7 +79,7 @@ class _Floor:
         self._me, self._random, self._before_deadlines = me, random, CLOSING - 0.5
         self._periods: dict[int, Period] = {}
         self._opened = array("q")
-        self._arrived: list[tuple[str, Request]] = []
+        self._arrived: list[tuple[str, Instruction]] = []
 
     def open(self, round: int, book: Book) -> None:
         self._periods[round] = Period(self._me, round, book)
@@ -88,7 +88,7 @@ class _Floor:
     def close(self, round: int) -> None:
         del self._periods[round]
 
-    def queue(self, sender: str, request: Request) -> None:
+    def queue(self, sender: str, request: Instruction) -> None:
         """Serve a message once all others of this instant have come. A late one is passed over."""
         me = self._me
         if request.round not in self._periods:

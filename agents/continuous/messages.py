@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from gavelsim.simulator import Notice
+from gavelsim.simulator.model.messages import Request
 
 BUY, SELL = "buy", "sell"
 
@@ -16,7 +17,7 @@ class _Unchanging:
 
 
 @dataclass(frozen=True)
-class Quote(_Unchanging):
+class Quote(Request, _Unchanging):
     """A limit order. It replaces any earlier quote of the same `order`.
 
     Attributes:
@@ -36,7 +37,7 @@ class Quote(_Unchanging):
 
 
 @dataclass(frozen=True)
-class Cancel:
+class Cancel(Request):
     """Takes what is left of an order off the book. The answer is a `Removed`."""
 
     round: int
@@ -44,7 +45,7 @@ class Cancel:
 
 
 @dataclass(frozen=True)
-class Subscribe:
+class Subscribe(Request):
     """Asks for a `TopOfBook` now, and whenever it changes in this round."""
 
     round: int

@@ -12,10 +12,10 @@ from .messages import BUY, SELL, Cancel, Fill, Quote, Removed, Subscribe, TopOfB
 if TYPE_CHECKING:
     from gavelsim.simulator import SellerHandle
 
-Request = Quote | Cancel | Subscribe | Bid
+Instruction = Quote | Cancel | Subscribe | Bid
 
 
-def check_request(sender: str, request: Request) -> None:
+def check_request(sender: str, request: Instruction) -> None:
     """Raise `AgentError` for a message that could make sense in no book."""
     if isinstance(request, Quote):
         if request.side not in (BUY, SELL):
@@ -34,7 +34,7 @@ def _is_finite(number: Any) -> bool:
     return (type(number) is float or isinstance(number, Real)) and -inf < number < inf
 
 
-def _mistake(sender: str, request: Request, why: str) -> AgentError:
+def _mistake(sender: str, request: Instruction, why: str) -> AgentError:
     return AgentError(f"{sender} sent {request}: {why}")
 
 
@@ -50,7 +50,7 @@ class Period:
         # Whether each subscriber, by seat, is up to date.
         self._subscribers: dict[int, bool] = {}
 
-    def serve(self, sender: str, request: Request) -> None:
+    def serve(self, sender: str, request: Instruction) -> None:
         """Act on a trader's message, and tell those whose orders it touched."""
         if (seat := self._seats.get(sender)) is None:
             raise _mistake(sender, request, "it takes no part in that round")

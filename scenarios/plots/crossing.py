@@ -76,7 +76,9 @@ def read_curves(run: Run, round: int) -> Curves:
     supply = -steps[steps.quantity < 0].groupby("price").quantity.sum().cumsum()
     if demand.empty and supply.empty:
         raise NothingToPlot(f"round {round:,} has no orders")
-    return Curves(demand, supply, are_values, *_traded(run, round, bids, "mean price" if are_values else "price"))
+    return Curves(
+        demand, supply, are_values, *_traded(run, round, bids, "mean price" if are_values else "price")
+    )
 
 
 def _traded(run: Run, round: int, bids: pd.DataFrame, name: str) -> tuple[float, dict[str, float]]:

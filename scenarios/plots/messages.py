@@ -12,11 +12,13 @@ from gavelsim.simulator import Run, Trade
 from gavelsim.simulator.log.story import gives_shares
 
 from .canvas import COLOURS, INK, MUTED, add_legend, brief, canvas, corner_note, figure_of, literal
+from .crossing import has_two_sides, trades_continuously
 from .sources import RunOrFolder, detailed_round, one_run
 
 _FIRST_BIDDER = 2
 _MOST_BIDDERS, _MOST_OTHERS, _MOST_MESSAGES = 10, 4, 400
 _FIRST_EXCHANGES, _LAST_EXCHANGES = 2, 2
+_MOST_INSTANTS = 60
 
 _STEPS = {"announce": "#9AA3AB", "value": COLOURS[4], "call": COLOURS[5], "close": INK, "outcome": COLOURS[2]}
 _BID, _FAULT = COLOURS[0], COLOURS[1]
@@ -27,8 +29,8 @@ def timeline(run: RunOrFolder, round: int | None = None, *, ax: Axes | None = No
     """Draw one round's messages as arrows between the market, the seller and the bidders.
 
     Messages that take little or no time are spread out in their order. Of more than ten bidders, it shows
-    the winners and the best bids. Of a long clock auction, or more than 400 messages, it shows the first and
-    the last.
+    the winners and the best bids of each side. Of a long clock auction, or more than 400 messages, it shows
+    the first and the last.
 
     Args:
         run: A run or its folder.
@@ -53,10 +55,20 @@ def _seats(run: Run, round: int) -> tuple[pd.DataFrame, int]:
     """Return the bidders to show, and how many took part."""
     best = "asc" if run.trade.pays_bidders else "desc"
     share = "share" if gives_shares(run) else "0"
+    sells = "false"
+    if (
+        has_two_sides(run)
+        and (orders := "limits" if trades_continuously(run, round) else "steps") in run.tables
+    ):
+        sells = (
+            f"bidder in (select bidder from {orders} where round = $1 group by 1 having max(quantity) < 0)"
+        )
+    # Where there are two sides, they take turns.
     seats = run.sql(
-        f"select bidder, bid, allocation, payment, {share} as share, count(*) over () as present from bids "
-        f"where round = ? order by allocation desc, {share} > 0 desc, bid {best} nulls last, bidder "
-        f"limit {_MOST_BIDDERS}",
+        f"select bidder, bid, allocation, payment, {share} as share, sells, count(*) over () as present "
+        f"from (select *, {sells} as sells from bids where round = $1) order by row_number() over ("
+        f"partition by sells order by abs(allocation) desc, {share} > 0 desc, "
+        f"if(sells, -bid, bid) {best} nulls last, bidder), sells limit {_MOST_BIDDERS}",
         round,
     ).sort_values("bidder")
     names = [each if isinstance(each, str) else run.summary.names[each] for each in seats.bidder]
@@ -93,17 +105,22 @@ def _placed(ax: Axes, messages: pd.DataFrame, round: int) -> pd.DataFrame:
     """Return where each message starts and ends: at its times, or in order where those would pile up."""
     sent, arrived = messages.sent - messages.sent.min(), messages.time - messages.sent.min()
     longest, label = (arrived - sent).max(), f"Time since round {round:,} opened"
-    if longest > arrived.max() / 20:
+    times = np.unique(np.r_[sent, arrived].round(12))
+    is_spread = len(times) > _MOST_INSTANTS and np.diff(times).max() < arrived.max() / 3
+    if is_spread or longest > arrived.max() / 20:
         ax.set_xlabel(label)
         return messages.assign(sent=sent, time=arrived)
     if longest:
-        times = np.unique(np.r_[sent, arrived].round(12))
         starts, ends = (np.searchsorted(times, each.round(12)) for each in (sent, arrived))
         ticks = pd.Series(times)
     else:
         starts = ((messages.kind != messages.kind.shift()) | (arrived != arrived.shift())).cumsum().to_numpy()
         ends, ticks = starts + 0.8, pd.Series(arrived.to_numpy(), starts).drop_duplicates()
-    ticks = ticks.iloc[:: 1 + len(ticks) // 8] if len(ticks) > 1 else ticks.iloc[:0]
+    ticks = (
+        ticks.iloc[:: 1 + len(ticks) // (8 if len(ticks) <= _MOST_INSTANTS else 5)]
+        if len(ticks) > 1
+        else ticks.iloc[:0]
+    )
     ax.set_xticks(ticks.index, [f"{time:.4g}" for time in ticks])
     ax.set_xlabel(f"{label}, not to scale" if len(ticks) else f"Round {round:,}: one instant, in order")
     return messages.assign(sent=starts, time=ends)
@@ -139,11 +156,13 @@ def _label_lanes(ax: Axes, lanes: list[str], seats: pd.DataFrame, trade: Trade) 
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     for lane, seat in enumerate(seats.itertuples(), _FIRST_BIDDER):
-        told = "no bid" if pd.isna(seat.bid) else f"{trade.bid}s {brief(seat.bid)}"
-        wins = not trade.shared and seat.allocation > 0
+        told = "no bid" if pd.isna(seat.bid) else f"{'ask' if seat.sells else trade.bid}s {brief(seat.bid)}"
+        wins = not trade.shared and seat.allocation != 0
         if seat.share:
             told = f"share {seat.share}, {told}"
-        if wins or seat.payment:
+        if wins and seat.allocation < 0:
+            told += f"\nis paid {brief(0.0 - seat.payment)}"
+        elif wins or seat.payment:
             told += f"\n{trade.pays} {brief(seat.payment)}"
         place = ax.get_yaxis_transform()
         ax.text(

@@ -1,6 +1,7 @@
 """Balances, prices and whatever else a run logs round by round."""
 
 import math
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -177,7 +178,11 @@ def _draw(
     logarithmic = spans_decades(window.start + 1, window.stop)
     for name, line in lines.items():
         # A logarithmic axis has no place for round 0, so it counts rounds.
-        draw_line(ax, line.index + logarithmic, line, name, linewidth=1.3 if len(line) < 400 else 1.0)
+        style: dict[str, Any] = {"linewidth": 1.3 if len(line) < 400 else 1.0}
+        if (alone := line.notna() & line.shift(1).isna() & line.shift(-1).isna()).any() and len(line) > 1:
+            # A price between two rounds without trade has no line to be part of.
+            style |= {"marker": ".", "markevery": alone.to_numpy()}
+        draw_line(ax, line.index + logarithmic, line, name, **style)
     rounds_axis(ax, logarithmic, "Rounds" if logarithmic else "Round")
     ax.set_ylabel(label)
     label_amounts(ax.yaxis)

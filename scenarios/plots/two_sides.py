@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from gavelsim.simulator import InputError, Run
 
@@ -23,6 +24,7 @@ from .canvas import (
     corner_note,
     figure_of,
     label_amounts,
+    rounds_axis,
     styled,
 )
 from .crossing import Curves, read_curves, trades_continuously
@@ -67,32 +69,49 @@ def trading(run: RunOrFolder, round: int | None = None, *, axes: Sequence[Axes] 
     if not trades_continuously(run, round):
         raise NothingToPlot(f"round {round:,} has sealed orders and no quotes: plot it with curves")
     left, right = _pair(axes)
+    _draw_curves(left, found, round)
+    _draw_crossing(right, found)
+    _draw_period(right, run, round)
+    add_legend(left, right)
+    return figure_of(left)
+
+
+def _draw_period(ax: Axes, run: Run, round: int) -> None:
     opened, closed = run.sql("select time, closed from rounds where round = ?", round).iloc[0]
     quotes = run.sql(
-        "select time - $2 as time, ended - $2 as ended, price, quantity from quotes "
-        "where round = $1 and fate <> 'already filled' order by quote",
+        "select quote, time - $2 as time, ended - $2 as ended, price, quantity from quotes "
+        "where round = $1 and quantity <> 0 order by quote",
         round,
         opened,
     )
-    trades = run.sql("select time - ? as time, price from trades where round = ? order by time", opened, round)
-    _draw_curves(left, found, round)
-    _draw_crossing(right, found)
-    notes = [f"{len(quotes):,} quotes", f"{len(trades):,} trades"]
+    trades = run.sql(
+        "select greatest(bid, ask) as quote, time - $2 as time, price from trades where round = $1",
+        round,
+        opened,
+    )
+    at_once = len(quotes) > 1 and quotes.time.nunique() == 1
+    along, faint = "quote" if at_once else "time", 0.35 if len(quotes) > 100 else 0.8
     for sign, colour, name in ((1, _BUY, "bid"), (-1, _SELL, "ask")):
         own = quotes[sign * quotes.quantity > 0]
         shown = _thinned(own, len(quotes))
-        right.plot(shown.time, shown.price, ".", color=colour, alpha=0.35, mew=0, label=f"{name}s")
-        right.step(*_best(own, sign), where="post", color=colour, linewidth=1, label=f"best {name}")
+        ax.plot(shown[along], shown.price, ".", color=colour, alpha=faint, mew=0, label=f"{name}s")
+        if not at_once:
+            ax.step(*_best(own, sign), where="post", color=colour, linewidth=1, label=f"best {name}")
     shown = _thinned(trades, len(trades))
     size = 5 if len(shown) <= 40 else 3
-    right.plot(shown.time, shown.price, "o", color=INK, markersize=size, label="trades", zorder=4)
-    right.set_xlim(0, closed - opened)
-    right.set_xlabel("Time since the period opened")
-    label_amounts(right.xaxis)
-    label_amounts(right.yaxis)
-    corner_note(right, ", ".join(notes) + "; a sample is drawn" * (max(len(quotes), len(trades)) > _MOST_MARKS))
-    add_legend(left, right)
-    return figure_of(left)
+    ax.plot(shown[along], shown.price, "o", color=INK, markersize=size, label="trades", zorder=4)
+    if at_once:
+        rounds_axis(ax, False, "Quotes of one instant, in order")
+    else:
+        ax.set_xlim(-0.01 * (closed - opened), closed - opened)
+        ax.set_xlabel("Time since the period opened")
+        label_amounts(ax.xaxis)
+    label_amounts(ax.yaxis)
+    counts = (
+        f"{len(rows):,} {noun}{'s' * (len(rows) != 1)}"
+        for noun, rows in (("quote", quotes), ("trade", trades))
+    )
+    corner_note(ax, ", ".join(counts) + "; a sample is drawn" * (max(len(quotes), len(trades)) > _MOST_MARKS))
 
 
 def _pair(axes: Sequence[Axes] | None) -> tuple[Axes, Axes]:
@@ -110,19 +129,24 @@ def _pair(axes: Sequence[Axes] | None) -> tuple[Axes, Axes]:
 
 def _draw_curves(ax: Axes, found: Curves, round: int) -> None:
     names = ("buyers’ values", "sellers’ costs") if found.are_values else ("demand", "supply")
-    for steps, colour, name in zip((found.demand, found.supply), (_BUY, _SELL), names, strict=True):
+    levels = np.r_[found.demand.index, found.supply.index]
+    # Where a side runs out, its curve is upright.
+    sides = (found.demand, levels.min(), _BUY), (found.supply, levels.max(), _SELL)
+    for (steps, end, colour), name in zip(sides, names, strict=True):
         if len(steps):
-            prices, totals = np.r_[steps.index, steps.index[-1]], np.r_[0, steps]
+            prices, totals = np.r_[steps.index, end], np.r_[0, steps]
             ax.step(totals, prices, where="post", color=colour, linewidth=1.6, label=name)
     _draw_crossing(ax, found, "crossing")
     ax.set_xlim(left=0)
+    is_whole = not (np.r_[found.demand, found.supply] % 1).any()
+    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=is_whole))
     ax.set_xlabel(f"Quantity in round {round:,}")
     ax.set_ylabel("Price")
     label_amounts(ax.xaxis)
     label_amounts(ax.yaxis)
     if crossing := found.crossing:
         prices = " to ".join(dict.fromkeys(map(brief, (crossing.low, crossing.high))))
-        corner_note(ax, f"they cross at {prices}, for {brief(crossing.quantity)}")
+        corner_note(ax, f"crossing: price {prices}, quantity {brief(crossing.quantity)}")
     else:
         corner_note(ax, "the curves do not cross")
 

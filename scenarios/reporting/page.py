@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 
 from gavelsim.simulator import InputError
 
+from ..plots.canvas import WIDTH
+
 # Text stays text, so that the browser's fonts cover every script. The salt makes a page repeatable.
 _SVG_STYLE = {
     "svg.fonttype": "none",
@@ -38,6 +40,7 @@ class Picture:
     title: str
     caption: str
     address: str
+    is_wide: bool
 
 
 @dataclass
@@ -83,7 +86,7 @@ class Section:
                 return
             figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
         address = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-        self.pictures.append(Picture(title, caption, address))
+        self.pictures.append(Picture(title, caption, address, figure.get_figwidth() > 1.5 * WIDTH))
 
 
 @dataclass

@@ -17,6 +17,7 @@ from ..plots.sources import described_market, described_sellers, detailed_rounds
 from .advertisers import advertisers_section
 from .page import Card, Page, Section, Table, counted, number
 from .settings import brief, group, scenario_groups
+from .two_sides import two_sides_section
 
 _MOST_BIDDERS, _FIRST_EVENTS, _LAST_EVENTS = 20, 4, 10
 _MOST_EXTRA_PLOTS, _MOST_DETAILS, _MOST_STORY_LINES = 6, 8, 60
@@ -53,6 +54,7 @@ def run_page(run: Run, skip: int = 0) -> Page:
     sections = [
         advertisers_section(advertisers) if advertisers else Section("Advertisers"),
         _results(run),
+        two_sides_section(run),
         _sellers(run),
         _learning(run, plan),
         _bidders(run),

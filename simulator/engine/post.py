@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..code.reflection import SCALARS
 from ..log.writer import json_of
 from ..model.errors import AgentError
-from ..model.messages import Announce, Bid, Call, Deadline, Result
+from ..model.messages import Announce, Bid, Call, Deadline, Request, Result
 from ..model.network import Network
 from ..model.round import NO_BID
 from .clock import DELIVERY
@@ -69,9 +69,14 @@ class Post:
                 sender.name,
                 name,
                 json_of(fields),
+                "late" if isinstance(message, Request) and self._is_late(int(round), time) else "on time",
             )
         if time < inf:
             self._env.post(time, DELIVERY, self._deliver, (sender.name, name, message))
+
+    def _is_late(self, round: int, time: float) -> bool:
+        pending = self._processes.pending.get(round)
+        return not pending or not pending.exchange.is_open or time > pending.deadline
 
     def is_reliable(self, sender: Handle, name: str) -> bool:
         """Return whether no link on the way to an agent loses messages or lets them overtake."""

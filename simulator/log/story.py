@@ -105,8 +105,8 @@ def _renamed(event: dict[str, Any], names: set[str], name: str) -> dict[str, Any
 class _Narrator:
     def __init__(self, run: "Run", facts: dict[str, Any], steps: pd.DataFrame | None) -> None:
         self.facts, self.steps = facts, steps
-        self.trade, self.seller = run.trade, facts.get("seller", run.manifest["sellers"][0])
-        self.phrases = run.manifest.get("phrases", {}).get(self.seller, {})
+        self.trade, seller = run.trade, facts.get("seller", run.manifest["sellers"][0])
+        self.phrases = run.manifest.get("phrases", {}).get(seller, {})
         self.numbers = {name: number for number, name in enumerate(run.summary.names)}
         self.state = {name: facts[name] for name in run.manifest["logged"]}
         self.seats: dict[str, dict[str, Any]] = {}
@@ -143,17 +143,9 @@ class _Narrator:
 
     def line(self, event: dict[str, Any]) -> str:
         kind = "bid" if event["kind"] == self.trade.bid else event["kind"]
-        status = event["status"]
-        if told := self._phrased(event):
-            if (
-                status == "on time"
-                and event["receiver"] == self.seller
-                and event["time"] > self.facts["closed"]
-            ):
-                status = "late"
-        else:
+        if not (told := self._phrased(event)):
             told = self._other(event) if _known(event["detail"]) else getattr(self, f"_{kind}")(event)
-        return str(told) + _FATES.get(status, "")
+        return str(told) + _FATES.get(event["status"], "")
 
     def _phrased(self, event: dict[str, Any]) -> str | None:
         """Return an event in its format's words, if those fit it."""

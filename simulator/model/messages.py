@@ -14,6 +14,12 @@ class Notice:
     __slots__ = ()
 
 
+class Request:
+    """A message to a seller, which is logged as late if it comes after the deadline of its `round`."""
+
+    __slots__ = ()
+
+
 @dataclass(slots=True)
 class Announce:
     """The market tells its seller that a round has opened."""
