@@ -21,6 +21,8 @@ from .pending import Pending
 if TYPE_CHECKING:
     from .processes import Processes
 
+_STEPS = Announce, Bid, Call, Deadline, Result
+
 
 @functools.lru_cache(maxsize=1024)
 def _kind_and_fields(cls: type) -> tuple[str, list[str]]:
@@ -45,7 +47,7 @@ class Post:
         if not dataclasses.is_dataclass(kind):
             raise AgentError(f"{sender!r} sent {message!r}: a message must be an instance of a dataclass")
         node = self._node(sender, name)
-        if isinstance(message, Announce | Bid | Call | Deadline | Result):
+        if isinstance(message, _STEPS):
             raise AgentError(
                 f"{sender!r} sent a {kind.__name__} to {name!r}, which is kept for the auction's own steps: "
                 "a bidder sends a Bid to a seller, and anything else needs a dataclass of your own"
@@ -57,7 +59,7 @@ class Post:
         message = copy.copy(message) if is_flat else copy.deepcopy(message)
         time = self._env._now + self.network.delay(sender._node, node)
         round = fields.get("round")
-        if not isinstance(round, Integral) or not 0 <= int(round) < 2**62:
+        if not isinstance(round, (int, Integral)) or not 0 <= int(round) < 2**62:
             round = max(self._processes.opened - 1, 0)
         if round in self._kept:
             self._log(

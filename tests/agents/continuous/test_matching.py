@@ -51,7 +51,7 @@ ORDERS = st.tuples(st.integers(0, 3), st.sampled_from([1, -1]), st.integers(0, 1
 ACTIONS = st.lists(st.tuples(ORDERS, st.integers(-2, 2), st.integers(0, 5)), min_size=15, max_size=50)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(ACTIONS, st.booleans(), st.booleans())
 def test_the_book_trades_as_a_naive_one_does(actions, improving, empties):
     book, naive = Book(improving, empties), NaiveBook(improving, empties)

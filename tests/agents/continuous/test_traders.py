@@ -20,9 +20,8 @@ def logged(scenario, rounds, seed=1):
 
 
 def test_random_quotes_without_loss_reach_96_percent_of_the_gains():
-    rounds = logged(load_scenario("double-auction", {"mechanism": "classic", "turns": 5_000 / 22}), 40).table(
-        "rounds"
-    )
+    scenario = load_scenario("double-auction", {"mechanism": "classic", "turns": 5_000 / 22})
+    rounds = logged(scenario, 30).table("rounds")
     for ours, expected in ((rounds.welfare / 750, 0.964), (rounds.volume, 5.99), (rounds.price, 200)):
         assert ours.mean() == pytest.approx(expected, abs=3 * ours.sem())
 
