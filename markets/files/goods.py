@@ -3,14 +3,13 @@
 import ast
 import json
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from gavelsim.simulator import InputError
 
-from .text import option, quoted, some
+from .text import option, quoted, some, tidy_name
 
 _MARKS = ",;+|\n"
 _BRACKETS = ("[]", "{}", "()")
@@ -42,11 +41,10 @@ def read_bundles(
         for cell in range(len(cells)):
             bundles.append(reader.names(cells[cell]))
         goods = list(on_sale or sorted({name for names in bundles for name in names}, key=_naturally))
-        doubts = {} if on_sale else _doubts(goods, spelled_out=separator is not None)
-        for cell, names in enumerate(bundles):
+        doubts = {} if on_sale else _respellings(goods) | (_run_together(goods) if reader.guessed else {})
+        for cell, names in enumerate(bundles):  # noqa: B007
             for name in filter(doubts.__contains__, names):
-                if not _quoted_names(_inside(cells[cell])):
-                    raise _Fault(f"{doubts[name]}. Correct it, or {_LIST_THEM}")
+                raise _Fault(f"{doubts[name]}. Correct it, or {_LIST_THEM}")
     except _Fault as fault:
         raise InputError(f"{place(cell)}: the bundle {quoted(cells[cell])} {fault}") from None
     numbers = {name: number for number, name in enumerate(goods)}
@@ -56,6 +54,7 @@ def read_bundles(
 class _Reader:
     def __init__(self, cells: Sequence[str], on_sale: Sequence[str] | None, separator: str | None) -> None:
         self._on_sale, self._separator = dict.fromkeys(on_sale or ()), separator
+        self.guessed = False
         if on_sale or separator:
             return
         texts = [text for text in map(_inside, cells) if not _quoted_names(text)]
@@ -99,6 +98,9 @@ class _Reader:
         return list(text) if text.isalpha() and all(letter in self._on_sale for letter in text) else best
 
     def _as_guessed(self, text: str) -> list[str]:
+        self.guessed = True
+        if re.search(r"""(^|[,;+|] *)("|'[^']*'($|[,;+|]))""", text):
+            raise _Fault("has quotes round only some of its goods: quote them all, or none")
         if self._are_codes:
             return _split(text, _MARKS + " ")
         if self._mark:
@@ -119,9 +121,11 @@ class _Reader:
 
 def _inside(cell: str) -> str:
     """Take off the brackets round a list, but not those of "(A) and (B)"."""
+    if cell[:1] + cell[-1:] not in _BRACKETS:
+        return cell
     inside = cell[1:-1].strip()
-    is_list = cell[:1] + cell[-1:] in _BRACKETS and inside.find(cell[-1]) >= inside.find(cell[0])
-    return inside if is_list and (cell[-1] in inside) == (cell[0] in inside) else cell
+    opens, closes = inside.find(cell[0]), inside.find(cell[-1])
+    return inside if opens == closes or 0 <= opens < closes or _quoted_names(inside) else cell
 
 
 def _split(text: str, marks: str) -> list[str]:
@@ -137,7 +141,7 @@ def _quoted_names(text: str) -> list[str]:
     """Return the names in a list that quotes them all, as JSON, Python and NumPy do; or else none."""
     if text[:1] not in ("'", '"') or _QUOTED.sub("", text).strip(_MARKS + " "):
         return []
-    return [unicodedata.normalize("NFC", _unquoted(each)).strip() for each in _QUOTED.findall(text)]
+    return [tidy_name(_unquoted(each)) for each in _QUOTED.findall(text)]
 
 
 def _unquoted(text: str) -> str:
@@ -156,18 +160,29 @@ def _are_codes(words: list[str]) -> bool:
     )
 
 
-def _doubts(goods: list[str], spelled_out: bool) -> dict[str, str]:
-    """Find the names that may be another good, or several others, since either would sell a good twice."""
-    doubts, known = {}, set(goods)
+def _respellings(goods: list[str]) -> dict[str, str]:
+    """Find the names that may be another good's, which would then be sold twice."""
     spellings: dict[str, str] = {}
-    for name in goods:
-        first = spellings.setdefault(name.casefold(), name)
-        if first != name:
-            doubts[name] = f"has {quoted(name)}, and another has {quoted(first)}"
-        parts = list(name) if name.isalpha() else _JOINT.split(name)
-        if not spelled_out and len(set(parts)) == len(parts) > 1 and known.issuperset(parts):
-            doubts[name] = f"has {quoted(name)}, which may be one good or the goods {some(parts)}"
-    return doubts
+    firsts = {
+        name: spellings.setdefault(re.sub(r"\W+", " ", name.casefold()).strip() or name, name)
+        for name in goods
+    }
+    return {
+        name: f"has {quoted(name)}, and another has {quoted(first)}"
+        for name, first in firsts.items()
+        if first != name
+    }
+
+
+def _run_together(goods: list[str]) -> dict[str, str]:
+    """Find the names that may be several other goods, such as AB or A/B."""
+    known = set(goods)
+    return {
+        name: f"has {quoted(name)}, which may be one good or the goods {some(parts)}"
+        for name in goods
+        for parts in [list(name) if name.isalpha() else _JOINT.split(name)]
+        if len(set(parts)) == len(parts) > 1 and known.issuperset(parts)
+    }
 
 
 def _naturally(name: str) -> tuple[list[str], str]:

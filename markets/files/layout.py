@@ -1,14 +1,13 @@
 """What a user says about a bid file: which column holds what, and how the cells are written."""
 
 import csv
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from gavelsim.simulator import InputError, check_count
 
-from .text import cell_text
+from .text import cell_text, tidy_name
 
 FIELD_LIMIT = 131_072
 """The most characters in a cell."""
@@ -249,8 +248,7 @@ def _flag(name: str) -> str:
 def _goods(listed: Any) -> list[str]:
     if isinstance(listed, str):
         listed = next(csv.reader([listed.replace("\n", ",")], skipinitialspace=True), [])
-    texts = [cell_text(each) or "" for each in listed] if isinstance(listed, Iterable) else []
-    names = [unicodedata.normalize("NFC", text).strip() for text in texts]
+    names = [tidy_name(cell_text(each) or "") for each in listed] if isinstance(listed, Iterable) else []
     if not names or not all(names) or len(set(names)) < len(names):
         raise InputError("on_sale must list the goods' names, each once, such as A,B,C")
     return sorted(names) if isinstance(listed, set | frozenset) else names

@@ -1,6 +1,8 @@
 """Writing cells, users' text and settings as text."""
 
 import json
+import re
+import unicodedata
 from collections.abc import Collection
 from itertools import islice
 from typing import Any
@@ -25,6 +27,11 @@ def cell_text(cell: Any, number: bool = False) -> str | None:
         plain = [each.item() if isinstance(each, np.generic) else each for each in cell]
         return str(tuple(plain) if isinstance(cell, tuple) else plain)
     return str(cell)
+
+
+def tidy_name(name: str) -> str:
+    """Spell a good's name as a cell would be: with one kind of accent and of space, and no outer spaces."""
+    return re.sub(r"[^\S\t\r\n]", " ", unicodedata.normalize("NFC", name)).strip(" \t\r\n\0\ufeff")
 
 
 def quoted(text: object) -> str:
