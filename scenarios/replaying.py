@@ -11,7 +11,7 @@ from gavelsim.agents import TradeReduction, Truthful
 from gavelsim.markets import BidLog, Layout, RecordedBids
 from gavelsim.markets.files import RecordedPackages
 from gavelsim.markets.files.bid_log import as_bid_log, layout_for
-from gavelsim.markets.files.market import check_terms
+from gavelsim.markets.files.terms import check_terms
 from gavelsim.simulator import InputError, Mechanism, Scenario, StepMechanism, Trade
 
 from .catalog import make_mechanism, mechanisms
@@ -92,7 +92,7 @@ def replay_scenario(
             With `lowest_wins` a name means the reverse auction, and for packages the package auction.
         settings: The arguments of a named mechanism. One that takes a `prior` gets the bids of earlier
             auctions, and "posted-price" with no `price` posts the reserve.
-        reserve: A number or a column. With `lowest_wins`, it is a ceiling.
+        reserve: A number or a column. With `lowest_wins` it is a ceiling, and for packages it is per good.
         supply: For step bids, a number or a column.
         clicks: For position auctions, each slot's clicks, best first.
         truthful: Declares that the bids are the bidders' values, so that welfare and utilities are known.

@@ -34,19 +34,21 @@ def read_bundles(
     cells: Sequence[str], place: Callable[[int], str], on_sale: Sequence[str] | None, separator: str | None
 ) -> Bundles:
     """Read a column's distinct cells. `place` names the first row that has one, for a message."""
-    reader = _Reader(cells, on_sale, separator)
-    cell = 0
+    reader, bundles = _Reader(cells, on_sale, separator), list[list[str]]()
+
+    def refusal(cell: int, fault: object) -> InputError:
+        return InputError(f"{place(cell)}: the bundle {quoted(cells[cell])} {fault}")
+
     try:
-        bundles = []
-        for cell in range(len(cells)):
-            bundles.append(reader.names(cells[cell]))
-        goods = list(on_sale or sorted({name for names in bundles for name in names}, key=_naturally))
-        doubts = {} if on_sale else _respellings(goods) | (_run_together(goods) if reader.guessed else {})
-        for cell, names in enumerate(bundles):  # noqa: B007
-            for name in filter(doubts.__contains__, names):
-                raise _Fault(f"{doubts[name]}. Correct it, or {_LIST_THEM}")
+        for text in cells:
+            bundles.append(reader.names(text))
     except _Fault as fault:
-        raise InputError(f"{place(cell)}: the bundle {quoted(cells[cell])} {fault}") from None
+        raise refusal(len(bundles), fault) from None
+    goods = list(on_sale or sorted({name for names in bundles for name in names}, key=_naturally))
+    doubts = {} if on_sale else _respellings(goods) | (_run_together(goods) if reader.guessed else {})
+    for cell, names in enumerate(bundles):
+        for name in filter(doubts.__contains__, names):
+            raise refusal(cell, f"{doubts[name]}. Correct it, or {_LIST_THEM}")
     numbers = {name: number for number, name in enumerate(goods)}
     return Bundles(goods, [sorted(map(numbers.__getitem__, names)) for names in bundles])
 

@@ -1,12 +1,12 @@
 """What a user says about a bid file: which column holds what, and how the cells are written."""
 
-import csv
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from gavelsim.simulator import InputError, check_count
 
+from .terms import check_layout, given, goods_named
 from .text import cell_text, tidy_name
 
 FIELD_LIMIT = 131_072
@@ -32,12 +32,6 @@ GOODS_LIMIT = 4_096
 
 NUMBER_ROLES = ("bid", "quantity", "reserve", "supply", "scale")
 ROLES = ("auction", "bidder", "time", "segment", "side", "goods", *NUMBER_ROLES)
-
-_NOT_WITH = {
-    "two-sided": ("a market with two sides", ("reserve", "supply", "clicks", "lowest_wins", "goods")),
-    "packages": ("an auction of packages", ("reserve", "supply", "clicks", "lowest_wins", "quantity")),
-}
-_ONLY_WITH = {"buy": "side", "sell": "side", "on_sale": "goods", "goods_separator": "goods"}
 
 
 def holds_numbers(role: str) -> bool:
@@ -140,40 +134,14 @@ class Layout:
             raise InputError(f"encoding is {self.encoding!r}: it must be a name such as cp1252") from None
         if self.header is not None:
             check_count("header", self.header)
-        self._check_kind()
-
-    def _check_kind(self) -> None:
-        given = _given(vars(self))
-        for name in sorted(given - {"cats", "one_auction", "no_totals", "encoding"}) if self.cats else ():
-            raise InputError(f"a CATS file is one auction with no columns, and takes no {_flag(name)}")
-        for name, needed in _ONLY_WITH.items():
-            if name in given and needed not in given:
-                raise InputError(f"{_flag(name)} needs a column of {needed}, given as {_flag(needed)}")
-        self.refuse(vars(self))
-        if self.side is not None:
-            for name in given & {"buy", "sell"}:
-                object.__setattr__(self, name, (cell_text(getattr(self, name)) or "").strip())
-            if not self.buy or self.sell == "" or self.buy.lower() == (self.sell or "").lower():
-                raise InputError(
-                    "a column of sides needs the value that marks a buyer, as --buy (buy), and may have "
-                    "another for a seller, as --sell (sell)"
-                )
-            if self.auction is None and not self.one_auction:
-                raise InputError("a row alone cannot trade: name the column of auctions, or leave that out")
+        for name in ("buy", "sell"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, tidy_name(cell_text(getattr(self, name)) or ""))
         if self.goods_separator == "space":
             object.__setattr__(self, "goods_separator", " ")
-        if self.goods_separator is not None and len(self.goods_separator) != 1:
-            raise InputError(
-                f'goods_separator is {self.goods_separator!r}: it must be a character, or "space"'
-            )
         if self.on_sale is not None:
-            object.__setattr__(self, "on_sale", _goods(self.on_sale))
-
-    def refuse(self, terms: Mapping[str, Any]) -> None:
-        """Refuse any of these terms that two sides, or packages, cannot have."""
-        market, names = _NOT_WITH.get(self.kind, ("", ()))
-        for name in filter(_given(terms).__contains__, names):
-            raise InputError(f"{market} takes no {_flag(name)}")
+            object.__setattr__(self, "on_sale", goods_named(self.on_sale))
+        check_layout(self)
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Layout":
@@ -181,14 +149,12 @@ class Layout:
         known = [each.name for each in fields(cls)]
         if unknown := [name for name in settings if name not in known]:
             raise InputError(f"{unknown[0]} is not a setting; those for reading bids are {', '.join(known)}")
-        if settings.get("cats"):
+        said = given(settings)
+        if "cats" in said:
             settings = {**settings, "one_auction": True, "no_totals": True}
-        elif "auction" not in settings and _given(settings) & {"side", "goods"}:
+        elif "auction" not in settings and said & {"side", "goods"}:
             settings = {**settings, "one_auction": True}
-        if ("auction" not in settings and not settings.get("one_auction")) or not _given(settings) & {
-            "bid",
-            "cats",
-        }:
+        if ("auction" not in settings and not settings.get("one_auction")) or not said & {"bid", "cats"}:
             raise InputError(
                 "name the columns auction and bid; auction=None makes each row an auction, "
                 "and one_auction=True makes them all one"
@@ -228,30 +194,6 @@ class Layout:
     def auction_roles(self) -> list[str]:
         """The roles of the columns that make an auction's id."""
         return [role for role in self.columns if role.startswith("auction")]
-
-
-def _given(settings: Mapping[str, Any]) -> set[str]:
-    """Return the settings that say something. False does so only as a side."""
-    return {
-        name
-        for name, value in settings.items()
-        if value is not None
-        and (value is not False or name in ("buy", "sell"))
-        and not (name in ("features", "where") and not value)
-    }
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')} ({name})"
-
-
-def _goods(listed: Any) -> list[str]:
-    if isinstance(listed, str):
-        listed = next(csv.reader([listed.replace("\n", ",")], skipinitialspace=True), [])
-    names = [tidy_name(cell_text(each) or "") for each in listed] if isinstance(listed, Iterable) else []
-    if not names or not all(names) or len(set(names)) < len(names):
-        raise InputError("on_sale must list the goods' names, each once, such as A,B,C")
-    return sorted(names) if isinstance(listed, set | frozenset) else names
 
 
 def _can_separate(separator: str) -> bool:

@@ -22,8 +22,7 @@ from gavelsim.simulator import (
 )
 
 from .bid_log import BidLog
-from .layout import Layout
-from .text import option
+from .terms import check_terms
 
 if TYPE_CHECKING:
     import pyarrow
@@ -211,14 +210,3 @@ def worth_of_trade(bought: float, orders: Schedule) -> float:
         worth += orders.prices[step] * (taken + min(orders.quantities[step], 0.0))
         left -= taken
     return worth
-
-
-def check_terms(layout: Layout, reserve: object, supply: object, clicks: object) -> None:
-    """Refuse settings that describe no one kind of auction."""
-    layout.refuse({"reserve": reserve, "supply": supply, "clicks": clicks})
-    if layout.side is None and (layout.quantity is None) != (supply is None and layout.supply is None):
-        raise InputError(
-            "step bids need both a quantity (--quantity COLUMN) and a supply (--supply NUMBER|COLUMN)"
-        )
-    if clicks is not None and (layout.quantity is not None or layout.lowest_wins):
-        raise InputError(f"position auctions (clicks) take neither quantities nor {option('lowest_wins')}")

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from gavelsim.simulator import InputError
 
-from .cells import as_text, flags
+from .cells import flags
 from .layout import Layout
 from .rows import Rows
 from .source import Source
@@ -22,7 +22,7 @@ class Sides:
 
     def __init__(self, source: Source, layout: Layout) -> None:
         self._source, self._layout = source, layout
-        self._buy, self._sell = _folded(as_text(pa.array([layout.buy, layout.sell], pa.string()))).to_pylist()
+        self._buy, self._sell = pc.utf8_lower(pa.array([layout.buy, layout.sell], pa.string())).to_pylist()
         self._firsts: dict[str, tuple[str, int]] = {}
         self._counts: Counter[str] = Counter()
 
@@ -37,14 +37,14 @@ class Sides:
             priced = ~np.isnan(rows.cells["bid"].to_numpy())
         column = self._source.header.name("side")
         rows.reject(priced & rows.empty("side"), f"the order names no side in column {column}")
-        sides = _folded(rows.cells["side"])
+        sides = pc.utf8_lower(rows.cells["side"])
         self._count(rows, sides)
         if self._sell is not None:
             other = ~flags(pc.is_in(sides, pa.array([self._buy, self._sell]))) & ~rows.empty("side")
             if other.any():
                 fault = f"is neither {quoted(self._layout.buy)} nor {quoted(self._layout.sell)}"
                 rows.reject_cells(other, "side", fault)
-                sides = _folded(rows.cells["side"])
+                sides = pc.utf8_lower(rows.cells["side"])
         elif self._buy in self._firsts:
             self._refuse_a_third()
         sizes = rows.cells["quantity"].to_numpy() if "quantity" in rows.cells else np.ones(len(rows))
@@ -83,7 +83,3 @@ class Sides:
                 f"{usual_line}). Correct it, or leave out such rows with {option('sell', usual)} and "
                 f"{option('skip_bad_rows')}"
             )
-
-
-def _folded(text: pa.Array) -> pa.Array:
-    return pc.utf8_lower(text)

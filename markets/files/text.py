@@ -30,7 +30,7 @@ def cell_text(cell: Any, number: bool = False) -> str | None:
 
 
 def tidy_name(name: str) -> str:
-    """Spell a good's name as a cell would be: with one kind of accent and of space, and no outer spaces."""
+    """Spell a name as a cell would be: with one kind of accent and of space, and no outer spaces."""
     return re.sub(r"[^\S\t\r\n]", " ", unicodedata.normalize("NFC", name)).strip(" \t\r\n\0\ufeff")
 
 

@@ -60,6 +60,7 @@ def test_a_replay_can_be_shown_and_exported_without_control_codes(gavelsim, tmp_
         (f"{REPLAY} --where kind", "COL=VALUE"),
         (f"{REPLAY} --clicks 2,x", "clicks[1]"),
         ("replay bids.csv --bid offer", "--auction COL"),
+        ("replay bids.csv --auction lot", "--bid COL"),
         (f"{REPLAY} --one-auction", "just one of"),
         (f"{REPLAY} --set price=1 --set price=2", '"price" is given twice'),
         ("whatif bids.csv --auction lot --bid offer", "each job needs 10"),
@@ -104,6 +105,40 @@ LOTS = "--auction lot --bid bid"
 def test_tables_as_people_keep_them_give_their_revenue(gavelsim, tmp_path, lines, flags, revenue):
     (tmp_path / "kept.csv").write_text(lines.replace(" ", "\n"))
     assert json.loads(gavelsim(f"replay kept.csv {flags} --engine messages --json"))["revenue"] == revenue
+
+
+ORDERS = "replay orders.csv --side side --buy B --bid price --quantity size"
+
+
+def test_two_sides_print_their_price_and_volume_or_that_nothing_trades(gavelsim, tmp_path):
+    rows = "hour,side,price,size 1,B,9,3 1,S,-1.2345678,4 2,B,1,1 2,S,2,1 3,B,7,1 3,S,7,1"
+    (tmp_path / "orders.csv").write_text(rows.replace(" ", "\n"))
+    assert "volume  3\nprice   -1.2345678\n" in gavelsim(f"{ORDERS} --where hour=1")
+    assert "No trade: the curves do not cross" in gavelsim(f"{ORDERS} --where hour=2")
+    assert json.loads(gavelsim(f"{ORDERS} --where hour=2 --json"))["price"] is None
+    assert "The whole table is one auction" in gavelsim(ORDERS)
+    assert "4  (2 of 3 auctions trade)" in gavelsim(f"{ORDERS} --auction hour --out run")
+    for command in ("show", "resume"):
+        assert json.loads(gavelsim(f"{command} run --json"))["price"] == pytest.approx(
+            (7 - 3 * 1.2345678) / 4
+        )
+
+
+def test_packages_print_who_wins_what(gavelsim, tmp_path):
+    (tmp_path / "lots.csv").write_text("sale,who,lots,bid\n1,,A,28\n1,cy,A B C,32\n1,,B C,20\n2,cy,C,1\n")
+    command = "replay lots.csv --goods lots --bid bid --bidder who"
+    printed = json.loads(gavelsim(f"{command} --json"))
+    assert [list(each.values()) for each in printed["winners"]] == [
+        ["", ["A"], 28, 12],
+        ["", ["B", "C"], 20, 4],
+    ]
+    assert "The winning bids total 49." in gavelsim(f"{command} --auction sale")
+    assert 'line 3: the bundle "A B C" has an unknown good, "C"' in gavelsim(
+        f"{command} --on-sale A,B", status=2
+    )
+    (tmp_path / "a.cats").write_text("goods 2\nbids 2\n0 5 0 1 #\n1 3 0 #\n")
+    assert "bid 0   5     3     0, 1\n" in gavelsim("replay a.cats")
+    assert "replay those of packages" in gavelsim("whatif a.cats", status=2)
 
 
 def test_whatif_prints_both_answers(gavelsim, tmp_path):
