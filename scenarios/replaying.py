@@ -12,7 +12,14 @@ from gavelsim.markets import BidLog, Layout, RecordedBids
 from gavelsim.markets.files import RecordedPackages
 from gavelsim.markets.files.bid_log import as_bid_log, layout_for
 from gavelsim.markets.files.terms import check_terms
-from gavelsim.simulator import InputError, Mechanism, Scenario, StepMechanism, Trade
+from gavelsim.simulator import (
+    InputError,
+    Mechanism,
+    PackageMechanism,
+    Scenario,
+    StepMechanism,
+    TwoSidedMechanism,
+)
 
 from .catalog import make_mechanism, mechanisms
 from .refitting import EarlierBids, RefittedMyerson
@@ -157,9 +164,10 @@ def _refitted(name: str, arguments: dict[str, Any], bids: BidLog) -> Mechanism:
 def _check_kind(mechanism: type, layout: Layout) -> None:
     name, sells = mechanism.__name__, getattr(mechanism, "sells", ())
     if layout.kind in _COLUMNS:
-        if layout.kind not in sells:
-            fitting = [each for each, cls in mechanisms().items() if layout.kind in cls.sells]
-            raise InputError(f"{name} does not fit {Trade.of(layout.kind).goods}: use {' or '.join(fitting)}")
+        sealed = TwoSidedMechanism if layout.kind == "two-sided" else PackageMechanism
+        if not issubclass(mechanism, sealed):
+            fitting = " or ".join(each for each, cls in mechanisms().items() if issubclass(cls, sealed))
+            raise InputError(f"{name} does not fit a replay with {_COLUMNS[layout.kind]}: use {fitting}")
     elif layout.kind not in sells and (needed := [_COLUMNS[kind] for kind in sells if kind in _COLUMNS]):
         raise InputError(f"{name} needs {needed[0]}")
     elif layout.quantity is not None and not issubclass(mechanism, StepMechanism):

@@ -1,7 +1,7 @@
 """A market that replays recorded auctions."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class RecordedBids(Market):
     truthful: bool = False
     bounded: bool = True
 
-    transient = (
+    transient: ClassVar[tuple[str, ...]] = (
         "bids", "_seat_starts", "_bidders", "_best", "_reserves", "_supplies", "_step_starts", "_prices",
         "_quantities", "_features",
     )  # fmt: skip

@@ -1,6 +1,7 @@
 """A market that replays recorded bids on packages."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from gavelsim.simulator import Facts, Item, PackageBook, PackageFacts, PackageMarket
 
@@ -22,7 +23,7 @@ class RecordedPackages(PackageMarket, RecordedBids):
     @property
     def facts(self) -> Facts:
         """What everyone knows of the market."""
-        public = self._public() | {"steps": 0}
+        public: dict[str, Any] = self._public() | {"steps": 0}
         return RecordedPackageFacts(goods=tuple(self.bids.goods or ()), packages=self.bids.rows, **public)
 
     def _draw_steps(self, start: int, stop: int) -> None:
@@ -38,5 +39,5 @@ class RecordedPackages(PackageMarket, RecordedBids):
         for seat in range(item.seats):
             for row in range(self._step_starts[first + seat], self._step_starts[first + seat + 1]):
                 bundle = self._bundles[row]
-                goods = self._members[self._bundle_starts[bundle] : self._bundle_starts[bundle + 1]]
+                goods: Any = self._members[self._bundle_starts[bundle] : self._bundle_starts[bundle + 1]]
                 book.add(seat, self._prices[row], goods)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gavelsim.markets import RecordedBids, read_bids
 from gavelsim.scenarios import replay, replay_scenario, what_if
-from gavelsim.simulator import InputError, resume
+from gavelsim.simulator import InputError, Simulation, open_run, resume
 
 COLUMNS = {"bidder": "who", "goods": "lots", "bid": "offer"}
 OFFERS = pd.DataFrame(
@@ -101,11 +101,16 @@ def test_many_auctions_give_one_log_on_both_engines_and_across_a_resume(tmp_path
     assert_same_log(resume(tmp_path / "run", 40), whole)
 
 
-def test_an_interrupted_replay_of_a_cats_file_resumes(tmp_path):
+def test_an_interrupted_replay_of_a_cats_file_resumes(tmp_path, monkeypatch):
     (tmp_path / "0000.txt").write_text("goods 1\nbids 2\n0 5 0 #\n1 3 0 #\n")
-    scenario = replay_scenario(tmp_path / "0000.txt")
-    with pytest.raises(KeyboardInterrupt), scenario.start(1, out=tmp_path / "run"):
+
+    def interrupt(*arguments):
         raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Simulation, "finish", interrupt)
+        replay(tmp_path / "0000.txt", out=tmp_path / "run")
+    assert open_run(tmp_path / "run").summary.rounds == 0
     assert resume(tmp_path / "run").summary.payments == [3, 0]
 
 
