@@ -10,7 +10,7 @@ from .model.errors import AgentError, GavelsimError, InputError, check_count, ch
 from .model.facts import Facts, Trade
 from .model.formats import Format, Subset
 from .model.markers import Constant
-from .model.messages import Announce, Bid, Call, Deadline, Notice, Result
+from .model.messages import Announce, Bid, Call, Deadline, Notice, Request, Result
 from .model.network import Link
 from .model.orders import TwoSidedMechanism
 from .model.package_format import PackageFacts, PackageMarket, PackageMechanism
@@ -35,10 +35,10 @@ __all__ = [
     "ClockMechanism", "Constant", "Deadline", "Facts", "Floats", "Format", "GavelsimError", "Guarantees",
     "Handle", "InputError", "Ints", "Item", "Link", "Market", "MarketHandle", "Mechanism", "Notice",
     "Outcome", "PackageBook", "PackageFacts", "PackageMarket", "PackageMechanism", "Packages", "Poisson",
-    "Random", "Result", "Run", "Scenario", "Schedule", "Seller", "SellerHandle", "SellerTotals", "Simulation",
-    "StepMechanism", "Subset", "Summary", "Tags", "Totals", "Trade", "TwoSidedMechanism", "Update", "Values",
-    "bundle_of", "check_count", "check_distribution", "check_number", "goods_in", "highest", "meets",
-    "open_run", "resume",
+    "Random", "Request", "Result", "Run", "Scenario", "Schedule", "Seller", "SellerHandle", "SellerTotals",
+    "Simulation", "StepMechanism", "Subset", "Summary", "Tags", "Totals", "Trade", "TwoSidedMechanism",
+    "Update", "Values", "bundle_of", "check_count", "check_distribution", "check_number", "goods_in",
+    "highest", "meets", "open_run", "resume",
 ]  # fmt: skip
 
 # These need SimPy or PyArrow, which a module that only defines agents should not have to load.

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from gavelsim.simulator import Notice
-from gavelsim.simulator.model.messages import Request
+from gavelsim.simulator import Notice, Request
 
 BUY, SELL = "buy", "sell"
 
