@@ -191,7 +191,10 @@ def _flat(column: "pa.Array") -> "pa.Array":
         return column.dictionary_decode()
     if not pa.types.is_nested(column.type):
         return column
-    cells = [None if cell is None else json.dumps(cell, default=str) for cell in column.to_pylist()]
+    cells = [
+        None if cell is None else json.dumps(cell, default=str, ensure_ascii=False)
+        for cell in column.to_pylist()
+    ]
     return pa.array(cells, pa.string())
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from gavelsim.simulator import NO_BID, Bidder, Facts, Item, Result, Schedule, check_number
+from gavelsim.simulator import NO_BID, Bidder, Facts, Item, Packages, Result, Schedule, check_number
 
 from .common import check_bidder
 from .purse import Period, Spender, check_period, seconds_in
@@ -17,7 +17,7 @@ class Budgeted(Spender):
     A bid is cut to what could be paid if it won, and a step bid loses its last quantities. The money
     stays set aside until the result comes, so overlapping auctions cannot overspend, and a result that
     is lost counts as a win until the period ends. A fee that a mechanism charges whatever the bid is
-    counted, but cannot be avoided.
+    counted, but cannot be avoided. What the bidder is paid for a sale may be spent again.
 
     Args:
         bidder: The strategy.
@@ -66,11 +66,25 @@ class Budgeted(Spender):
         self.bidder.bid_steps(item, values, bids)
         available, cost = self.available(item), 0.0
         for step in range(bids.steps):
-            price = bids.prices[step]
-            if price > 0.0:
-                bids.quantities[step] = min(bids.quantities[step], max(available - cost, 0.0) / price)
+            price, quantity = bids.prices[step], bids.quantities[step]
+            # An offer to sell costs money only at a price below 0, and frees none until it is taken.
+            if price > NO_BID and price * quantity > 0.0:
+                affordable = max(available - cost, 0.0) / price
+                bids.quantities[step] = (
+                    min(quantity, affordable) if price > 0.0 else max(quantity, affordable)
+                )
                 cost += price * bids.quantities[step]
         self.stake(item, cost)
+
+    def bid_packages(self, item: Item, values: Packages, bids: Packages) -> None:
+        self.bidder.bid_packages(item, values, bids)
+        available = self.available(item)
+        if self.moment(item) < self._begins:
+            bids.count = 0
+        for row in range(bids.count):
+            if bids.prices[row] > available:
+                bids.prices[row] = available
+        self.stake(item, max(bids.highest(), 0.0))
 
     def demand(self, item: Item, values: Schedule) -> float:
         quantity, available = self.bidder.demand(item, values), self.available(item)

@@ -7,6 +7,7 @@ from gavelsim.simulator import (
     Bidder,
     Facts,
     Item,
+    Packages,
     Random,
     Result,
     Schedule,
@@ -81,6 +82,10 @@ class Entrant(Bidder):
     def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:
         if self.attends(item):
             self.bidder.bid_steps(item, values, bids)
+
+    def bid_packages(self, item: Item, values: Packages, bids: Packages) -> None:
+        if self.attends(item):
+            self.bidder.bid_packages(item, values, bids)
 
     def demand(self, item: Item, values: Schedule) -> float:
         return self.bidder.demand(item, values) if self.attends(item) else 0.0

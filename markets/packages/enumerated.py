@@ -59,6 +59,8 @@ class BundleValues(PackageMarket):
     largest: Any = field(default=None, kw_only=True)
     size: int | None = field(default=None, kw_only=True)
 
+    transient = ("_members", "_starts", "_firsts", "_bundles")
+
     def __post_init__(self) -> None:
         self._names = names_of(self.goods)
         try:

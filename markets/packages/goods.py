@@ -21,11 +21,13 @@ def names_of(goods: Any) -> tuple[str, ...]:
     """Return the goods' names, given a list of them or how many there are."""
     if isinstance(goods, Integral):
         return tuple(map(str, range(check_count("goods", int(goods), 1, MOST_GOODS))))
-    names = tuple(map(str, listed("goods", goods)))
+    names = listed("goods", goods)
+    for name in (each for each in names if not isinstance(each, str)):
+        raise InputError(f"the good {name!r} is listed among names, which are text: name all goods, or none")
     check_count("the number of goods", len(names), 1, MOST_GOODS)
     for name, _ in filter(lambda pair: pair[1] > 1, Counter(names).items()):
         raise InputError(f"goods has {name!r} twice: each good needs a name of its own")
-    return names
+    return tuple(map(str, names))
 
 
 def each_bidders(name: str, given: Any) -> tuple[tuple[Any, ...], ...]:

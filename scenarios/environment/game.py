@@ -72,6 +72,8 @@ class Game:
         facts, self._places = seating.facts, seating.places
         if not self._places and seller is None:
             raise InputError("seats is empty: name at least one bidder to replace")
+        if self._by_blocks and facts.kind == "two-sided":
+            raise InputError("a block tallies what a buyer wins and spends: with two sides, leave out block")
         self._timeline = timeline = Timeline(sellers[0], facts, rounds, duration, block, warm_up)
         kind = BlockSeat if self._by_blocks else RoundSeat
         self._scenario = seating.seated(kind, timeline.whole if timeline.start else None)

@@ -13,6 +13,7 @@ from gavelsim.simulator import (
     Floats,
     InputError,
     Item,
+    Packages,
     Result,
     Schedule,
     meets,
@@ -49,7 +50,7 @@ class Seat(Bidder):
     def start(self, facts: Facts, index: int) -> None:
         by_cpa = getattr(facts, "conversion_value", 0.0) / self.target_cpa
         self.target = max(self.target_roas, by_cpa)
-        self._by_steps = Constant(facts.steps > 0)
+        self._by_steps, self._by_packages = Constant(facts.steps > 0), Constant(facts.kind == "packages")
         self._clear()
 
     def statement(self) -> dict[str, float]:
@@ -67,9 +68,9 @@ class Seat(Bidder):
         self._offered += result.value * (item.supply if self._by_steps else item.quality)
         self._worth += result.worth
         self._paid += result.payment
-        if result.allocation > 0.0:
+        if result.allocation != 0.0:
             self._wins += 1.0
-            self._predicted += result.value * result.allocation
+            self._predicted += result.worth if self._by_packages else result.value * result.allocation
 
     def take(self) -> Tally:
         """Return the sums since the last call."""
@@ -109,6 +110,14 @@ class RoundSeat(Seat):
     def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:
         for step in range(values.steps):
             bids.add(self._price(item, step), values.quantities[step])
+
+    def bid_packages(self, item: Item, values: Packages, bids: Packages) -> None:
+        if values.count > 1:
+            raise InputError(
+                f"a seat values {values.count:,} packages, and an action by rounds is one bid: give block, "
+                "even if block=1, and an action then multiplies every value"
+            )
+        super().bid_packages(item, values, bids)
 
     def demand(self, item: Item, values: Schedule) -> float:
         return sum(
@@ -154,6 +163,12 @@ class Handover(Bidder):
             self.bidder.bid_steps(item, values, bids)
         else:
             self.successor.bid_steps(item, values, bids)
+
+    def bid_packages(self, item: Item, values: Packages, bids: Packages) -> None:
+        if item.round < self.at:
+            self.bidder.bid_packages(item, values, bids)
+        else:
+            self.successor.bid_packages(item, values, bids)
 
     def demand(self, item: Item, values: Schedule) -> float:
         return (

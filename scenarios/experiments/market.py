@@ -17,7 +17,17 @@ if TYPE_CHECKING:
 
 TAGS = ("arm", "counted")
 
-_ALIKE = ("bidders", "anonymous", "features", "steps", "qualities", "knows_values", "day")
+_ALIKE = (
+    "bidders",
+    "anonymous",
+    "features",
+    "steps",
+    "qualities",
+    "knows_values",
+    "day",
+    "goods",
+    "packages",
+)
 
 
 def _with(facts: Facts, **changes: Any) -> Facts:
@@ -67,7 +77,7 @@ class SplitMarket(LearnsByArm, Market):
             return {
                 "kind": (type(facts), facts.kind in ("item", "slots") or facts.kind),
                 "way of seating bidders": facts.crowd > 0,
-                **{name: getattr(facts, name) for name in _ALIKE},
+                **{name: getattr(facts, name, None) for name in _ALIKE},
             }
 
         for at, (market, facts) in enumerate(zip(self.members, self._facts, strict=True)):
@@ -140,7 +150,7 @@ class SplitMarket(LearnsByArm, Market):
                     bidder = item.bidders[seat]
                     self._totals[arm, bidder, 0] += payment
                     self._totals[arm, bidder, 1] += worth
-                    self._totals[arm, bidder, 2] += allocation
+                    self._totals[arm, bidder, 2] += max(allocation, 0.0)  # A sale is some buyer's purchase.
 
     def statement(self) -> dict[str, Floats]:
         figures, facts = self.joint_statement(), self._facts[0]

@@ -14,6 +14,8 @@ from gavelsim.simulator import (
     Item,
     Mechanism,
     Outcome,
+    PackageBook,
+    Packages,
     Result,
     Schedule,
 )
@@ -72,6 +74,12 @@ class SplitMechanism(LearnsByArm, Mechanism):
     def clear_steps(self, item: Item, bids: list[Schedule], outcome: Outcome) -> None:
         self.members[self.member_for(int(item.tags.arm))].clear_steps(item, bids, outcome)
 
+    def most_bids(self, facts: Facts) -> int:
+        return min(each.most_bids(facts) for each in self.members)
+
+    def clear_packages(self, item: Item, bids: PackageBook, outcome: Outcome) -> None:
+        return self.members[self.member_for(int(item.tags.arm))].clear_packages(item, bids, outcome)
+
 
 @dataclass(eq=False)
 class SplitBidder(ByArm, Bidder):
@@ -101,6 +109,9 @@ class SplitBidder(ByArm, Bidder):
 
     def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:
         self.members[self._member(item)].bid_steps(item, values, bids)
+
+    def bid_packages(self, item: Item, values: Packages, bids: Packages) -> None:
+        self.members[self._member(item)].bid_packages(item, values, bids)
 
     def demand(self, item: Item, values: Schedule) -> float:
         return self.members[self._member(item)].demand(item, values)

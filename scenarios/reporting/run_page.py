@@ -15,6 +15,7 @@ from ..plots.learning import learned_numbers
 from ..plots.markov import has_maps
 from ..plots.sources import described_market, described_sellers, detailed_rounds, last_plan
 from .advertisers import advertisers_section
+from .packages import packages_section
 from .page import Card, Page, Section, Table, counted, number
 from .settings import brief, group, scenario_groups
 from .two_sides import two_sides_section
@@ -58,6 +59,7 @@ def run_page(run: Run, skip: int = 0) -> Page:
         _sellers(run),
         _learning(run, plan),
         _bidders(run),
+        packages_section(run),
         _one_round(run),
         _parameters(run),
     ]

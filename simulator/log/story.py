@@ -13,7 +13,7 @@ from .summary import amount
 if TYPE_CHECKING:
     from .run import Run
 
-_LONGEST_DETAIL = 200
+_LONGEST_DETAIL, _MOST_PACKAGES, _MOST_GOODS = 200, 3, 12
 _FATES = {
     "late": " (late: it does not count)",
     "lost": " (lost on the way)",
@@ -41,8 +41,7 @@ def tell(run: "Run", round: int) -> str:
     if "rounds" not in run.tables or (rounds := run.sql("from rounds where round = ?", round)).empty:
         raise InputError(_absence(run, round))
     facts = rounds.to_dict("records")[0]
-    steps = run.sql("from steps where round = ?", round) if "steps" in run.tables else None
-    narrator = _Narrator(run, facts, steps)
+    narrator = _Narrator(run, facts)
     events = run.sql("from events where round = ?", round).to_dict("records")
     lines = narrator.lines(events)
     width = max(len(time) for time, _ in lines)
@@ -98,16 +97,39 @@ def _steps(steps: pd.DataFrame) -> str:
     return ", ".join(f"{amount(abs(step.quantity))} at {amount(step.price)}" for step in steps.itertuples())
 
 
+def _by_bidder(run: "Run", table: str, round: int) -> dict[str, pd.DataFrame]:
+    """Return a round's rows in one of a format's tables, by the bidder's name."""
+    if table not in run.manifest["format_tables"]:
+        return {}
+    groups = run.sql(f"from {table} where round = ?", round).groupby("bidder")
+    return {who if isinstance(who, str) else run.summary.names[who]: rows for who, rows in groups}
+
+
+def bundle_in_words(goods: Any) -> str:
+    """Return the names of a bundle's goods, or the first of many."""
+    more = [f"and {len(goods) - _MOST_GOODS:,} more"] * (len(goods) > _MOST_GOODS)
+    return f"{{{', '.join([*goods[:_MOST_GOODS], *more])}}}"
+
+
+def _packages(packages: pd.DataFrame, highest: float) -> str:
+    if highest != packages.price.max():  # The log lists only the bid that stood.
+        return f"up to {amount(highest)}"
+    best = packages.nlargest(_MOST_PACKAGES, "price")
+    told = [f"{amount(each.price)} for {bundle_in_words(each.goods)}" for each in best.itertuples()]
+    more = len(packages) - len(best)
+    return ", or ".join(told + [f"less for {more:,} more" if more > 1 else "less for one more"] * (more > 0))
+
+
 def _renamed(event: dict[str, Any], names: set[str], name: str) -> dict[str, Any]:
     return event | {end: name for end in ("sender", "receiver") if event[end] in names}
 
 
 class _Narrator:
-    def __init__(self, run: "Run", facts: dict[str, Any], steps: pd.DataFrame | None) -> None:
-        self.facts, self.steps = facts, steps
+    def __init__(self, run: "Run", facts: dict[str, Any]) -> None:
+        self.facts = facts
+        self.steps, self.packages = (_by_bidder(run, name, facts["round"]) for name in ("steps", "packages"))
         self.trade, seller = run.trade, facts.get("seller", run.manifest["sellers"][0])
         self.phrases = run.manifest.get("phrases", {}).get(seller, {})
-        self.numbers = {name: number for number, name in enumerate(run.summary.names)}
         self.state = {name: facts[name] for name in run.manifest["logged"]}
         self.seats: dict[str, dict[str, Any]] = {}
         self.qualities: dict[str, float] = {}
@@ -177,6 +199,8 @@ class _Narrator:
         if not _known(event["value"]):
             return f"{event['receiver']} takes part; its value is unknown"
         what = f"feels a {self.trade.value} of" if self.trade.shared else f"learns its {self.trade.value},"
+        if len(self.packages.get(event["receiver"], ())) > 1:
+            what = "learns its values, of which the highest is"
         seat = self.seats.get(event["receiver"], {})
         own = _listed({name: seat[name] for name in ("own_state", "share") if name in seat})
         who = f"{event['receiver']}, with {own.replace(', ', ' and ')}," if own else event["receiver"]
@@ -194,8 +218,9 @@ class _Narrator:
             return f"{name} abstains"
         if _known(event["price"]):
             return f"{name} wants {amount(event['bid'])} at {amount(event['price'])}"
-        if self.steps is not None and len(self.steps):
-            own = self.steps[self.steps.bidder.isin([name, self.numbers.get(name)])]
+        if name in self.packages:
+            return f"{name} bids {_packages(self.packages[name], event['bid'])}"
+        if (own := self.steps.get(name)) is not None:
             sides = {"bids for": own[own.quantity > 0], "offers": own[own.quantity < 0]}
             told = (f"{verb} {_steps(steps)}" for verb, steps in sides.items() if len(steps))
             return f"{name} {', and '.join(told)}"
@@ -213,6 +238,10 @@ class _Narrator:
             return f"{event['receiver']} is told that it sells {sold} and is paid {paid}"
         money = f"{self.trade.pays} {amount(event['payment'])}"
         gets = "" if self.trade.shared else f"gets {amount(event['allocation'])} and "
+        if self.packages:
+            own = self.packages.get(event["receiver"]) if event["allocation"] else None
+            won = "nothing" if own is None else " and ".join(map(bundle_in_words, own.goods[own.won]))
+            gets = f"wins {won} and "
         return f"{event['receiver']} is told that it {gets}{money}"
 
     def _other(self, event: dict[str, Any]) -> str:

@@ -122,9 +122,13 @@ class PackageBids(Format):
 
     def keep(self, sale: Sale, seat: int, bid: Packages) -> None:
         self._drop_withdrawn(bid)
-        if self._others(sale.book, seat) + bid.count > self._most:
+        book, standing = sale.book, bid.count
+        # The book still has the rows of any bid that a process has replaced, and they don't count.
+        for other in range(len(sale.bidders) if book.count + bid.count > self._most else 0):
+            standing += 0 if other == seat else book.stop[other] - book.first[other]
+        if standing > self._most:
             self.rules.violate(TOO_MANY, sale.bidders[seat], 0.0, float(self._most))
-        sale.book.put(seat, bid, 0, bid.count)
+        book.put(seat, bid, 0, bid.count)
 
     def clear(self, mechanism: Any, sale: Sale) -> bool:
         heard, book = self._blank_book(len(sale.bidders)), sale.book
@@ -227,14 +231,6 @@ class PackageBids(Format):
         if NO_BID in bid.prices[: bid.count].tolist():
             kept = np.flatnonzero(bid.prices[: bid.count] > NO_BID)
             bid.prices, bid.bundles, bid.count = bid.prices[kept], bid.bundles[kept], len(kept)
-
-    def _all_kept(self, book: PackageBook, seat: int) -> int:
-        return book.count
-
-    @compiled_as(_all_kept)
-    def _others(self, book: PackageBook, seat: int) -> int:
-        """Return how many bids the other seats have. Only a process can replace its own."""
-        return int((book.stop - book.first).sum() - (book.stop[seat] - book.first[seat]))
 
     def _emptied(self, spare: Packages) -> Packages:
         spare.count = 0
