@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from gavelsim.simulator import Run, Totals, Trade
-from gavelsim.simulator.log.summary import amount
+from gavelsim.simulator.log.summary import amount, pace
 
 from .. import plots
 from ..advertising.results import results_to_show
@@ -111,7 +111,7 @@ def _cards(run: Run) -> list[Card]:
         cards.append(Card("Welfare and utility", "Unknown", ["The log holds bids, not values."]))
     if summary.seconds and summary.rounds:
         compiling = [f"after {summary.compile_seconds:.1f} s compiling"] * (summary.compile_seconds >= 0.05)
-        speed = f"{summary.rounds / summary.seconds:,.0f}"
+        speed = pace(summary.rounds / summary.seconds)
         cards.append(Card("Rounds a second", speed, [f"{summary.seconds:,.2f} s in all", *compiling]))
     return cards
 

@@ -93,8 +93,10 @@ class _CodeDigests(Digests):
 
     def _class_parts(self, cls: type) -> list[Any]:
         named = self._survey.names | {"_fields", "_field_defaults"}
+        # Code reads a built-in class's ints from records. One may be an address, which differs by process.
+        varying = {name for name, each in vars(cls).items() if type(each) is int and is_ours(cls.__module__)}
         members = [
-            (name, member if name in named else None)
+            (name, member if name in named and name not in varying else None)
             for name, member in sorted(vars(cls).items())
             if name in named or (hasattr(member, "__get__") and not is_ours(cls.__module__))
         ]

@@ -104,7 +104,7 @@ class Summary(Totals):
             compiling = (
                 f", after {self.compile_seconds:.1f} s compiling" if self.compile_seconds >= 0.05 else ""
             )
-            rows.append(("speed", f"{self.rounds / self.seconds:,.0f} rounds a second{compiling}"))
+            rows.append(("speed", f"{pace(self.rounds / self.seconds)} rounds a second{compiling}"))
         return rows
 
     def _figure(self, total: float | None) -> str:
@@ -122,6 +122,11 @@ class Summary(Totals):
         rows = (cell("th", html.escape(label)) + cell("td", html.escape(text)) for label, text in self.rows())
         # The classes keep a notebook from typesetting a name with dollar signs as mathematics.
         return f"<table class='tex2jax_ignore mathjax_ignore'><tr>{'</tr><tr>'.join(rows)}</tr></table>"
+
+
+def pace(rounds: float) -> str:
+    """Return a number of rounds a second, which is whole unless it is small."""
+    return f"{rounds:,.0f}" if rounds >= 10 else f"{rounds:.2g}"
 
 
 def amount(number: float) -> str:
