@@ -97,6 +97,7 @@ class Shortcut:
         self._slow: SlowAgents | None = None
         work = work_of(horizon, min(log.layout.seats, 20) if log.layout.crowd else log.layout.seats)
         work *= _EXCHANGES if any(venue.format.repeats for venue in venues) else 1
+        work += horizon * max(venue.format.extra_work for venue in venues)
         self._is_long = engine != "messages" and work >= _LONG
         self.rounds, self.seconds, self._wanted, self._code_ran = 0, 0.0, False, False
         self.reason = "every agent compiles" if engine in ("auto", "eager") else "it was asked for"

@@ -111,9 +111,7 @@ def bundle_in_words(goods: Any) -> str:
     return f"{{{', '.join([*goods[:_MOST_GOODS], *more])}}}"
 
 
-def _packages(packages: pd.DataFrame, highest: float) -> str:
-    if highest != packages.price.max():  # The log lists only the bid that stood.
-        return f"up to {amount(highest)}"
+def _packages(packages: pd.DataFrame) -> str:
     best = packages.nlargest(_MOST_PACKAGES, "price")
     told = [f"{amount(each.price)} for {bundle_in_words(each.goods)}" for each in best.itertuples()]
     more = len(packages) - len(best)
@@ -139,6 +137,8 @@ class _Narrator:
                 names[at] if isinstance(at, int) else at: each
                 for at, each in zip(bids.bidder, bids.quality, strict=True)
             }
+        # Anonymous seats share a name, so the log does not say which packages are whose.
+        self.nameless = {*bids.bidder[bids.bidder.duplicated()]}
         if gives_shares(run):
             seats = run.sql("from bids where round = ? order by bidder", facts["round"]).to_dict("records")
             self.seats = dict(zip(run.summary.names, seats, strict=True))
@@ -201,6 +201,8 @@ class _Narrator:
         what = f"feels a {self.trade.value} of" if self.trade.shared else f"learns its {self.trade.value},"
         if len(self.packages.get(event["receiver"], ())) > 1:
             what = "learns its values, of which the highest is"
+        if (steps := self.steps.get(event["receiver"])) is not None and (steps.quantity < 0).all():
+            what = "learns its cost,"
         seat = self.seats.get(event["receiver"], {})
         own = _listed({name: seat[name] for name in ("own_state", "share") if name in seat})
         who = f"{event['receiver']}, with {own.replace(', ', ' and ')}," if own else event["receiver"]
@@ -219,7 +221,10 @@ class _Narrator:
         if _known(event["price"]):
             return f"{name} wants {amount(event['bid'])} at {amount(event['price'])}"
         if name in self.packages:
-            return f"{name} bids {_packages(self.packages[name], event['bid'])}"
+            own = self.packages[name]
+            # Of a process's bids, the log lists only the one that stood.
+            is_listed = name not in self.nameless and event["bid"] == own.price.max()
+            return f"{name} bids {_packages(own) if is_listed else 'up to ' + amount(event['bid'])}"
         if (own := self.steps.get(name)) is not None:
             sides = {"bids for": own[own.quantity > 0], "offers": own[own.quantity < 0]}
             told = (f"{verb} {_steps(steps)}" for verb, steps in sides.items() if len(steps))
@@ -239,10 +244,12 @@ class _Narrator:
         money = f"{self.trade.pays} {amount(event['payment'])}"
         gets = "" if self.trade.shared else f"gets {amount(event['allocation'])} and "
         if self.packages:
-            own = self.packages.get(event["receiver"]) if event["allocation"] else None
-            won = "nothing" if own is None else " and ".join(map(bundle_in_words, own.goods[own.won]))
-            gets = f"wins {won} and "
+            gets = f"wins {self._prize(event['receiver']) if event['allocation'] else 'nothing'} and "
         return f"{event['receiver']} is told that it {gets}{money}"
+
+    def _prize(self, winner: str) -> str:
+        won = self.packages[winner].query("won").goods
+        return bundle_in_words(won.iloc[0]) if len(won) == 1 else "a package"
 
     def _other(self, event: dict[str, Any]) -> str:
         fields = json.loads(event["detail"], parse_float=lambda text: float(f"{float(text):.6g}"))

@@ -51,6 +51,9 @@ class Format:
     bytes_a_round: int = 0
     """About how much of the disk its tables take, where that is far more than the bids do."""
 
+    extra_work: int = 0
+    """What a round costs in Python beyond one bid a seat, in such bids. It decides when compiling pays."""
+
     bid_type: ClassVar[type] = Real
     """What a process must send as a `Bid`'s amount."""
 

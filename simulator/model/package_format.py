@@ -61,6 +61,7 @@ class PackageBids(Format):
         self._goods, self._listed = len(facts.goods), check_count("packages", facts.packages)
         self.rows_a_round = self._most = most = mechanism.most_bids(facts)
         self.bytes_a_round = 0 if facts.crowd else 10 * facts.packages
+        self.extra_work = facts.packages // 3
         goods = Subset(tuple(map(str, facts.goods)))
         self.tables = {
             "packages": {"round": np.int64, "bidder": np.int32, "price": float, "goods": goods, "won": bool}
