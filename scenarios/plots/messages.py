@@ -1,6 +1,7 @@
 """The timeline of one round's messages."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from .sources import RunOrFolder, detailed_round, one_run
 _FIRST_BIDDER = 2
 _MOST_BIDDERS, _MOST_OTHERS, _MOST_MESSAGES = 10, 4, 400
 _FIRST_EXCHANGES, _LAST_EXCHANGES = 2, 2
-_MOST_INSTANTS = 60
+_MOST_INSTANTS, _LONGEST_GOODS = 60, 10
 
 _STEPS = {"announce": "#9AA3AB", "value": COLOURS[4], "call": COLOURS[5], "close": INK, "outcome": COLOURS[2]}
 _BID, _FAULT = COLOURS[0], COLOURS[1]
@@ -72,7 +73,28 @@ def _seats(run: Run, round: int) -> tuple[pd.DataFrame, int]:
         round,
     ).sort_values("bidder")
     names = [each if isinstance(each, str) else run.summary.names[each] for each in seats.bidder]
-    return seats.assign(name=names), int(seats.present.max()) if len(seats) else 0
+    seats = seats.assign(name=names, goods="")
+    if "packages" in run.manifest["format_tables"]:
+        seats = _with_packages(run, round, seats)
+    return seats, int(seats.present.max()) if len(seats) else 0
+
+
+def _with_packages(run: Run, round: int, seats: pd.DataFrame) -> pd.DataFrame:
+    """Show the package that each bidder won, or else the one that it bid most for."""
+    shown = run.sql(
+        "select distinct on (bidder) bidder, price, goods from packages where round = ? "
+        "order by bidder, won desc, price desc, len(goods)",
+        round,
+    ).set_index("bidder")
+    words = shown.goods.map(_for_goods)
+    return seats.assign(bid=seats.bidder.map(shown.price), goods=seats.bidder.map(words).fillna(""))
+
+
+def _for_goods(goods: Sequence[str]) -> str:
+    listed = ", ".join(goods)
+    if len(goods) > 1 and len(listed) > _LONGEST_GOODS:
+        listed = f"{len(goods):,} goods"
+    return f" for {literal(listed, _LONGEST_GOODS)}"
 
 
 def _messages(run: Run, round: int, bidders: list[str]) -> tuple[pd.DataFrame, list[str], list[str]]:
@@ -156,7 +178,8 @@ def _label_lanes(ax: Axes, lanes: list[str], seats: pd.DataFrame, trade: Trade) 
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     for lane, seat in enumerate(seats.itertuples(), _FIRST_BIDDER):
-        told = "no bid" if pd.isna(seat.bid) else f"{'ask' if seat.sells else trade.bid}s {brief(seat.bid)}"
+        verb = "ask" if seat.sells else trade.bid
+        told = "no bid" if pd.isna(seat.bid) else f"{verb}s {brief(seat.bid)}{seat.goods}"
         wins = not trade.shared and seat.allocation != 0
         if seat.share:
             told = f"share {seat.share}, {told}"

@@ -7,7 +7,7 @@ from scipy import stats
 
 from gavelsim.agents import AscendingClock, DynamicVCG, SecondPrice, Truthful, solve_vcg
 from gavelsim.markets import PrivateValues, commons_market, spectrum_market
-from gavelsim.scenarios import plots
+from gavelsim.scenarios import plots, replay
 from gavelsim.scenarios.catalog import load_scenario
 from gavelsim.simulator import InputError, Link, Scenario
 
@@ -172,3 +172,11 @@ def test_a_timeline_draws_every_message_that_agents_send():
         run.sql("from events where round = 1")
     )
     assert "whisper" in [text.get_text() for text in figure.legends[0].texts]
+
+
+def test_a_timeline_gives_a_winners_bid_for_the_package_that_it_won(tmp_path):
+    file = tmp_path / "bids.csv"
+    file.write_text("auction,bidder,bid,goods\n1,x,10,A;B\n1,x,6,A\n1,y,7,B\n1,z,9,A;B\n")
+    run = replay(file, auction="auction", bidder="bidder", bid="bid", goods="goods")
+    told = [text.get_text() for text in plots.timeline(run).axes[0].texts if text.get_text()]
+    assert told == ["bids 6 for A\npays 2", "bids 7 for B\npays 4", "bids 9 for A, B"]
