@@ -8,7 +8,7 @@ from .basic.all_pay import AllPay
 from .basic.risk import RiskAverse
 from .basic.tabulated import Tabulated
 from .continuous import *  # noqa: F403
-from .exchange import CallMarket, TradeReduction
+from .exchange import CallMarket, PermitTrading, TradeReduction
 from .formats import (
     GSP,
     AscendingClock,
@@ -115,6 +115,7 @@ __all__ = [
     "PacingEquilibrium",
     "PayAsBid",
     "PermitAuction",
+    "PermitTrading",
     "PersonalReserves",
     "PlannedPoisoner",
     "PlanningError",

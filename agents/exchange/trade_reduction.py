@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from gavelsim.agents.formats.multi_unit import publish
 from gavelsim.simulator import (
-    AgentError,
     Facts,
     Guarantees,
     InputError,
@@ -61,7 +60,7 @@ class TradeReduction(TwoSidedMechanism):
     def clear_steps(self, item: Item, bids: list[Schedule], outcome: Outcome) -> None:
         for seat in range(item.seats):
             if bids[seat].steps and abs(bids[seat].quantities[0]) != 1.0:
-                raise AgentError("trade reduction takes orders for exactly one unit: use a call market")
+                raise InputError("trade reduction takes orders for exactly one unit: use a call market")
         curves = self._curves
         curves.load(bids, item.seats)
         pairs = int(curves.crossing())

@@ -9,7 +9,7 @@ from gavelsim.simulator import NO_BID, Facts, InputError, Outcome, Schedule, mee
 DUST = 1e-13
 """A quantity below this share of the supply is rounding error, as when 0.1 + 0.2 is taken from 0.3."""
 
-_FEW_STEPS = 12
+_FEW_STEPS, _OWN_STEPS, _OWN = 12, 2, -1
 
 PRICE_RULES = ("lowest-accepted", "highest-rejected")
 
@@ -41,7 +41,7 @@ class Book:
     """
 
     def __init__(self, facts: Facts, sign: float = 1.0, side: float = 1.0) -> None:
-        size = facts.seats * max(facts.steps, 1)
+        size = facts.seats * max(facts.steps, 1) + _OWN_STEPS
         self.sign, self.side = sign, side
         self.steps = 0
         self.prices = np.zeros(size)
@@ -66,6 +66,14 @@ class Book:
                     steps += 1
         self.steps = steps
         self.rank()
+
+    def add_own(self, price: float, quantity: float) -> None:
+        """Add one of at most two steps of the auctioneer's, after `load`."""
+        if quantity > 0.0:
+            step = self.steps
+            self.prices[step], self.quantities[step], self.seats[step] = self.sign * price, quantity, _OWN
+            self.steps += 1
+            self.rank()
 
     def rank(self) -> None:
         """Put the steps in order of price, and of equal ones the later first."""
@@ -112,7 +120,8 @@ class Book:
                 self.awards[step] = (
                     self.quantities[step] * left / wanted if rationed else self.quantities[step]
                 )
-                outcome.allocation[self.seats[step]] += self.side * self.awards[step]
+                if self.seats[step] != _OWN:
+                    outcome.allocation[self.seats[step]] += self.side * self.awards[step]
             self.lowest_accepted = price
             if rationed:
                 self.sold, self.highest_rejected = supply, price

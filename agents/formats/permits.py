@@ -1,9 +1,10 @@
 """A regulator's auction of emission permits."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gavelsim.agents.flags import check_flag
+from gavelsim.markets.permits.plan import ANNOUNCED
 from gavelsim.simulator import (
     Facts,
     InputError,
@@ -17,6 +18,12 @@ from gavelsim.simulator import (
 
 from .book import PRICE_RULES, Book, check_rule, dust_of
 from .multi_unit import publish
+
+
+def total_cap(cap: float, decline: float, rounds: int) -> float:
+    """Return the sum of some rounds' caps, each `decline` below the one before and none below 0."""
+    counted = min(float(rounds), cap // decline + 1.0) if decline > 0.0 else float(rounds)
+    return counted * (cap - decline * (counted - 1.0) / 2) if cap > 0.0 else 0.0
 
 
 @dataclass
@@ -37,6 +44,7 @@ class PermitAuction(StepMechanism):
         rollover: Whether unsold permits are offered again. If not, they are cancelled.
         rollover_limit: The most unsold permits that one auction offers again.
         decline: How many fewer new permits each round has than the one before, down to none.
+        free: The share of each round's new permits that is given to the firms, and not sold.
     """
 
     cap: float
@@ -48,11 +56,15 @@ class PermitAuction(StepMechanism):
     rollover: bool = False
     rollover_limit: float = math.inf
     decline: float = 0.0
+    free: float = field(default=0.0, kw_only=True)
 
     sells = ("permits",)
     sequential = True
     logged = ("sold", "released", "unsold")
-    adjustable = ("cap", "floor", "rule", "containment", "trigger", "rollover", "rollover_limit", "decline")
+    tagged = ANNOUNCED
+    adjustable = (
+        "cap", "floor", "rule", "containment", "trigger", "rollover", "rollover_limit", "decline", "free",
+    )  # fmt: skip
 
     def __post_init__(self) -> None:
         self.cap = check_number("cap", self.cap, low=0)
@@ -60,6 +72,7 @@ class PermitAuction(StepMechanism):
         check_rule("rule", self.rule, (*PRICE_RULES, "pay-as-bid"))
         self.containment = check_number("containment", self.containment, low=0)
         self.decline = check_number("decline", self.decline, low=0)
+        self.free = check_number("free", self.free, 0, 1)
         if self.trigger != math.inf:
             self.trigger = check_number("trigger", self.trigger, low=self.floor)
         elif self.containment:
@@ -77,13 +90,32 @@ class PermitAuction(StepMechanism):
         self.sold = self.released = self.unsold = 0.0
 
     def open(self, item: Item) -> None:
+        self.issue(item, 1)
+
+    def issue(self, item: Item, every: int) -> None:
+        """Announce the plan and, once in `every` rounds, give out or offer the permits for them all."""
         if self.refill and item.own_round % self.refill == 0:
             self._contained = self.containment
-        again = min(self.unsold, self.rollover_limit)
+        tags, cap, is_issue = item.tags, self.cap - self.decline * item.own_round, item.own_round % every == 0
+        issued = total_cap(cap, self.decline, every) if is_issue else 0.0
+        again = min(self.unsold, self.rollover_limit) if is_issue else 0.0
         self.unsold -= again
-        item.supply = max(self.cap - self.decline * item.own_round, 0.0) + again
+        item.supply = issued - issued * self.free + again
         item.reserve = max(item.reserve, self.floor)
         self._trigger = max(item.reserve, self.trigger)
+        tags.cap_now = max(cap, 0.0)
+        if self.decline:
+            tags.cap_decline = self.decline
+        if self.free:
+            tags.given, tags.free_share = issued * self.free, self.free
+        if self.containment:
+            tags.release_price = self._trigger
+            tags.release_size = self.containment * min(every / self.refill, 1.0) if self.refill else 0.0
+
+    def keep_unsold(self, item: Item) -> None:
+        """Roll over what was on sale and not bought, if that is the rule."""
+        if self.rollover and item.supply - self.sold > dust_of(item.supply):
+            self.unsold += item.supply - self.sold
 
     def clear_steps(self, item: Item, bids: list[Schedule], outcome: Outcome) -> None:
         book, limit, trigger = self._book, item.reserve, self._trigger
@@ -96,8 +128,7 @@ class PermitAuction(StepMechanism):
             limit = trigger
         book.match(item.supply, limit, outcome)
         self.sold = book.sold
-        if self.rollover and item.supply - self.sold > dust_of(item.supply):
-            self.unsold += item.supply - self.sold
+        self.keep_unsold(item)
         price = book.highest_rejected if self.rule == "highest-rejected" else book.lowest_accepted
         if self.rule == "pay-as-bid":
             book.charge_bids(outcome)

@@ -1,13 +1,14 @@
 """Firms under a cap: each round they cover their emissions with permits, abate them, or pay a penalty."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from gavelsim.markets.values import CorrelatedValues
 from gavelsim.simulator import (
+    AgentError,
     Block,
     Facts,
     Floats,
@@ -19,7 +20,12 @@ from gavelsim.simulator import (
     check_number,
 )
 
-MOST_TRANCHES = 1_000
+from .outlook import CURVE_STEPS, EVERYONE, Outlook
+from .plan import ANNOUNCED
+from .uses import Uses
+
+MOST_TRANCHES, MOST_FORESIGHT = 1_000, 100_000
+_ROUNDING = 1e-9
 
 
 @dataclass
@@ -29,15 +35,17 @@ class PermitMarket(CorrelatedValues):
     Each round a firm draws what it would emit if permits were free, in `tranches` equal parts. The cost
     of abating a tonne rises evenly across them, from 0 to `abatement`. A permit for a tranche is worth
     that cost, or the `penalty` if less. A permit in the bank is worth `patience` times the price that
-    firms expect, a moving average of the prices paid. A firm puts its permits to their best uses, and
-    its schedule of values is the uses that its bank leaves unmet. Permits with no use lapse.
+    firms expect, a moving average of the prices paid, or more if they foresee a shortage. A firm puts its
+    permits to their best uses, and its schedule of values is the uses that its holdings leave unmet. Where
+    it may sell, those that they meet are there too, with negative quantities. Permits with no use lapse.
 
     A round's worth to a firm is the cost that it avoids, against holding no permits. Welfare is also
     measured against issuing none: the abatement saved, less the `damage` from the extra tonnes.
     Penalties are transfers, and are not part of the auction's revenue.
 
     The log has each round's tonnes `emitted`, `abated` and `short` (emitted without a permit), the
-    `penalties` paid, the permits `banked` at its end, and the `total_emitted` so far. The market also takes
+    `penalties` paid, the permits `banked` at its end and those `lapsed`, and the `total_emitted` so far.
+    `bids` has each firm's tonnes as `firm_emitted`. The market also takes
     the `correlation` and `persistence` of `CorrelatedValues`, for booms and slumps.
 
     Args:
@@ -47,9 +55,11 @@ class PermitMarket(CorrelatedValues):
         penalty: The fine for a tonne without a permit.
         bank_limit: The most permits that a firm keeps for later, in the same forms. 0 forbids banking.
         patience: The share of the expected price that a firm will pay for a permit to bank.
-        memory: About how many rounds the expected price averages.
+        memory: About how many rounds the expected price, and a firm's expected tonnes, average.
         damage: The harm done by a tonne.
         tranches: How many steps the cost of abating has.
+        entitlements: Each firm's part of any permits that are given away, as weights. By default, equal.
+        foresight: The most rounds that firms look ahead.
     """
 
     abatement: Any
@@ -59,8 +69,12 @@ class PermitMarket(CorrelatedValues):
     memory: float = 20.0
     damage: float = 0.0
     tranches: int = 10
+    entitlements: Any = field(default=1.0, kw_only=True)
+    foresight: int = field(default=1_000, kw_only=True)
 
-    logged = ("emitted", "abated", "short", "penalties", "banked", "total_emitted")
+    logged = ("emitted", "abated", "short", "penalties", "banked", "lapsed", "total_emitted")
+    logged_by_bidder = ("firm_emitted",)
+    tagged = ANNOUNCED
     adjustable = ("distribution", "abatement", "penalty", "bank_limit", "patience", "damage")
 
     def __post_init__(self) -> None:
@@ -74,17 +88,31 @@ class PermitMarket(CorrelatedValues):
         self.memory = check_number("memory", self.memory, low=1)
         self.damage = check_number("damage", self.damage, low=0)
         self.tranches = check_count("tranches", self.tranches, 1, MOST_TRANCHES)
+        self.foresight = check_count("foresight", self.foresight, 0, MOST_FORESIGHT)
+        self.entitlements = _check_by_firm("entitlements", self.entitlements)
+        if not np.any(self.entitlements):
+            raise InputError("entitlements are all 0: some firm must get the permits that are given away")
 
     def start(self, bidders: int) -> Facts:
-        self.banks = np.zeros(bidders)
-        self.expected_price = self._sales = 0.0
-        self.emitted = self.abated = self.short = self.penalties = self.banked = self.total_emitted = 0.0
-        return replace(super().start(bidders), kind="permits", steps=self.tranches + 1, sequential=True)
+        self.banks, self.firm_emitted = np.zeros(bidders), np.zeros(bidders)
+        self._unlimited = np.full(bidders, math.inf)
+        self.expected_price = self._sales = self._rounds = 0.0
+        self.emitted = self.abated = self.short = self.penalties = self.total_emitted = 0.0
+        self.banked = self.lapsed = 0.0
+        self._outlook, self._rounds_held = Outlook(bidders), np.zeros(CURVE_STEPS)
+        bank_steps = 1 + (CURVE_STEPS if self.foresight else 0)
+        self._uses = Uses(bidders, self.tranches, bank_steps)
+        # A firm that may sell has one use split in two, and a step of permits with no use.
+        steps = self.tranches + bank_steps + 2
+        return replace(super().start(bidders), kind="permits", steps=steps, sequential=True)
 
     def draw(self, block: Block) -> None:
         super().draw(block)
         self._abatement = _for_each_firm("abatement", self.abatement, len(self.banks))
         self._bank_limit = _for_each_firm("bank_limit", self.bank_limit, len(self.banks))
+        entitlements = _for_each_firm("entitlements", self.entitlements, len(self.banks))
+        self._shares = entitlements / entitlements.sum()
+        self._outlook.set_terms(self._abatement, self.penalty, self.patience, self.foresight, self.tranches)
 
     def announce(self, item: Item) -> None:
         super().announce(item)
@@ -92,73 +120,83 @@ class PermitMarket(CorrelatedValues):
         item.bound = self.penalty
 
     def reveal(self, item: Item, values: Values) -> None:
+        outlook, plan = self._outlook, self._outlook.plan
+        plan.read(item)
+        self._rounds = min(self._rounds + 1.0, self.memory)
+        limit = 0.0
         for firm in range(item.seats):
-            schedule, held = values.schedules[firm], self.banks[firm]
-            tonnes, bank_rank = self.tonnes(firm, item), self.bank_rank(firm)
-            for rank in range(self.tranches + 1):
-                if rank == bank_rank:
-                    price, quantity = self.bank_value(), self._bank_limit[firm]
-                else:
-                    tranche = rank if rank < bank_rank else rank - 1
-                    price, quantity = min(self.cost(firm, tranche), self.penalty), tonnes
-                if quantity > held and price > 0.0:
-                    schedule.add(price, quantity - held)
-                held = max(held - quantity, 0.0)
-            values.value[firm] = schedule.prices[0] if schedule.steps else 0.0
+            self.banks[firm] += plan.given * self._shares[firm]
+            outlook.now[firm] = max(self._draws.value(item.row, firm), 0.0)
+            outlook.usual[firm] += (outlook.now[firm] - outlook.usual[firm]) / self._rounds
+            limit += self._bank_limit[firm]
+        # Between two issues, a firm keeps all that it holds.
+        limits = self._bank_limit if plan.is_last() else self._unlimited
+        alone = plan.has_no_market()
+        foresees = self.foresight > 0 and (plan.every > 1 or (limit > 0.0 and (alone or plan.decline > 0.0)))
+        if foresees and not alone:
+            outlook.trace(EVERYONE, 1.0, limit, self.banked + plan.given + item.supply)
+            outlook.share_out(limits, self._rounds_held)
+        for firm in range(item.seats):
+            if foresees and alone:
+                outlook.trace(firm, self._shares[firm], limits[firm], self.banks[firm])
+            self.list_uses(firm, limits[firm], CURVE_STEPS if foresees else 0)
+            schedule = values.schedules[firm]
+            values.value[firm] = self._uses.offer(firm, self.banks[firm], self.penalty, plan.resale, schedule)
+
+    def list_uses(self, firm: int, limit: float, steps: int) -> None:
+        """Rank a firm's tranches, the steps of the outlook, and the rest of its bank."""
+        outlook, uses, kept = self._outlook, self._uses, 0.0
+        usual = min(self.patience * self.expected_price, self.penalty) if limit < math.inf else 0.0
+        uses.begin(firm, outlook.now[firm], self._abatement[firm])
+        for step in range(steps):
+            if outlook.price(step) > usual:
+                alone = outlook.plan.has_no_market()
+                wanted = outlook.banks[step + 1] if alone else self._rounds_held[step] * outlook.usual[firm]
+                uses.bank(outlook.price(step), min(wanted, limit) - kept)
+                kept = max(kept, min(wanted, limit))
+        uses.bank(usual, limit - kept)
+        uses.end()
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
-        self.emitted = self.abated = self.short = self.banked = 0.0
-        sold = paid = 0.0
+        self.emitted = self.abated = self.short = self.banked = self.lapsed = 0.0
+        bought = paid = 0.0
         for firm in range(item.seats):
-            self.comply(firm, self.banks[firm] + outcome.allocation[firm], item, values)
+            held = self.banks[firm] + outcome.allocation[firm]
+            if held < -_ROUNDING * self.banks[firm]:
+                raise AgentError("a firm sold more permits than it holds: it may offer only what it has")
+            self.comply(firm, max(held, 0.0), values)
             self.banked += self.banks[firm]
-            sold += outcome.allocation[firm]
-            paid += outcome.payment[firm]
+            if outcome.allocation[firm] >= 0.0:
+                bought += outcome.allocation[firm]
+                paid += outcome.payment[firm]
         self.penalties = self.short * self.penalty
         self.total_emitted += self.emitted
-        if sold > 0.0:
+        if bought > 0.0:
             self._sales += 1.0
-            self.expected_price += (paid / sold - self.expected_price) / min(self._sales, self.memory)
+            self.expected_price += (paid / bought - self.expected_price) / min(self._sales, self.memory)
 
-    def comply(self, firm: int, held: float, item: Item, values: Values) -> None:
+    def comply(self, firm: int, held: float, values: Values) -> None:
         """Put a firm's permits to their best uses. It abates the rest, or is fined if that is cheaper."""
-        tonnes, bank_rank = self.tonnes(firm, item), self.bank_rank(firm)
-        for rank in range(self.tranches + 1):
-            if rank == bank_rank:
-                self.banks[firm] = min(held, self._bank_limit[firm])
-                held -= self.banks[firm]
-                continue
-            cost = self.cost(firm, rank if rank < bank_rank else rank - 1)
+        uses = self._uses
+        self.banks[firm] = self.firm_emitted[firm] = 0.0
+        for use in range(uses.counts[firm]):
+            cost, tonnes = uses.values[firm, use], uses.quantities[firm, use]
             covered = min(held, tonnes)
             held -= covered
+            if uses.banked[firm, use]:
+                self.banks[firm] += covered
+                continue
             values.worth[firm] += covered * min(cost, self.penalty)
             if cost <= self.penalty:
-                self.emitted += covered
+                self.firm_emitted[firm] += covered
                 self.abated += tonnes - covered
                 values.seller_reward -= covered * self.damage
             else:
-                self.emitted += tonnes
+                self.firm_emitted[firm] += tonnes
                 self.short += tonnes - covered
                 values.seller_reward -= covered * self.penalty
-
-    def tonnes(self, firm: int, item: Item) -> float:
-        """Return the size of each of a firm's tranches in this round."""
-        return max(self._draws.value(item.row, firm), 0.0) / self.tranches
-
-    def cost(self, firm: int, tranche: int) -> float:
-        """Return the cost of abating a tonne of a tranche. Tranche 0 is the dearest."""
-        return self._abatement[firm] * (self.tranches - tranche - 0.5) / self.tranches
-
-    def bank_value(self) -> float:
-        """Return what a permit kept for later is worth."""
-        return min(self.patience * self.expected_price, self.penalty)
-
-    def bank_rank(self, firm: int) -> int:
-        """Return how many of a firm's tranches are at least as good a use for a permit as the bank."""
-        rank, value = 0, self.bank_value()
-        while rank < self.tranches and self.cost(firm, rank) >= value:
-            rank += 1
-        return rank
+        self.emitted += self.firm_emitted[firm]
+        self.lapsed += held
 
 
 def _check_by_firm(name: str, given: Any) -> float | tuple[float, ...]:

@@ -9,16 +9,20 @@ from gavelsim.markets.stages import Stages
 from gavelsim.markets.values import CorrelatedValues
 from gavelsim.markets.values.correlated import as_distribution
 from gavelsim.simulator import (
+    AgentError,
     Block,
     Facts,
     InputError,
     Item,
     Market,
+    Outcome,
     Values,
     check_count,
     check_distribution,
     check_number,
 )
+
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +39,8 @@ class TwoSidedValues(Market):
     """Each round, every buyer draws its value for a unit, and every seller its cost of supplying one.
 
     The scenario's bidders are the buyers and then the sellers. A seller's `value` is its cost, and its
-    quantity, allocation and payment are negative. So welfare is the gains from trade.
+    quantity, allocation and payment are negative. So welfare is the gains from trade. Units that a trader
+    buys beyond its quantity are worth nothing to it, and it cannot sell more than it has.
 
     Args:
         values: A SciPy distribution or a number, or a list with one for each buyer.
@@ -62,29 +67,38 @@ class TwoSidedValues(Market):
             self.quantities = tuple(check_number(f"quantities[{at}]", each, low=0) for at, each in pairs)
         else:
             self.quantities = check_number("quantities", self.quantities, low=0)
-        self._traders = self._drawing(0.0)
+        self.private_values = self._drawing(0.0)
 
     def start(self, bidders: int) -> Facts:
         buyers = self._count_buyers(bidders)
         sides = _each("values", self.values, buyers, "buyers")
         sides += _each("costs", self.costs, bidders - buyers, "sellers")
-        self._traders = self._drawing(sides)
-        self._traders.start(bidders)
+        self.private_values = self._drawing(sides)
+        self.private_values.start(bidders)
         self._quantities = np.array(_each("quantities", self.quantities, bidders, "traders"), float)
         self._quantities[buyers:] *= -1
         return TwoSidedFacts(bidders=bidders, buyers=buyers)
 
     def draw(self, block: Block) -> None:
-        self._traders.draw(block)
+        self.private_values.draw(block)
 
     def announce(self, item: Item) -> None:
-        self._traders.announce(item)
+        self.private_values.announce(item)
         item.supply = 0.0
 
     def reveal(self, item: Item, values: Values) -> None:
-        self._traders.reveal(item, values)
+        self.private_values.reveal(item, values)
         for seat in range(item.seats):
             values.schedules[seat].add(values.value[seat], self._quantities[seat])
+
+    def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
+        for seat in range(item.seats):
+            traded, quantity = outcome.allocation[seat], self._quantities[seat]
+            if traded < min(quantity, 0.0) - _ROUNDING * abs(quantity):
+                raise AgentError(
+                    "a trader sold more than it has: a seller has its quantity, and a buyer none"
+                )
+            values.worth[seat] = values.value[seat] * min(traded, max(quantity, 0.0))
 
     def _drawing(self, distribution: Any) -> CorrelatedValues:
         return CorrelatedValues(distribution, correlation=self.correlation, persistence=self.persistence)

@@ -1,0 +1,159 @@
+"""What a permit kept for later is worth, to firms that look ahead.
+
+While any are banked, a permit's price rises at the rate of discount (Hotelling 1931; Rubin 1996). So today's
+price fixes every later one, and with them the shortfalls that today's bank must cover.
+"""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from gavelsim.simulator import Floats, Ints
+from gavelsim.simulator.model.markers import compiled_as
+
+from .plan import Plan
+
+CURVE_STEPS = 32
+EVERYONE = -1
+_STEPS_ABOUT_THE_PRICE = 14
+
+
+def _bank_wanted(
+    price: float, firms: Ints, tonnes: Floats, abatement: Floats, terms: Any, plan: Any
+) -> float:
+    """Return the bank that is worth keeping at a price, working back from when permits would cost too much.
+
+    `firms` are in falling order of `abatement`. Each emits its tonnes × (1 − price ÷ abatement).
+    """
+    patience, top, foresight, share, limit = terms
+    round, every, cap, decline, free, floor, trigger, release = plan
+    horizon = 0
+    while horizon < foresight and price <= patience * top:
+        price, horizon = price / patience, horizon + 1
+    bank = issued = unabated = slope = 0.0
+    for ahead in range(horizon + 1, horizon + every - (round + horizon) % every):
+        issued += max(cap - decline * ahead, 0.0)
+    emitting, since_issue = 0, (round + horizon) % every
+    for ahead in range(horizon, 0, -1):
+        while emitting < len(firms) and abatement[firms[emitting]] > price:
+            unabated += tonnes[firms[emitting]]
+            slope += tonnes[firms[emitting]] / abatement[firms[emitting]]
+            emitting += 1
+        bank += unabated - slope * price
+        issued += max(cap - decline * ahead, 0.0)
+        if not since_issue:
+            supply = (issued if price >= floor else issued * free) + (release if price >= trigger else 0.0)
+            bank, issued, since_issue = min(max(bank - share * supply, 0.0), limit), 0.0, every
+        price, since_issue = price * patience, since_issue - 1
+    return bank
+
+
+@functools.cache
+def _kernel() -> Any:
+    from numba import njit
+
+    return njit(cache=True)(_bank_wanted)
+
+
+@compiled_as(_bank_wanted)
+def _quickly(price: float, firms: Ints, tonnes: Floats, abatement: Floats, terms: Any, plan: Any) -> float:
+    """Even a run in Python has this compiled: it would be nearly all of a round."""
+    return _kernel()(price, firms, tonnes, abatement, terms, plan)
+
+
+class Outlook:
+    """The demand for a bank, as steps. Firms expect their emissions to be as they have been on average.
+
+    Attributes:
+        now: What each firm would emit in this round if permits were free.
+        usual: And what it expects of later rounds.
+        prices: The ends of the steps, falling.
+        banks: The bank that is wanted at each of those prices.
+    """
+
+    def __init__(self, firms: int) -> None:
+        self.plan, self.now, self.usual = Plan(), np.zeros(firms), np.zeros(firms)
+        self.prices, self.banks = np.zeros(CURVE_STEPS + 1), np.zeros(CURVE_STEPS + 1)
+        self._numbers = np.arange(firms)
+
+    def set_terms(
+        self, abatement: Floats, penalty: float, patience: float, foresight: int, tranches: int
+    ) -> None:
+        """Take the market's settings."""
+        self._abatement, self._dearest_first = abatement.copy(), np.argsort(-abatement)
+        self._best_uses = np.minimum(abatement * (tranches - 0.5) / tranches, penalty)
+        self._patience, self._foresight = patience, foresight
+
+    def trace(self, firm: int, share: float, limit: float, stock: float) -> None:
+        """Find the curve of all firms together, or of one that has only its `share` of each issue.
+
+        Args:
+            limit: The most that can be kept from one issue's rounds for the next's.
+            stock: The permits to be had in this round.
+        """
+        prices, banks, plan = self.prices, self.banks, self.plan
+        firms = self._dearest_first if firm == EVERYONE else self._numbers[firm : firm + 1]
+        top, most = (
+            self._best_uses[firms[0]],
+            min(stock + plan.release, limit if plan.is_last() else math.inf),
+        )
+        terms = self._patience, top, self._foresight, share, limit
+        issues = (
+            plan.round,
+            plan.every,
+            plan.cap,
+            plan.decline,
+            plan.free,
+            plan.floor,
+            plan.trigger,
+            plan.release,
+        )
+        prices[0], banks[0], prices[1], banks[1] = self._patience * top, 0.0, 0.0, most
+        split = 0
+        for steps in range(1, CURVE_STEPS):
+            if steps > _STEPS_ABOUT_THE_PRICE:
+                split = self._most_in_doubt(steps)
+            for end in range(steps, split, -1):
+                prices[end + 1], banks[end + 1] = prices[end], banks[end]
+            price = (prices[split] + prices[split + 2]) / 2
+            wanted = _quickly(price, firms, self.usual, self._abatement, terms, issues) if price else most
+            prices[split + 1], banks[split + 1] = price, min(wanted, most)
+            # The first steps are halved towards where this round should clear.
+            if banks[split + 1] + self._demand(firms, price) < stock:
+                split += 1
+
+    def _most_in_doubt(self, steps: int) -> int:
+        widest, largest = 0, 0.0
+        for step in range(steps):
+            area = (self.prices[step] - self.prices[step + 1]) * (self.banks[step + 1] - self.banks[step])
+            if area > largest:
+                widest, largest = step, area
+        return widest
+
+    def _demand(self, firms: Ints, price: float) -> float:
+        demand = 0.0
+        for firm in firms:
+            if self._abatement[firm] > price:
+                demand += self.now[firm] * (1.0 - price / self._abatement[firm])
+        return demand
+
+    def price(self, step: int) -> float:
+        """Return the price of one of the curve's steps."""
+        return (self.prices[step] + self.prices[step + 1]) / 2
+
+    def share_out(self, limits: Floats, rounds: Floats) -> None:
+        """Say how many `rounds` of its emissions a firm holds at each step's end, up to its limit."""
+        held = 0.0
+        for step in range(CURVE_STEPS):
+            last = -1.0
+            while held > last:
+                left, sharing, last = self.banks[step + 1], 0.0, held
+                for firm in range(len(limits)):
+                    if held * self.usual[firm] >= limits[firm]:
+                        left -= limits[firm]
+                    else:
+                        sharing += self.usual[firm]
+                held = max(held, left / sharing) if sharing else held
+            rounds[step] = held
