@@ -20,6 +20,8 @@ TOPICS = (
     "marketplace",
     "stepping",
     "equilibria",
+    "packages",
+    "two_sides",
     "sweeps",
     "replay",
     "storage",

@@ -45,8 +45,8 @@ class PermitMarket(CorrelatedValues):
 
     The log has each round's tonnes `emitted`, `abated` and `short` (emitted without a permit), the
     `penalties` paid, the permits `banked` at its end and those `lapsed`, and the `total_emitted` so far.
-    `bids` has each firm's tonnes as `firm_emitted`. The market also takes
-    the `correlation` and `persistence` of `CorrelatedValues`, for booms and slumps.
+    `bids` has each firm's tonnes as `firm_emitted`. The market also takes the `correlation` and
+    `persistence` of `CorrelatedValues`, for booms and slumps.
 
     Args:
         distribution: Tonnes before abatement: a SciPy distribution or a number, or a list with one for
@@ -99,7 +99,7 @@ class PermitMarket(CorrelatedValues):
         self.expected_price = self._sales = self._rounds = 0.0
         self.emitted = self.abated = self.short = self.penalties = self.total_emitted = 0.0
         self.banked = self.lapsed = 0.0
-        self._outlook, self._rounds_held = Outlook(bidders), np.zeros(CURVE_STEPS)
+        self._outlook, self._multiples = Outlook(bidders), np.zeros(CURVE_STEPS)
         bank_steps = 1 + (CURVE_STEPS if self.foresight else 0)
         self._uses = Uses(bidders, self.tranches, bank_steps)
         # A firm that may sell has one use split in two, and a step of permits with no use.
@@ -135,7 +135,7 @@ class PermitMarket(CorrelatedValues):
         foresees = self.foresight > 0 and (plan.every > 1 or (limit > 0.0 and (alone or plan.decline > 0.0)))
         if foresees and not alone:
             outlook.trace(EVERYONE, 1.0, limit, self.banked + plan.given + item.supply)
-            outlook.share_out(limits, self._rounds_held)
+            outlook.share_out(limits, self._multiples)
         for firm in range(item.seats):
             if foresees and alone:
                 outlook.trace(firm, self._shares[firm], limits[firm], self.banks[firm])
@@ -146,15 +146,15 @@ class PermitMarket(CorrelatedValues):
     def list_uses(self, firm: int, limit: float, steps: int) -> None:
         """Rank a firm's tranches, the steps of the outlook, and the rest of its bank."""
         outlook, uses, kept = self._outlook, self._uses, 0.0
-        usual = min(self.patience * self.expected_price, self.penalty) if limit < math.inf else 0.0
+        habit = min(self.patience * self.expected_price, self.penalty) if limit < math.inf else 0.0
         uses.begin(firm, outlook.now[firm], self._abatement[firm])
         for step in range(steps):
-            if outlook.price(step) > usual:
+            if outlook.price(step) > habit:
                 alone = outlook.plan.has_no_market()
-                wanted = outlook.banks[step + 1] if alone else self._rounds_held[step] * outlook.usual[firm]
+                wanted = outlook.banks[step + 1] if alone else self._multiples[step] * outlook.parts[firm]
                 uses.bank(outlook.price(step), min(wanted, limit) - kept)
                 kept = max(kept, min(wanted, limit))
-        uses.bank(usual, limit - kept)
+        uses.bank(habit, limit - kept)
         uses.end()
 
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:

@@ -20,22 +20,21 @@ EVERYONE = -1
 _STEPS_ABOUT_THE_PRICE = 14
 
 
-def _bank_wanted(
-    price: float, firms: Ints, tonnes: Floats, abatement: Floats, terms: Any, plan: Any
-) -> float:
+def _bank_wanted(price: float, firms: Ints, costs: Any, terms: Any, plan: Any, parts: Floats) -> float:
     """Return the bank that is worth keeping at a price, working back from when permits would cost too much.
 
-    `firms` are in falling order of `abatement`. Each emits its tonnes × (1 − price ÷ abatement).
+    `firms` are in falling order of abatement cost. Each emits its tonnes × (1 − price ÷ abatement). If there
+    are `parts`, each firm's is raised by how much of the bank it will use itself.
     """
-    patience, top, foresight, share, limit = terms
+    (tonnes, abatement), (patience, top, foresight, share, limit) = costs, terms
     round, every, cap, decline, free, floor, trigger, release = plan
     horizon = 0
     while horizon < foresight and price <= patience * top:
         price, horizon = price / patience, horizon + 1
-    bank = issued = unabated = slope = 0.0
-    for ahead in range(horizon + 1, horizon + every - (round + horizon) % every):
-        issued += max(cap - decline * ahead, 0.0)
     emitting, since_issue = 0, (round + horizon) % every
+    bank = issued = unabated = slope = 0.0
+    for ahead in range(horizon + 1, horizon + every - since_issue):
+        issued += max(cap - decline * ahead, 0.0)
     for ahead in range(horizon, 0, -1):
         while emitting < len(firms) and abatement[firms[emitting]] > price:
             unabated += tonnes[firms[emitting]]
@@ -43,9 +42,12 @@ def _bank_wanted(
             emitting += 1
         bank += unabated - slope * price
         issued += max(cap - decline * ahead, 0.0)
+        needed = bank
         if not since_issue:
             supply = (issued if price >= floor else issued * free) + (release if price >= trigger else 0.0)
             bank, issued, since_issue = min(max(bank - share * supply, 0.0), limit), 0.0, every
+        for firm in firms[: emitting if len(parts) and needed > 0.0 else 0]:
+            parts[firm] = (parts[firm] + tonnes[firm] * (1.0 - price / abatement[firm])) * bank / needed
         price, since_issue = price * patience, since_issue - 1
     return bank
 
@@ -58,9 +60,9 @@ def _kernel() -> Any:
 
 
 @compiled_as(_bank_wanted)
-def _quickly(price: float, firms: Ints, tonnes: Floats, abatement: Floats, terms: Any, plan: Any) -> float:
+def _quickly(price: float, firms: Ints, costs: Any, terms: Any, plan: Any, parts: Floats) -> float:
     """Even a run in Python has this compiled: it would be nearly all of a round."""
-    return _kernel()(price, firms, tonnes, abatement, terms, plan)
+    return _kernel()(price, firms, costs, terms, plan, parts)
 
 
 class Outlook:
@@ -69,6 +71,7 @@ class Outlook:
     Attributes:
         now: What each firm would emit in this round if permits were free.
         usual: And what it expects of later rounds.
+        parts: The weights by which firms share the bank.
         prices: The ends of the steps, falling.
         banks: The bank that is wanted at each of those prices.
     """
@@ -76,7 +79,7 @@ class Outlook:
     def __init__(self, firms: int) -> None:
         self.plan, self.now, self.usual = Plan(), np.zeros(firms), np.zeros(firms)
         self.prices, self.banks = np.zeros(CURVE_STEPS + 1), np.zeros(CURVE_STEPS + 1)
-        self._numbers = np.arange(firms)
+        self._numbers, self.parts, self._no_parts = np.arange(firms), np.zeros(firms), np.zeros(0)
 
     def set_terms(
         self, abatement: Floats, penalty: float, patience: float, foresight: int, tranches: int
@@ -99,7 +102,7 @@ class Outlook:
             self._best_uses[firms[0]],
             min(stock + plan.release, limit if plan.is_last() else math.inf),
         )
-        terms = self._patience, top, self._foresight, share, limit
+        costs, terms = (self.usual, self._abatement), (self._patience, top, self._foresight, share, limit)
         issues = (
             plan.round,
             plan.every,
@@ -111,18 +114,25 @@ class Outlook:
             plan.release,
         )
         prices[0], banks[0], prices[1], banks[1] = self._patience * top, 0.0, 0.0, most
-        split = 0
+        split, clearing = 0, 0.0
         for steps in range(1, CURVE_STEPS):
             if steps > _STEPS_ABOUT_THE_PRICE:
                 split = self._most_in_doubt(steps)
             for end in range(steps, split, -1):
                 prices[end + 1], banks[end + 1] = prices[end], banks[end]
             price = (prices[split] + prices[split + 2]) / 2
-            wanted = _quickly(price, firms, self.usual, self._abatement, terms, issues) if price else most
+            wanted = _quickly(price, firms, costs, terms, issues, self._no_parts) if price else most
             prices[split + 1], banks[split + 1] = price, min(wanted, most)
             # The first steps are halved towards where this round should clear.
-            if banks[split + 1] + self._demand(firms, price) < stock:
+            if steps <= _STEPS_ABOUT_THE_PRICE and banks[split + 1] + self._demand(firms, price) < stock:
                 split += 1
+            elif steps <= _STEPS_ABOUT_THE_PRICE:
+                clearing = price
+        if firm == EVERYONE:
+            # A firm that cannot sell must keep only what it will use.
+            self.parts[:] = 0.0
+            if plan.resale or not clearing or not _quickly(clearing, firms, costs, terms, issues, self.parts):
+                self.parts[:] = self.usual
 
     def _most_in_doubt(self, steps: int) -> int:
         widest, largest = 0, 0.0
@@ -143,17 +153,17 @@ class Outlook:
         """Return the price of one of the curve's steps."""
         return (self.prices[step] + self.prices[step + 1]) / 2
 
-    def share_out(self, limits: Floats, rounds: Floats) -> None:
-        """Say how many `rounds` of its emissions a firm holds at each step's end, up to its limit."""
+    def share_out(self, limits: Floats, multiples: Floats) -> None:
+        """Say what multiple of its part a firm holds at each step's end, up to its limit."""
         held = 0.0
         for step in range(CURVE_STEPS):
             last = -1.0
             while held > last:
                 left, sharing, last = self.banks[step + 1], 0.0, held
                 for firm in range(len(limits)):
-                    if held * self.usual[firm] >= limits[firm]:
+                    if held * self.parts[firm] >= limits[firm]:
                         left -= limits[firm]
                     else:
-                        sharing += self.usual[firm]
+                        sharing += self.parts[firm]
                 held = max(held, left / sharing) if sharing else held
-            rounds[step] = held
+            multiples[step] = held

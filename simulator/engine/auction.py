@@ -199,7 +199,7 @@ class Auction:
                 welfare += worth[seat]
         if self.many:
             revenue, welfare = total(payment), total(worth)
-        sale.revenue, sale.welfare = revenue, welfare + sale.values.seller_reward
+        sale.revenue, sale.welfare = self.format.net(sale, revenue), welfare + sale.values.seller_reward
         if not abs(sale.welfare) < inf:
             self.rules.violate(BAD_WORTH, 0, sale.welfare, 0.0)
         self.probe.read(sale)

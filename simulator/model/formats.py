@@ -125,6 +125,10 @@ class Format:
         """Refuse an outcome that is not feasible."""
         self.rules.check_outcome(sale)
 
+    def net(self, sale: Sale, payments: float) -> float:
+        """Return the revenue, given the sum of the payments."""
+        return payments
+
     def check_rival(self, sale: Sale) -> None:
         """Refuse a sale to a bid under the hidden rival's."""
 

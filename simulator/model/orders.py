@@ -10,6 +10,7 @@ from .rules import BAD_BID, BAD_PAYMENT, OWN_RULES, SUPPLY_TOLERANCE
 from .sale import Sale
 
 BAD_ORDER, BAD_TRADE, UNBALANCED, OVERSOLD = range(OWN_RULES, OWN_RULES + 4)
+_CANCELS = 1e-12
 
 
 class Orders(Steps):
@@ -58,6 +59,13 @@ class Orders(Steps):
             self.rules.violate(UNBALANCED, 0, -net, 0.0)
         if net > sale.supply + SUPPLY_TOLERANCE * volume:
             self.rules.violate(OVERSOLD, 0, net, sale.supply)
+
+    def net(self, sale: Sale, payments: float) -> float:
+        """Payments that cancel leave nothing, and not their rounding error."""
+        turnover = 0.0
+        for seat in range(len(sale.bidders)):
+            turnover += abs(sale.payment[seat])
+        return payments if abs(payments) > _CANCELS * turnover else 0.0
 
 
 class TwoSidedMechanism(StepMechanism):

@@ -24,6 +24,9 @@ TOPICS = (
     "experiments",
     "learning_seats",
     "equilibria",
+    "packages",
+    "two_sides",
+    "double_auction",
     "intervals",
     "audits",
 )

@@ -55,7 +55,7 @@ def _revenues(mechanism: Mechanism, bidders: list[Bidder], rounds: int = 100_000
     return np.array([run.summary.revenue / rounds for run in runs])
 
 
-def _estimate(statement: str, source: str, expected: float, samples: Floats, shown: str = "") -> Claim:
+def estimate(statement: str, source: str, expected: float, samples: Floats, shown: str = "") -> Claim:
     """Hold the mean of independent runs to within four standard errors of an exact answer."""
     mean, error = samples.mean(), stats.sem(samples)
     holds = bool(abs(mean - expected) <= 4 * error)
@@ -65,14 +65,14 @@ def _estimate(statement: str, source: str, expected: float, samples: Floats, sho
 def _reserve_prices() -> Iterator[Claim]:
     source = "Myerson (1981)"
     for reserve in 0.25, 0.5, 0.75:
-        yield _estimate(
+        yield estimate(
             f"Second price with two uniform bidders earns 1/3 + r² − 4r³/3 at the reserve r = {reserve}",
             source,
             1 / 3 + reserve**2 - 4 * reserve**3 / 3,
             _revenues(SecondPrice(reserve), [Truthful()] * 2),
         )
     optimal = _revenues(Myerson(UNIFORM), [Truthful()] * 2)
-    yield _estimate("The optimal auction earns 5/12 from two uniform bidders", source, 5 / 12, optimal)
+    yield estimate("The optimal auction earns 5/12 from two uniform bidders", source, 5 / 12, optimal)
 
 
 def _revenue_equivalence() -> Iterator[Claim]:
@@ -82,7 +82,7 @@ def _revenue_equivalence() -> Iterator[Claim]:
     }
     for bidders in 2, 5:
         for name, (mechanism, bidder) in formats.items():
-            yield _estimate(
+            yield estimate(
                 f"{name} earns (n − 1)/(n + 1) from n = {bidders} uniform bidders",
                 "Revenue equivalence",
                 (bidders - 1) / (bidders + 1),
@@ -92,7 +92,7 @@ def _revenue_equivalence() -> Iterator[Claim]:
 
 def _one_more_bidder() -> Claim:
     gains = _revenues(SecondPrice(), [Truthful()] * 3) - _revenues(Myerson(UNIFORM), [Truthful()] * 2)
-    return _estimate(
+    return estimate(
         "A third uniform bidder, with no reserve, earns more than the optimal auction for two",
         "Bulow and Klemperer (1996)",
         1 / 2 - 5 / 12,
@@ -154,8 +154,8 @@ def _paced(rounds: int, seed: int) -> tuple[float, float, float]:
 def _pacing() -> Iterator[Claim]:
     multipliers, middle, whole = np.transpose([_paced(MILLION, seed) for seed in range(RUNS)])
     source, setting = "Balseiro and Gur (2019)", "Pacing a budget of 1/24 a round against a uniform rival"
-    yield _estimate(f"{setting}: the multiplier in mid-run", source, 1, multipliers)
-    yield _estimate(f"{setting}: utility a round in the middle half of 10⁶ rounds", source, 1 / 8, middle)
+    yield estimate(f"{setting}: the multiplier in mid-run", source, 1, multipliers)
+    yield estimate(f"{setting}: utility a round in the middle half of 10⁶ rounds", source, 1 / 8, middle)
     # While it finds its multiplier the pacer overspends, so it runs out about √T rounds early.
     short = np.array([_paced(MILLION // 100, RUNS + seed)[2] for seed in range(RUNS)])
     losses = 1 / 8 - whole, (1 / 8 - short) / 10
@@ -177,7 +177,7 @@ def _talk() -> Iterator[Claim]:
         return np.array([(each.revenue, each.utilities[0]) for each in summaries]).T / 2_000
 
     ring = "Two of three uniform bidders who tell each other their values cut second-price revenue from 1/2"
-    yield _estimate(ring, "Closed form", 5 / 12, totals(cartel.scenario())[0], "5/12")
+    yield estimate(ring, "Closed form", 5 / 12, totals(cartel.scenario())[0], "5/12")
     source, hard = "After Roth and Ockenfels (2002)", totals(sniping.scenario())[1]
     yield Claim(
         "Against a rival who raises only when outbid, a last-moment bid pays under a hard close",
@@ -188,4 +188,4 @@ def _talk() -> Iterator[Claim]:
         bool(hard.mean() - 1 / 6 > 4 * stats.sem(hard)),
     )
     soft = totals(sniping.scenario(extension=0.05))[1]
-    yield _estimate("It gains nothing if each bid extends the close", source, 1 / 6, soft, "1/6")
+    yield estimate("It gains nothing if each bid extends the close", source, 1 / 6, soft, "1/6")

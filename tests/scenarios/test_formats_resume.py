@@ -8,7 +8,7 @@ from scipy import stats
 
 from gavelsim.agents import EXP3, AscendingClock, Entrant, FirstPrice, Hedge, Pacing, QLearner, Truthful
 from gavelsim.markets import ClickValues, CorrelatedValues
-from gavelsim.scenarios.gallery import permits
+from gavelsim.scenarios.gallery import permit_trading, permits
 from gavelsim.simulator import Link, Scenario
 
 GRID = [0.2, 0.5, 0.8]
@@ -17,6 +17,7 @@ DRIFTING = CorrelatedValues(stats.uniform(), correlation=0.3, persistence=0.95)
 LEARNERS = [Entrant(Pacing(5, 100), leaves=0.1, returns=0.2), QLearner(GRID), EXP3(GRID), Hedge(GRID)]
 SCENARIOS = {
     "permits": permits.scenario(),
+    "permit trading": permit_trading.scenario(decline=1.0),
     "overlapping clocks": Scenario(DRIFTING, AscendingClock(0.25), [Truthful()] * 2, network=SLOW),
     "learners": Scenario(ClickValues(1, stats.uniform()), FirstPrice(), LEARNERS, network=SLOW),
 }

@@ -29,8 +29,8 @@ def test_a_firm_that_is_short_pays_the_penalty_where_abating_costs_more():
     assert rounds_of(market, PermitAuction(25)).welfare[0] == 5 * (30 - 7)
 
 
-def test_a_firm_banks_cheap_permits_and_uses_them_when_the_cap_falls():
-    market = PermitMarket(40, abatement=80, penalty=100, tranches=4, bank_limit=10, patience=0.9, memory=1)
+def test_a_firm_with_no_foresight_banks_cheap_permits_and_uses_them_when_the_cap_falls():
+    market = PermitMarket(40, 80, 100, tranches=4, bank_limit=10, patience=0.9, memory=1, foresight=0)
     auction = PermitAuction(45, floor=20, decline=10)
     rounds = rounds_of(market, auction, rounds=4)
     assert rounds.sold.tolist() == [30, 35, 25, 15]
