@@ -33,6 +33,7 @@ __all__ = ["replay", "replay_scenario"]
 FITTED = "bids"
 """As a mechanism's `prior`, this stands for the bids in each auction's past."""
 
+_MANY_ROWS, _FEW_SEATS = 1_500_000, 10_000
 _DEFAULTS = {"two-sided": "call-market", "packages": "package-vcg"}
 _PREFIXES = {"procurement": "reverse-", "packages": "package-"}
 _COLUMNS = {
@@ -73,6 +74,8 @@ def replay(
     scenario = replay_scenario(source, **terms)
     assert isinstance(scenario.market, RecordedBids)
     bids = scenario.market.bids
+    if engine == "auto" and bids.account.used >= _MANY_ROWS and bids.seats <= _FEW_SEATS:
+        engine = "eager"  # "auto" goes by the rounds, and these may be few but large
     origin = {"kind": "bids", "name": bids.name, **bids.account.to_dict()}
     simulation = begin(scenario, bids.auctions, seed, out, log, engine, True, origin, in_memory=False)
     simulation.attach("unused_rows", bids.account.table())

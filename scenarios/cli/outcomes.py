@@ -39,6 +39,7 @@ def _trades(run: "Run") -> tuple[dict[str, Any], str]:
     rows = {name.replace("_", " "): _figure(figure) for name, figure in entries.items()}
     if auctions > 1:
         rows["volume"] += f"  ({spread['traded']:,} of {auctions:,} auctions trade)"
+    if spread["low"] != spread["high"]:
         rows["price"] += f"  (the mean by volume; from {_figure(spread['low'])} to {_figure(spread['high'])})"
     return entries, _aligned(list(rows.items()))
 

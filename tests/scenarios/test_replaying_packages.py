@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gavelsim.markets import RecordedBids, read_bids
 from gavelsim.scenarios import replay, replay_scenario, what_if
-from gavelsim.simulator import InputError, Simulation, open_run, resume
+from gavelsim.simulator import InputError, open_run, resume
 
 COLUMNS = {"bidder": "who", "goods": "lots", "bid": "offer"}
 OFFERS = pd.DataFrame(
@@ -108,7 +108,7 @@ def test_an_interrupted_replay_of_a_cats_file_resumes(tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Simulation, "finish", interrupt)
+        patch.setattr("gavelsim.agents.packages.winners.Winners.choose", interrupt)
         replay(tmp_path / "0000.txt", out=tmp_path / "run")
     assert open_run(tmp_path / "run").summary.rounds == 0
     assert resume(tmp_path / "run").summary.payments == [3, 0]
