@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from gavelsim.simulator import Facts, InputError, Item, Tags
+from gavelsim.simulator import Facts, InputError, Item, Tags, Values
 from gavelsim.simulator.engine.probe import declared
 from gavelsim.simulator.model.markers import CannotCompile
+from gavelsim.simulator.model.round import new_schedules
 from gavelsim.simulator.model.seller import Seller
 
 DRAWS_A_ROUND = 2**16
@@ -51,3 +52,8 @@ def new_item(seller: Seller, facts: Facts) -> Item:
     item = Item(0, 0.0, 0, facts.seats, np.arange(facts.seats), np.zeros(facts.features), tags=tags)
     item.qualities = np.ones(facts.seats * facts.qualities)
     return item
+
+
+def new_values(facts: Facts) -> Values:
+    """Return values as they are before the market reveals them."""
+    return Values(np.zeros(facts.seats), new_schedules(facts.seats, facts.steps), np.zeros(facts.seats))

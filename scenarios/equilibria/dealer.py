@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gavelsim.simulator import NO_BID, AgentError, Block, Floats, Item, Market, Outcome, Values
-from gavelsim.simulator.model.round import new_schedules
+from gavelsim.simulator import NO_BID, AgentError, Block, Facts, Floats, Outcome, Seller
 
-from .compiled import DRAWS_A_ROUND, Runner
+from .compiled import DRAWS_A_ROUND, Runner, new_item, new_values
+from .lots import Lots
 
 
 class Deal(NamedTuple):
@@ -18,9 +18,9 @@ class Deal(NamedTuple):
 
 
 class _Loop:
-    def __init__(self, market: Market, item: Item) -> None:
-        seats, self.market, self.item = item.seats, market, item
-        self.values = Values(np.zeros(seats), new_schedules(1, 0), np.zeros(seats))
+    def __init__(self, seller: Seller, facts: Facts, lots: Lots) -> None:
+        seats, self.market, self.lots = facts.seats, seller.market, lots
+        self.item, self.values = new_item(seller, facts), new_values(facts)
         self.outcome = Outcome(np.zeros(seats), np.zeros(seats), np.zeros(seats))
         self.shares, self.dealt, self.terms = np.ones(seats), np.zeros((2, 1, seats)), np.zeros(7)
         self.first_round = self.first_row = 0
@@ -35,8 +35,9 @@ class _Loop:
             item.state, item.bound, item.supply, item.reserve, item.price = 0, np.inf, 1.0, NO_BID, 0.0
             for seat in range(len(self.shares)):
                 values.value[seat] = values.worth[seat] = 0.0
-                outcome.allocation[seat] = self.shares[seat]
-                outcome.payment[seat] = self.price * self.shares[seat]
+                values.schedules[seat].steps = 0
+                self.lots.award(seat, self.shares[seat], outcome)
+                outcome.payment[seat] = self.price * outcome.allocation[seat]
             self.market.announce(item)
             self.market.reveal(item, values)
             self._note_terms()
@@ -58,16 +59,16 @@ class _Loop:
                 self.terms[at] = terms[at]
             elif self.terms[at] != terms[at]:
                 self.varies = True
-        if self.values.rival != NO_BID:
+        if self.values.rival != NO_BID or not self.lots.are_in(self.values):
             self.varies = True
 
 
 class Dealer:
     """Deals a started market's rounds, one after another, so that none is seen twice."""
 
-    def __init__(self, market: Market, item: Item, sign: float, seed: int, engine: str) -> None:
-        self._block, self._sign, self._loop = Block.holding(0, seed), sign, _Loop(market, item)
-        market.draw(self._block)
+    def __init__(self, seller: Seller, facts: Facts, lots: Lots, seed: int, engine: str) -> None:
+        self._block, self._loop = Block.holding(0, seed), _Loop(seller, facts, lots)
+        seller.market.draw(self._block)
         self._run, self._round = Runner(self._loop, engine), 0
 
     @property
@@ -85,7 +86,7 @@ class Dealer:
         self._round += rounds
 
     def deal(self, rounds: int, shares: Floats | None = None, price: float = 0.0) -> Deal:
-        """Return the next rounds. Each is settled as if the seats got `shares`, by default a unit each."""
+        """Return the next rounds. They settle as if the seats got `shares` of their lots, by default all."""
         loop = self._loop
         loop.shares, loop.price = np.ones(len(loop.shares)) if shares is None else shares, price
         parts, stop = [], self._round + rounds
@@ -102,4 +103,4 @@ class Dealer:
         dealt = np.concatenate(parts, axis=1)
         if not np.isfinite(dealt.sum()):
             raise AgentError(f"{type(loop.market).__name__} gave a value or a worth that is not finite")
-        return Deal(self._sign * dealt[0], dealt[1])
+        return Deal(loop.lots.signs * dealt[0], dealt[1] / np.abs(loop.lots.sizes))

@@ -26,9 +26,10 @@ def attitude_of(bidder: Bidder) -> Any:
     return bidder if callable(getattr(bidder, "utility", None)) else None
 
 
-def independent_signals(market: Market, seats: int, sign: float) -> list[Signals] | None:
+def independent_signals(market: Market, signs: Floats) -> list[Signals] | None:
     """Return each seat's exact distribution, if the market is known to draw independent private values."""
-    methods = (getattr(type(market), name) for name in ("draw", "announce", "reveal", "settle"))
+    methods = [getattr(type(market), name) for name in ("draw", "announce", "reveal", "settle")]
+    market, seats = getattr(market, "private_values", market), len(signs)
     if not isinstance(market, PrivateValues) or not all(is_ours(each.__module__) for each in methods):
         return None
     if type(market).reveal is not PrivateValues.reveal:
@@ -40,19 +41,25 @@ def independent_signals(market: Market, seats: int, sign: float) -> list[Signals
     if not all(hasattr(each, "ppf") or hasattr(each, "icdf") for each in given):
         return None
 
-    def read(distribution: Any) -> Signals:
+    def read(distribution: Any, sign: float) -> Signals:
         return Signals.of(lambda ranks: sign * quantile(distribution, sign * ranks))
 
-    tables = {identity: read(each) for identity, each in {id(each): each for each in given}.items()}
-    return [tables[id(each)] for each in given]
+    keys = [(id(each), sign) for each, sign in zip(given, signs.tolist(), strict=True)]
+    tables = {key: read(each, key[1]) for key, each in dict(zip(keys, given, strict=True)).items()}
+    return [tables[key] for key in keys]
 
 
 def sort_seats(
-    bidders: list[Bidder], exact: list[Signals] | None, deal: Deal, trials: Trials, profiles: Floats
+    bidders: list[Bidder],
+    sizes: Floats,
+    exact: list[Signals] | None,
+    deal: Deal,
+    trials: Trials,
+    profiles: Floats,
 ) -> list[Kind]:
     """Put together the seats that the market, the mechanism and their own utilities treat alike."""
     attitudes = [attitude_of(each) for each in bidders]
-    keys = [digest([each, exact and exact[seat].values]) for seat, each in enumerate(attitudes)]
+    keys = [digest([each, sizes[seat], exact and exact[seat].values]) for seat, each in enumerate(attitudes)]
     market_agrees = (lambda *_: True) if exact else _alike_in(deal)
     mechanism_agrees, groups = _alike_under(trials, profiles), list[list[int]]()
     for seat, key in enumerate(keys):

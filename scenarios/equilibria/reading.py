@@ -9,13 +9,13 @@ from gavelsim.simulator import NO_BID, Floats, GavelsimError, InputError, Item, 
 from gavelsim.simulator.engine.agents import Agents
 from gavelsim.simulator.engine.global_draws import GlobalDraws
 from gavelsim.simulator.model.randomness import Block, stream_key
-from gavelsim.simulator.model.round import new_schedules
 
 from . import refusals
-from .compiled import new_item
+from .compiled import new_item, new_values
 from .dealer import Deal, Dealer
 from .game import Game, payments, totals
 from .kinds import independent_signals, limits, sort_seats
+from .lots import kind_of_lots
 from .trials import Trials
 
 MOST_KINDS = 20
@@ -40,23 +40,23 @@ class Boxes:
         agents = Agents(self._scenario, self._seed, 1)
         self.seller, self.facts = agents.sellers[0], agents.facts[0]
         refusals.check_declared(self.seller, self.facts)
-        self.sign, self.generator = self.facts.trade.sign, np.random.default_rng(self._seed)
-        market, self.terms = self.seller.market, self._first_item()
-        self.dealer = Dealer(market, new_item(self.seller, self.facts), self.sign, self._seed, engine)
-        self.trials = Trials(self.seller.mechanism, self.terms, self.sign, self._seed, draws_globally, engine)
+        self.generator, (self.terms, values) = np.random.default_rng(self._seed), self._first_round()
+        self.lots = kind_of_lots(self.seller.mechanism, self.facts)(self.facts, values)
+        self.dealer = Dealer(self.seller, self.facts, self.lots, self._seed, engine)
+        self.trials = Trials(self.seller.mechanism, self.terms, self.lots, self._seed, draws_globally, engine)
 
-    def _first_item(self) -> Item:
-        """Return the item as the mechanism gets it. Every trial has its tags, so they must not vary."""
-        market, seats, items = self.seller.market, self.facts.seats, []
+    def _first_round(self) -> tuple[Item, Values]:
+        """Return the item as the mechanism gets it, and some values. Every trial has the item's tags."""
+        market, items = self.seller.market, []
         market.draw(block := Block.holding(0, self._seed))
         for row in range(min(block.rounds, 256) if market.tagged else 1):
             items.append(item := new_item(self.seller, self.facts))
             item.round, item.row, item.time = row, row, float(row)
             market.announce(item)
-            market.reveal(item, Values(np.zeros(seats), new_schedules(1, 0), np.zeros(seats)))
+            market.reveal(item, values := new_values(self.facts))
         if len({repr(vars(item.tags)) for item in items}) > 1:
             refusals.varies(market, "the tags that the mechanism is shown vary")
-        return items[0]
+        return items[0], values
 
     def check_market(self) -> None:
         """Refuse a market with memory, or one whose terms vary."""
@@ -65,7 +65,7 @@ class Boxes:
             seed = self._seed + reseeding
             with GlobalDraws(self._scenario, seed).lent():
                 seller = Agents(self._scenario, seed, 1).sellers[0]
-                dealer = Dealer(seller.market, new_item(seller, self.facts), self.sign, seed, self._engine)
+                dealer = Dealer(seller, self.facts, self.lots, seed, self._engine)
                 return dealer.deal(2_048 if dealer.reason else 8_192, shares, price)
 
         refusals.check_market(self.seller.market, deal)
@@ -73,7 +73,10 @@ class Boxes:
     def check_terms(self) -> None:
         """Refuse the market if the item has not been the same in all the rounds dealt so far."""
         if self.dealer.terms_vary:
-            refusals.varies(self.seller.market, "the item's features, state, supply or reserve vary")
+            refusals.varies(
+                self.seller.market,
+                "the item's features, state, supply or reserve, or what bidders want, vary",
+            )
 
     def check_afterwards(self) -> None:
         """Refuse what has changed during a search, or would in a longer run."""
@@ -90,8 +93,8 @@ class Boxes:
 
 def read_game(boxes: Boxes) -> tuple[Game, refusals.MemoryProbe]:
     """Return the game, and a probe for memory that may show only after many rounds."""
-    trials, generator, seats = boxes.trials, boxes.generator, boxes.facts.seats
-    exact = independent_signals(boxes.seller.market, seats, boxes.sign)
+    trials, generator, signs = boxes.trials, boxes.generator, boxes.lots.signs
+    exact = independent_signals(boxes.seller.market, signs)
     deal = boxes.dealer.deal(4_096 if exact else 2**15 if boxes.dealer.reason else 2**17)
     boxes.early = Deal(*(each[: 4_096 if exact or boxes.dealer.reason else 2**15] for each in deal))
     boxes.check_terms()
@@ -100,12 +103,12 @@ def read_game(boxes: Boxes) -> tuple[Game, refusals.MemoryProbe]:
         refusals.check_echoes(boxes.seller.market, deal.signals)
     boxes.check_rules()
     size = float(np.quantile(np.abs(deal.signals), 0.75) or np.abs(deal.signals).max() or 1.0)
-    profiles = _varied_bids(deal.signals[: 1_024 if trials.reason else 4_096], size, generator)
+    profiles = _varied_bids(deal.signals[: 1_024 if trials.reason else 4_096], signs, size, generator)
     probe = refusals.MemoryProbe(boxes.seller.mechanism, trials, profiles[:512])
     probe.check()
     probe.check_calendar()
     refusals.check_terms(boxes.seller.mechanism, boxes.terms)
-    kinds = sort_seats(boxes.bidders, exact, deal, trials, profiles)
+    kinds = sort_seats(boxes.bidders, boxes.lots.sizes, exact, deal, trials, profiles)
     if len(kinds) > MOST_KINDS:
         raise InputError(
             f"the bidders are of {len(kinds)} kinds, and equilibrium takes at most {MOST_KINDS}: give "
@@ -113,7 +116,11 @@ def read_game(boxes: Boxes) -> tuple[Game, refusals.MemoryProbe]:
         )
     values = np.concatenate([kind.signals.values for kind in kinds])
     span = max(float(np.ptp(values)), float(np.abs(values).max()), size)
-    lowest = 0.0 if values.min() >= 0 and boxes.sign > 0 else values.min() - span
+    floors = {}
+    for sign in set(signs.tolist()):
+        least = min(kind.signals.values[0] for kind in kinds if signs[kind.seats[0]] == sign)
+        floors[sign] = 0.0 if least >= 0 and sign > 0 else least - span
+    lowest = min(floors.values())
     bids = np.unique(
         np.r_[np.linspace(lowest, values.max() + span, 24), np.quantile(values, np.linspace(0, 1, 24))]
     )
@@ -123,11 +130,12 @@ def read_game(boxes: Boxes) -> tuple[Game, refusals.MemoryProbe]:
     game = Game(kinds, trials, boxes.dealer, generator, bool(exact), size, reach)
     game.may_abstain = _takes_abstentions(trials, profiles[:64], generator)
     for kind in kinds:
+        floor = floors[signs[kind.seats[0]]]
         kind.least, kind.most = limits(
             trials,
             profiles[:256],
             kind.seats[0],
-            reach[reach >= lowest],
+            np.r_[floor, reach[reach > floor]],
             NO_BID if game.may_abstain else lowest,
         )
     trials.skips = _may_skip(
@@ -138,10 +146,13 @@ def read_game(boxes: Boxes) -> tuple[Game, refusals.MemoryProbe]:
     return game, probe
 
 
-def _varied_bids(signals: Floats, size: float, generator: np.random.Generator) -> Floats:
-    """Return bids around the signals and below them, with no ties, and alike for every seat."""
+def _varied_bids(signals: Floats, signs: Floats, size: float, generator: np.random.Generator) -> Floats:
+    """Return bids around the signals and below them, with no ties, and alike for every seat of a side."""
     shading = generator.random(signals.shape) * generator.choice([1e-3, 0.1, 1.0], (len(signals), 1))
-    return generator.permuted(signals - shading * np.abs(signals) + 1e-6 * size * shading, axis=1)
+    bids = signals - shading * np.abs(signals) + 1e-6 * size * shading
+    for sign in np.unique(signs):
+        bids[:, signs == sign] = generator.permuted(bids[:, signs == sign], axis=1)
+    return bids
 
 
 def _takes(trials: Trials, profiles: Floats, bid: float) -> bool:

@@ -9,15 +9,14 @@ import numpy as np
 from gavelsim.markets.stages import Stages
 from gavelsim.simulator import NEVER, Facts, Floats, InputError, Item, Link, Mechanism, Scenario, Seller
 from gavelsim.simulator.model.agents import Agent, Market, overrides
-from gavelsim.simulator.model.formats import Prices
 
 from .compiled import DRAWS_A_ROUND
 from .dealer import Deal
+from .lots import LEARN, kind_of_lots
 from .trials import Trials
 
 MOST_BIDDERS = 100
 
-_LEARN = "Let the bidders learn instead, as Hedge, EXP3 and QLearner do"
 _DATES = np.unique(np.geomspace(1, 1e9, 120).astype(int)).tolist()
 _SURE = 6.0
 """The standard errors past which a difference is taken to be real."""
@@ -34,7 +33,7 @@ def remembers(agent: object, how: str) -> NoReturn:
     """Refuse an agent whose rounds depend on each other."""
     raise InputError(
         f"{type(agent).__name__} has memory across rounds: {how}. An equilibrium of one round would ignore "
-        f"that. {_LEARN}"
+        f"that. {LEARN}"
     )
 
 
@@ -42,7 +41,7 @@ def varies(agent: object, what: str) -> NoReturn:
     """Refuse terms that a strategy would have to depend on."""
     raise InputError(
         f"{what} from round to round under {type(agent).__name__}, and these strategies depend on a bidder's "
-        f"value alone: solve each case as a scenario of its own. Or l{_LEARN[1:]}"
+        f"value alone: solve each case as a scenario of its own. Or l{LEARN[1:]}"
     )
 
 
@@ -51,7 +50,7 @@ def check_scenario(scenario: Scenario) -> None:
     if scenario.sellers or scenario.processes:
         raise InputError(
             "an equilibrium is of one sealed-bid auction: give a scenario with a market, a mechanism and "
-            f"bidders, and no sellers or processes. Or l{_LEARN[1:]}"
+            f"bidders, and no sellers or processes. Or l{LEARN[1:]}"
         )
     network, deadline = scenario.network, scenario.deadline
     is_sure = deadline is None or (
@@ -60,7 +59,7 @@ def check_scenario(scenario: Scenario) -> None:
     if not is_sure:
         raise InputError(
             "bids may be lost or late in this scenario, and an equilibrium needs every bid to count: leave "
-            f"out the loss and the deadline. Or l{_LEARN[1:]}"
+            f"out the loss and the deadline. Or l{LEARN[1:]}"
         )
 
 
@@ -72,11 +71,7 @@ def check_declared(seller: Seller, facts: Facts) -> None:
     if mechanism.sequential or mechanism.knows_model:
         remembers(mechanism, "each round depends on the last")
     check_learning(seller)
-    if not issubclass(mechanism.bid_format, Prices) or facts.steps:
-        raise InputError(
-            f"{type(mechanism).__name__} takes bids that are more than one sealed number, and equilibrium "
-            f"searches only those. {_LEARN}"
-        )
+    kind_of_lots(mechanism, facts)
     if not facts.knows_values or facts.rounds is not None:
         raise InputError(
             f"{type(market).__name__} replays a record, and an equilibrium needs fresh draws of values: "
@@ -115,7 +110,7 @@ def check_market(market: Market, deal: Callable[[Floats | None, float, int], Dea
         if differs(np.where(np.abs(errors) > 1e-9 * size, errors, 0.0)):
             raise InputError(
                 f"in {type(market).__name__}, what a bidder gets out of a round is not its own allocation "
-                f"times a worth for each unit, as equilibrium needs. {_LEARN}"
+                f"times a worth for each unit, as equilibrium needs. {LEARN}"
             )
     if differs(np.sign(deal(None, 0.0, 1).signals - signals)):
         remembers(market, "its values are drawn once for a whole run")
@@ -146,7 +141,7 @@ def check_terms(mechanism: Mechanism, terms: Item) -> None:
     for round in range(64):
         item, mechanism.random.position = copy.copy(terms), round * DRAWS_A_ROUND
         mechanism.open(item)
-        seen.add((item.reserve, item.price, item.supply, item.state))
+        seen.add(repr((item.reserve, item.price, item.supply, item.state)))
     if len(seen) > 1:
         varies(mechanism, "the reserve or price that bidders are shown varies")
 

@@ -133,7 +133,7 @@ def _describe(scenario: Scenario, boxes: Boxes, game: Game, end: End, is_truthfu
     names, gains, tables, rows = scenario.roster()[1], end.gains, [], {}
     players: list[Bidder] = list(boxes.bidders)
     for at, (kind, strategy) in enumerate(zip(game.kinds, end.strategies, strict=True)):
-        values, bids, ranks = _table(strategy, boxes.sign)
+        values, bids, ranks = _table(strategy, boxes.lots.signs[kind.seats[0]])
         label = names[kind.seats[0]] + f" and {len(kind.seats) - 1} alike" * (len(kind.seats) > 1)
         tables.append(pd.DataFrame({"kind": label, "rank": ranks, "value": values, "bid": bids}))
         attitude = attitude_of(players[kind.seats[0]])
@@ -158,7 +158,7 @@ def _describe(scenario: Scenario, boxes: Boxes, game: Game, end: End, is_truthfu
 
 
 def _notes(boxes: Boxes, found: list[Equilibrium], failures: int, moved: float) -> list[str]:
-    notes = []
+    notes = list(boxes.lots.notes)
     if len(found) > 1:
         revenues = ", ".join(amount(each.revenue) for each in found)
         notes.append(

@@ -1,7 +1,7 @@
 """The mechanism as a black box: what one seat gets and pays for a bid, given its rivals' bids.
 
 Here and in the rest of the package, amounts are *oriented*: in procurement, costs, bids and payments are
-negated, so that a higher bid is always the keener one.
+negated, so that a higher bid is always the keener one. With two sides, so are a seller's cost, bid and allocation.
 """
 
 import copy
@@ -14,6 +14,7 @@ from gavelsim.simulator.model.markers import compiled_as
 
 from .compiled import DRAWS_A_ROUND, Runner
 from .generators import OtherGenerators
+from .lots import Lots
 
 _PIECES_AT_ONCE = 2**16
 _STRAIGHT = 1e-10
@@ -37,9 +38,9 @@ class _Loop:
     """Opens and clears rounds. All trials of one row share the mechanism's random numbers."""
 
     def __init__(
-        self, mechanism: Mechanism, terms: Item, sign: float, seed: int, draws_globally: bool
+        self, mechanism: Mechanism, terms: Item, lots: Lots, seed: int, draws_globally: bool
     ) -> None:
-        self.mechanism, self.terms, self.sign = mechanism, terms, sign
+        self.mechanism, self.terms, self.lots = mechanism, terms, lots
         self.item, self.offers = copy.deepcopy(terms), np.zeros(terms.seats)
         self.outcome = Outcome(np.zeros(terms.seats), np.zeros(terms.seats), np.zeros(terms.seats))
         self.profiles, self.seats, self.tried = np.zeros((1, 1)), np.zeros(1, np.int64), np.zeros((1, 1))
@@ -86,7 +87,7 @@ class _Loop:
         item, terms, offers, seat = self.item, self.terms, self.offers, self.seats[row]
         for other in range(len(offers)):
             offer = bid if other == seat else self.profiles[row, other]
-            offers[other] = self.sign * offer if offer > NO_BID else NO_BID
+            offers[other] = self.lots.signs[other] * offer if offer > NO_BID else NO_BID
         item.round = self.first_round + row
         item.time = float(item.round)
         item.reserve, item.price, item.supply = terms.reserve, terms.price, terms.supply
@@ -94,12 +95,12 @@ class _Loop:
         self._rewind(self.first_draw + row)
         outcome = self._new_outcome()
         self.mechanism.open(item)
-        self.mechanism.clear(item, offers, outcome)
+        self.lots.clear(self.mechanism, item, offers, outcome)
         if not self.traces:
             self.revenue = 0.0
             for other in range(len(offers)):
                 self.revenue += outcome.payment[other]
-        return float(outcome.allocation[seat]), self.sign * float(outcome.payment[seat])
+        return float(outcome.allocation[seat]), self.lots.sign * float(outcome.payment[seat])
 
     def _trace(self, row: int) -> None:
         """Find the pieces from left to right. With `skips`, the end of each is sought by bisection."""
@@ -143,9 +144,9 @@ class Trials:
     """
 
     def __init__(
-        self, mechanism: Mechanism, terms: Item, sign: float, seed: int, draws_globally: bool, engine: str
+        self, mechanism: Mechanism, terms: Item, lots: Lots, seed: int, draws_globally: bool, engine: str
     ) -> None:
-        self._loop = loop = _Loop(mechanism, terms, sign, seed, draws_globally)
+        self._loop = loop = _Loop(mechanism, terms, lots, seed, draws_globally)
         loop.spans, loop.lines = np.zeros((3, _PIECES_AT_ONCE), np.int64), np.zeros((3, _PIECES_AT_ONCE))
         self._run, self.name = Runner(loop, engine), type(mechanism).__name__
         self.rounds, self.skips = 0, False
