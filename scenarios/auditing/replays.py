@@ -188,5 +188,5 @@ def _check_stocks(name: str, sold: Floats, stocks: Floats, seed: int) -> None:
     """The engine checks that all that is sold is bought. Nor can a trader sell what it does not have."""
     for round in np.flatnonzero(sold > stocks + 1e-9 * np.abs(sold).max())[:1]:
         raise Infeasible(
-            f"in round {round}, {name} was made to sell {sold[round]:g}, and had {stocks[round]:g}, on seed {seed}"
+            f"in round {round}, {name} had to sell {sold[round]:g} of its {stocks[round]:g}, on seed {seed}"
         )

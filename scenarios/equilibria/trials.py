@@ -1,7 +1,8 @@
 """The mechanism as a black box: what one seat gets and pays for a bid, given its rivals' bids.
 
 Here and in the rest of the package, amounts are *oriented*: in procurement, costs, bids and payments are
-negated, so that a higher bid is always the keener one. With two sides, so are a seller's cost, bid and allocation.
+negated, so that a higher bid is always the keener one. With two sides, so are a seller's cost, bid and
+allocation.
 """
 
 import copy
