@@ -2,6 +2,7 @@
 
 from .auditor import audit
 from .liar import Liar
+from .packages import PackageLiar
 from .results import Audit, Check, Lie
 
-__all__ = ["Audit", "Check", "Liar", "Lie", "audit"]
+__all__ = ["Audit", "Check", "Liar", "Lie", "PackageLiar", "audit"]

@@ -9,13 +9,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gavelsim.agents.bank import AccountMechanism
-from gavelsim.simulator import Guarantees, InputError, Mechanism, Scenario, check_count, check_number
+from gavelsim.simulator import (
+    Guarantees,
+    InputError,
+    Mechanism,
+    PackageFacts,
+    Scenario,
+    check_count,
+    check_number,
+)
 
 from .. import catalog
 from . import accounts
 from .costless import costless_lie
 from .liar import Liar
 from .menu import steady_lies, steering_lies, timed_lies, trading_lies
+from .packages import package_lies
 from .replays import Attempt, Infeasible, Replay
 from .results import COSTLESS, Audit, Check
 from .scope import Scope, make_scope
@@ -128,8 +137,12 @@ class _Auditor:
         except Infeasible as error:
             self.scope.notes.append("Truthful bidders cannot finish a run, so nothing else was checked.")
             return [Check(INFEASIBLE, True, True, str(error))]
-        other = "sold what was not bought" if self.replays.has_two_sides else "a negative amount"
-        feasible = f"no run allocated more than there is, or {other}, and every payment was finite"
+        fouls = "allocated more than there is, or a negative amount"
+        if self.replays.has_two_sides:
+            fouls = "bought more than was sold, or less, or sold what a trader did not have"
+        elif self.replays.has_packages:
+            fouls = "sold a good twice, or gave a bidder goods that it had not bid on"
+        feasible = f"no run {fouls}, and every payment was finite"
         checks.append(Check(INFEASIBLE, True, bool(self.infeasible), next(iter(self.infeasible), feasible)))
         checks.append(Check(BOOKS, True, *accounts.unbalanced_books(self.replays, fresh)))
         if "balance" in fresh[0].run.manifest["logged"] and self.scope.promises("path") and not self._apart():
@@ -196,6 +209,8 @@ class _Auditor:
             across[bidder] = [] if self.scope.bids_tables else timed_lies(self.replays.rounds)
             if self.replays.has_two_sides:
                 steady[bidder], across[bidder] = trading_lies(orders, bidder, self.facts, across[bidder])
+            if isinstance(self.facts, PackageFacts):
+                steady[bidder] = package_lies(honest, bidder, self.facts, steady[bidder])
             if self.facts.trade.shared:
                 across[bidder] += self._steering(honest, bidder)
         return {WITHIN: steady, ACROSS: across}

@@ -59,9 +59,14 @@ class Liar(Bidder):
         this = self.allocation == ANY or self.allocation == item.allocation
         return due and here and this and self.low <= value <= self.high
 
+    def play(self, item: Item, claim: float) -> float:
+        """Return the bid that stands for a value, true or false."""
+        return claim
+
     def bid(self, item: Item, value: float) -> float:
-        if not self.lies(item, value):
-            return value
+        return self.play(item, self._claim(item, value) if self.lies(item, value) else value)
+
+    def _claim(self, item: Item, value: float) -> float:
         if self.silent:
             return NO_BID
         if self.capped:
@@ -75,8 +80,9 @@ class Liar(Bidder):
             value, quantity = values.prices[step], values.quantities[step]
             price = value
             if self.side * quantity >= 0.0 and self.lies(item, value):
-                price = max(value, item.price) if self.capped and quantity < 0.0 else self.bid(item, value)
+                price = max(value, item.price) if self.capped and quantity < 0.0 else self._claim(item, value)
                 quantity *= self.quantity
+            price = self.play(item, price)
             if values.quantities[step] >= 0.0:
                 # A lie about some steps must not make a falling schedule rise.
                 price = ceiling = min(

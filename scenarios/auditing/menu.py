@@ -45,16 +45,17 @@ def trading_lies(
         # A buyer shades towards 0, and a seller towards the most that buyers would pay.
         top = float(np.quantile(bids if len(bids) else costs, 0.95))
         markups = [Liar(factor=factor, shift=(1 - factor) * top) for factor in (0.5, 0.8, 0.95)]
-        steady = _in_turn([markups, [each for each in steady_lies(costs, facts, True) if each.quantity <= 1]])
+        steady = in_turn([markups, [each for each in steady_lies(costs, facts, True) if each.quantity <= 1]])
         menus.append(_on_side(SELLING, steady, sorted(timed, key=lambda each: each.factor < 1)))
-    return _in_turn([each[0] for each in menus]), _in_turn([each[1] for each in menus])
+    return in_turn([each[0] for each in menus]), in_turn([each[1] for each in menus])
 
 
 def _on_side(side: int, *menus: list[Liar]) -> list[list[Liar]]:
     return [[replace(liar, side=side) for liar in menu] for menu in menus]
 
 
-def _in_turn(menus: list[list[Liar]]) -> list[Liar]:
+def in_turn(menus: list[list[Liar]]) -> list[Liar]:
+    """Return the first lie of each menu, then the second of each, and so on."""
     return [liar for rank in itertools.zip_longest(*menus) for liar in rank if liar]
 
 
@@ -87,7 +88,7 @@ def neighbours(liar: Liar) -> list[Liar]:
     """Return the same lie, told more mildly and more boldly."""
     if liar.silent or liar.capped:
         return []
-    return [
+    others = (
         replace(
             liar,
             factor=max(0.0, 1 + strength * (liar.factor - 1)),
@@ -95,4 +96,5 @@ def neighbours(liar: Liar) -> list[Liar]:
             quantity=max(0.0, 1 + strength * (liar.quantity - 1)),
         )
         for strength in (0.4, 0.75, 1.3)
-    ]
+    )
+    return [each for each in others if each != liar]

@@ -74,7 +74,9 @@ def package_lies(honest: list["Replay"], bidder: int, facts: PackageFacts, plain
         return in_turn([plain, larger])
     middle = (len(sizes) - 1) // 2
     by_size = [{"largest": size} for size in dict.fromkeys((sizes[middle], sizes[0]))]
-    by_size += [{"smallest": size} for size in dict.fromkeys((sizes[-1], sizes[min(middle + 1, len(sizes) - 1)]))]
+    by_size += [
+        {"smallest": size} for size in dict.fromkeys((sizes[-1], sizes[min(middle + 1, len(sizes) - 1)]))
+    ]
     singly = [{"bundle": each} for each in bundles[:_SINGLED_OUT]]
     but_one = [{"bundle": each, "others": True} for each in bundles[: 2 * (len(bundles) > 2)]]
     acts = {"silent": True}, {"factor": 0.7}, {"factor": 1.4}
@@ -90,9 +92,10 @@ def _bundles_of(honest: list["Replay"], bidder: int, facts: PackageFacts) -> lis
     numbers = {str(name): number for number, name in enumerate(facts.goods)}
     totals: dict[tuple[int, ...], np.ndarray] = {}
     for each in honest:
-        label = bidder if each.has_numbers else each.run.summary.names[bidder]
         table = each.run.sql("select bidder, goods, sum(won::int), max(price) from packages group by all")
-        for _, goods, *figures in table[table["bidder"] == label].itertuples(index=False):
+        # A replay logs bidders by name.
+        own = table[table["bidder"].isin([bidder, each.run.summary.names[bidder]])]
+        for _, goods, *figures in own.itertuples(index=False):
             bundle = tuple(numbers[name] for name in goods)
             totals[bundle] = totals.get(bundle, 0.0) + np.array(figures, float)
     return sorted(totals, key=lambda bundle: (*-totals[bundle], bundle))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gavelsim.simulator import AgentError, Facts, Floats, Random, Scenario, TwoSidedMechanism
+from gavelsim.simulator import AgentError, Facts, Floats, PackageFacts, Random, Scenario, TwoSidedMechanism
 from gavelsim.simulator.model.randomness import stream_key
 
 from .liar import Liar, NotingLiar
@@ -90,6 +90,11 @@ class Replays:
         return isinstance(self.scenario.mechanism, TwoSidedMechanism)
 
     @property
+    def has_packages(self) -> bool:
+        """Whether bids are on bundles of goods."""
+        return isinstance(self.facts, PackageFacts)
+
+    @property
     def host(self) -> str:
         """What to call the one who runs the mechanism, and keeps its revenue."""
         return "auctioneer" if self.has_two_sides else "seller"
@@ -103,9 +108,7 @@ class Replays:
         bidders, names = self.scenario.roster()
         for number in set(range(len(bidders))) - self.kept:
             liar = attempt.liar if attempt and attempt.bidder == number else Liar()
-            noting = self.facts.steps and not self.facts.crowd
-            seated = in_place_of(bidders[number], liar)
-            bidders[number] = NotingLiar(**vars(liar), rounds=self.rounds) if noting else seated
+            bidders[number] = in_place_of(bidders[number], liar, self.facts, self.rounds)
         named = isinstance(self.scenario.bidders, Mapping)
         return dataclasses.replace(
             self.scenario, bidders=dict(zip(names, bidders, strict=True)) if named else bidders
@@ -132,7 +135,7 @@ class Replays:
         known = bids["value"].to_numpy(float) * allocation
         sign = run.trade.sign
         utility = surplus = sign * (known - payment)
-        if "worth" in bids and (self.facts.steps or self.facts.trade.shared):
+        if "worth" in bids and (self.facts.steps or self.facts.trade.shared or self.has_packages):
             utility = bids["worth"].to_numpy(float) - sign * payment
             surplus = utility.copy()
         for number, bidder in enumerate(simulation.bidders):

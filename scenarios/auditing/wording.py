@@ -2,9 +2,10 @@
 
 import math
 
-from gavelsim.simulator import Facts
+from gavelsim.simulator import NEVER, Facts, PackageFacts
 
 from .liar import ANY, SELLING, Liar
+from .packages import PackageLiar
 
 
 def amount(number: float) -> str:
@@ -33,7 +34,32 @@ def in_words(liar: Liar, facts: Facts, rounds: int) -> str:
             labels = getattr(facts, f"{name}_labels", None)
             where = "in state" if name == "state" else "for share" if facts.by_shares else "for allocation"
             cases.append(f"{where} {labels[number] if labels else number}")
-    return ", ".join([_act(liar, noun), *filter(None, cases)])
+    act = _act(liar, noun)
+    if isinstance(liar, PackageLiar) and isinstance(facts, PackageFacts):
+        act = _on_bundles(act, liar, facts.goods)
+    return ", ".join([act, *filter(None, cases)])
+
+
+def _on_bundles(act: str, liar: PackageLiar, names: tuple[str, ...]) -> str:
+    def listed(goods: tuple[int, ...]) -> str:
+        return "{" + ", ".join(str(names[good]) for good in goods) + "}"
+
+    def count(goods: int) -> str:
+        return f"{goods} good{'s' * (goods != 1)}"
+
+    which = []
+    if liar.bundle:
+        if liar.silent and liar.others:
+            return f"bids only on {listed(liar.bundle)}"
+        which.append("every bundle but " * liar.others + listed(liar.bundle))
+    if liar.smallest:
+        which.append(f"bundles of at least {count(liar.smallest)}")
+    if liar.largest < NEVER:
+        which.append(f"bundles of {'at most ' * (liar.largest > 1)}{count(liar.largest)}")
+    told = f"{act} on {' among '.join(which)}" if which else act
+    if len(liar.extra) == len(names):
+        return f"{told}, but asks for all the goods"
+    return f"{told}, but adds {listed(liar.extra)} to each bid" if liar.extra else told
 
 
 def _act(liar: Liar, noun: str) -> str:

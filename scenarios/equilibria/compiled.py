@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gavelsim.simulator import Facts, InputError, Item, Tags, Values
+from gavelsim.simulator import Facts, InputError, Item, PackageBook, PackageFacts, Tags, Values
 from gavelsim.simulator.engine.probe import declared
 from gavelsim.simulator.model.markers import CannotCompile
 from gavelsim.simulator.model.round import new_schedules
@@ -56,4 +56,7 @@ def new_item(seller: Seller, facts: Facts) -> Item:
 
 def new_values(facts: Facts) -> Values:
     """Return values as they are before the market reveals them."""
-    return Values(np.zeros(facts.seats), new_schedules(facts.seats, facts.steps), np.zeros(facts.seats))
+    values = Values(np.zeros(facts.seats), new_schedules(facts.seats, facts.steps), np.zeros(facts.seats))
+    if isinstance(facts, PackageFacts):
+        values.packages = PackageBook(len(facts.goods), facts.seats, facts.packages, facts.packages)
+    return values

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gavelsim.simulator import NO_BID, AgentError, Block, Facts, Floats, Outcome, Seller
+from gavelsim.simulator import NO_BID, AgentError, Block, Facts, Floats, Seller
 
 from .compiled import DRAWS_A_ROUND, Runner, new_item, new_values
 from .lots import Lots
@@ -21,7 +21,7 @@ class _Loop:
     def __init__(self, seller: Seller, facts: Facts, lots: Lots) -> None:
         seats, self.market, self.lots = facts.seats, seller.market, lots
         self.item, self.values = new_item(seller, facts), new_values(facts)
-        self.outcome = Outcome(np.zeros(seats), np.zeros(seats), np.zeros(seats))
+        self.outcome = lots.new_outcome()
         self.shares, self.dealt, self.terms = np.ones(seats), np.zeros((2, 1, seats)), np.zeros(7)
         self.first_round = self.first_row = 0
         self.price, self.varies = 0.0, False
@@ -33,9 +33,8 @@ class _Loop:
             item.time = float(item.round)
             self.market.random.position = item.round * DRAWS_A_ROUND
             item.state, item.bound, item.supply, item.reserve, item.price = 0, np.inf, 1.0, NO_BID, 0.0
+            self.lots.empty(values)
             for seat in range(len(self.shares)):
-                values.value[seat] = values.worth[seat] = 0.0
-                values.schedules[seat].steps = 0
                 self.lots.award(seat, self.shares[seat], outcome)
                 outcome.payment[seat] = self.price * outcome.allocation[seat]
             self.market.announce(item)

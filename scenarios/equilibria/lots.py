@@ -4,9 +4,20 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gavelsim.simulator import NO_BID, Facts, Floats, InputError, Item, Mechanism, Outcome, Values
+from gavelsim.simulator import (
+    NO_BID,
+    Facts,
+    Floats,
+    InputError,
+    Item,
+    Mechanism,
+    Outcome,
+    PackageBook,
+    Values,
+)
 from gavelsim.simulator.model.formats import Prices
 from gavelsim.simulator.model.orders import Orders
+from gavelsim.simulator.model.package_format import PackageBids
 from gavelsim.simulator.model.round import new_schedules
 
 LEARN = "Let the bidders learn instead, as Hedge, EXP3 and QLearner do"
@@ -24,9 +35,23 @@ class Lots:
     notes: tuple[str, ...] = ()
     """What a reader of an equilibrium must be told."""
 
+    divisible = True
+    """Whether a seat can get part of its lot."""
+
     def __init__(self, facts: Facts, values: Values) -> None:
         self.sign, self.sizes = facts.trade.sign, np.ones(facts.seats)
         self.signs = self.sign * self.sizes
+
+    def new_outcome(self) -> Outcome:
+        """Return an outcome in which nothing is sold."""
+        seats = len(self.sizes)
+        return Outcome(np.zeros(seats), np.zeros(seats), np.zeros(seats))
+
+    def empty(self, values: Values) -> None:
+        """Make some values as they are before a round."""
+        for seat in range(len(self.sizes)):
+            values.value[seat] = values.worth[seat] = 0.0
+            values.schedules[seat].steps = 0
 
     def are_in(self, values: Values) -> bool:
         """Return whether a round's values are for these lots."""
@@ -76,6 +101,60 @@ class OneOrder(Lots):
             outcome.allocation[seat] *= self.signs[seat]
 
 
+class OneBundle(Lots):
+    """Each bidder wants one bundle, and bids on that alone."""
+
+    notes = ("Each bidder bids on its own bundle alone: an audit also tries larger ones.",)
+    divisible = False
+
+    def __init__(self, facts: Facts, values: Values) -> None:
+        super().__init__(facts, values)
+        book = values.packages
+        counts = book.stop - book.first
+        for seat in np.flatnonzero(counts != 1)[:1]:
+            _refuse(f"bidder {seat} values {counts[seat]:,} bundles, and not one")
+        self._wanted = book.bundles[book.first]
+        self._book = PackageBook(book.goods, facts.seats, facts.seats)
+
+    def new_outcome(self) -> Outcome:
+        outcome = super().new_outcome()
+        outcome.won, outcome.bundles = np.full(len(self.sizes), -1), np.zeros_like(self._wanted)
+        return outcome
+
+    def empty(self, values: Values) -> None:
+        super().empty(values)
+        values.packages.empty(len(self.sizes))
+
+    def are_in(self, values: Values) -> bool:
+        book = values.packages
+        for seat in range(len(self.sizes)):
+            row = book.first[seat]
+            if book.stop[seat] != row + 1 or book.prices[row] != values.value[seat]:
+                return False
+            for word in range(book.words):
+                if book.bundles[row, word] != self._wanted[seat, word]:
+                    return False
+        return True
+
+    def award(self, seat: int, share: float, outcome: Outcome) -> None:
+        outcome.allocation[seat], outcome.won[seat] = share, seat if share else -1
+        for word in range(self._book.words):
+            outcome.bundles[seat, word] = self._wanted[seat, word] if share else 0
+
+    def clear(self, mechanism: Any, item: Item, offers: Floats, outcome: Outcome) -> None:
+        book = self._book
+        book.count = 0
+        for seat in range(len(offers)):
+            # As in a run, a seat with no bid has an empty stretch of rows, in its place among the others.
+            book.first[seat] = book.stop[seat] = book.count
+            outcome.won[seat] = -1
+            if offers[seat] > NO_BID:
+                book.add_bundle(seat, offers[seat], self._wanted[seat])
+        mechanism.clear_packages(item, book, outcome)
+        for seat in range(len(offers)):
+            outcome.allocation[seat] = 1.0 if outcome.won[seat] >= 0 else 0.0
+
+
 def _refuse(why: str) -> NoReturn:
     raise InputError(f"equilibrium searches only bids that are one sealed number, but {why}. {LEARN}")
 
@@ -84,6 +163,8 @@ def kind_of_lots(mechanism: Mechanism, facts: Facts) -> type[Lots]:
     """Return the class that suits a mechanism's format, or refuse the format."""
     if issubclass(mechanism.bid_format, Orders):
         return OneOrder
+    if issubclass(mechanism.bid_format, PackageBids):
+        return OneBundle
     if issubclass(mechanism.bid_format, Prices) and not facts.steps:
         return Lots
     raise InputError(

@@ -68,7 +68,7 @@ class Boxes:
                 dealer = Dealer(seller, self.facts, self.lots, seed, self._engine)
                 return dealer.deal(2_048 if dealer.reason else 8_192, shares, price)
 
-        refusals.check_market(self.seller.market, deal)
+        refusals.check_market(self.seller.market, self.lots, deal)
 
     def check_terms(self) -> None:
         """Refuse the market if the item has not been the same in all the rounds dealt so far."""

@@ -12,7 +12,7 @@ from gavelsim.simulator.model.agents import Agent, Market, overrides
 
 from .compiled import DRAWS_A_ROUND
 from .dealer import Deal
-from .lots import LEARN, kind_of_lots
+from .lots import LEARN, Lots, kind_of_lots
 from .trials import Trials
 
 MOST_BIDDERS = 100
@@ -94,7 +94,7 @@ def check_learning(seller: Seller) -> None:
             remembers(agent, "it learns")
 
 
-def check_market(market: Market, deal: Callable[[Floats | None, float, int], Deal]) -> None:
+def check_market(market: Market, lots: Lots, deal: Callable[[Floats | None, float, int], Deal]) -> None:
     """Refuse a market whose values depend on the past, or whose worth is not a rate for each unit.
 
     Args:
@@ -102,7 +102,7 @@ def check_market(market: Market, deal: Callable[[Floats | None, float, int], Dea
     """
     signals, worths = deal(None, 0.0, 0)
     seats, size = signals.shape[1], float(np.abs(signals).mean())
-    for shares in (np.zeros(seats), np.eye(seats)[0] / 2, np.eye(seats)[-1]):
+    for shares in (np.zeros(seats), np.eye(seats)[0] / (1 + lots.divisible), np.eye(seats)[-1]):
         other = deal(shares, size, 0)
         if not np.array_equal(other.signals, signals):
             remembers(market, "its values depend on what was sold before")

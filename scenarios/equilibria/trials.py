@@ -43,7 +43,7 @@ class _Loop:
     ) -> None:
         self.mechanism, self.terms, self.lots = mechanism, terms, lots
         self.item, self.offers = copy.deepcopy(terms), np.zeros(terms.seats)
-        self.outcome = Outcome(np.zeros(terms.seats), np.zeros(terms.seats), np.zeros(terms.seats))
+        self.outcome = lots.new_outcome()
         self.profiles, self.seats, self.tried = np.zeros((1, 1)), np.zeros(1, np.int64), np.zeros((1, 1))
         self.results, self.grid = np.zeros((3, 1, 1)), np.zeros(1)
         self.spans, self.lines = np.zeros((3, 1), np.int64), np.zeros((3, 1))
@@ -74,8 +74,7 @@ class _Loop:
 
     @compiled_as(_empty_outcome)
     def _new_outcome(self) -> Outcome:
-        seats = len(self.offers)
-        return Outcome(np.zeros(seats), np.zeros(seats), np.zeros(seats))
+        return self.lots.new_outcome()
 
     def _leave_alone(self, draws: int) -> None:
         """Compiled code has no other generators."""
