@@ -72,17 +72,15 @@ def package_lies(honest: list["Replay"], bidder: int, facts: PackageFacts, plain
     larger: list[Liar] = [PackageLiar(extra=extra) for extra in added]
     if len(bundles) == 1:
         return in_turn([plain, larger])
-    middle = (len(sizes) - 1) // 2
-    by_size = [{"largest": size} for size in dict.fromkeys((sizes[middle], sizes[0]))]
-    by_size += [
-        {"smallest": size} for size in dict.fromkeys((sizes[-1], sizes[min(middle + 1, len(sizes) - 1)]))
-    ]
+    lower, upper = sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :] * (len(sizes) > 1)
+    by_size = [{"largest": size} for size in dict.fromkeys(lower[-1:] + lower[:1])]
+    by_size += [{"smallest": size} for size in dict.fromkeys(upper[-1:] + upper[:1])]
     singly = [{"bundle": each} for each in bundles[:_SINGLED_OUT]]
     but_one = [{"bundle": each, "others": True} for each in bundles[: 2 * (len(bundles) > 2)]]
     acts = {"silent": True}, {"factor": 0.7}, {"factor": 1.4}
     menus = [
         [PackageLiar(**act, **which) for act in acts for which in each]  # type: ignore[arg-type]
-        for each in (singly, by_size * (len(sizes) > 1), but_one)
+        for each in (singly, by_size, but_one)
     ]
     return in_turn([plain, *menus, larger])  # type: ignore[list-item]
 
