@@ -1,6 +1,6 @@
 """One trading period at an exchange: what each message does to the book, and who is told."""
 
-from math import inf
+from math import isfinite
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -26,12 +26,12 @@ def check_request(sender: str, request: Instruction) -> None:
             raise _mistake(sender, request, "its quantity must be finite and above 0, on either side")
     for field in ("round", "order"):
         number = getattr(request, field, 0)
-        if not ((type(number) is int or isinstance(number, Integral)) and 0 <= number < 2**63):
+        if not (isinstance(number, (int, Integral)) and 0 <= int(number) < 2**63):
             raise _mistake(sender, request, f"its {field} must be a whole number, from 0")
 
 
 def _is_finite(number: Any) -> bool:
-    return (type(number) is float or isinstance(number, Real)) and -inf < number < inf
+    return isinstance(number, (float, Real)) and isfinite(number)
 
 
 def _mistake(sender: str, request: Instruction, why: str) -> AgentError:

@@ -4,7 +4,7 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from gavelsim.simulator import Bidder, Call, InputError, Item, Result, Schedule, check_number
+from gavelsim.simulator import NO_BID, Bidder, Call, InputError, Item, Result, Schedule, check_number
 
 from .limit_orders import Limits
 from .messages import BUY, Cancel, Fill, Quote, Removed, Subscribe, TopOfBook
@@ -46,7 +46,7 @@ class Trader(Bidder):
                 raise InputError(f"{name} is 0: it must be above 0")
 
     def quote(self, turn: Turn) -> float | None:
-        """Return a price in place of the last, or None to cancel that and stay out."""
+        """Return a price in place of the last, or None or `NO_BID` to cancel that and stay out."""
         raise InputError(f"{type(self).__name__} has no method quote(self, turn), which gives its price")
 
     def process(self, me: "BidderHandle") -> "ProcessGenerator":
@@ -63,6 +63,9 @@ class Trader(Bidder):
                 me.env.process(self._trade(me, positions, message.round))
             else:
                 me.send(message.sender, me.answer(message))
+
+    def bid(self, item: Item, value: float) -> float:
+        raise InputError(f"{type(self).__name__} is a Trader, and needs a market with two sides")
 
     def bid_steps(self, item: Item, values: Schedule, bids: Schedule) -> None:
         for each in holdings_of(values):
@@ -95,7 +98,7 @@ class Trader(Bidder):
         call, sides = position.call, position.next_up
         holding = sides[self.random.integer(2) if len(sides) > 1 else 0]
         price = self.quote(position.turn(holding, me.now))
-        if price is not None:
+        if price is not None and price != NO_BID:
             quantity = min(holding.quantity, holding.filled + (self.lot or math.inf))
             me.send(call.sender, Quote(call.round, holding.side, price, quantity, holding.order))
             position.quoted.add(holding.order)

@@ -21,7 +21,8 @@ def scenario(
 ) -> Scenario:
     """After Gode and Sunder (1993). There are as many sellers as buyers, and values and costs run evenly
     from 75 to 325, so that the curves cross at 200. The mechanism is "continuous", "classic" (only improving
-    quotes stand, and a trade empties the book) or "call-market". Each trader has about `turns` a period.
+    quotes stand, and a trade empties the book) or "call-market". The strategy is "zero-intelligence", with
+    about `turns` a period, or "truthful". In a call market a trader quotes once, so try "truthful" there.
     """
     limits = np.linspace(75, 325, check_count("buyers", buyers, 2, MAX_SEATS // 2)).tolist()
     market = TwoSidedValues(values=limits[::-1], costs=limits)

@@ -94,6 +94,8 @@ def _for_goods(goods: Sequence[str]) -> str:
     listed = ", ".join(goods)
     if len(goods) > 1 and len(listed) > _LONGEST_GOODS:
         listed = f"{len(goods):,} goods"
+    elif listed[:1].isdigit():
+        return f" for good{'s' * (len(goods) > 1)} {literal(listed, _LONGEST_GOODS)}"
     return f" for {literal(listed, _LONGEST_GOODS)}"
 
 

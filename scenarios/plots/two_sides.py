@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -154,7 +155,7 @@ def _draw_curves(ax: Axes, found: Curves, round: int) -> None:
 def _draw_crossing(ax: Axes, found: Curves, name: str | None = None) -> None:
     """Mark the prices at which supply meets demand."""
     if crossing := found.crossing:
-        style = {"color": MUTED, "linewidth": 0.9, "linestyle": (0, (4, 3)), "zorder": 1.9}
+        style: dict[str, Any] = {"color": MUTED, "linewidth": 0.9, "linestyle": (0, (4, 3)), "zorder": 1.9}
         ax.axhline(crossing.low, label=name, **style)
         if crossing.high > crossing.low:
             ax.axhline(crossing.high, **style)

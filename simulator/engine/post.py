@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from ..code.reflection import SCALARS
 from ..log.writer import json_of
+from ..model.agents import overrides
 from ..model.errors import AgentError
 from ..model.messages import Announce, Bid, Call, Deadline, Request, Result
 from ..model.network import Network
 from ..model.round import NO_BID
+from ..model.seller import Seller
 from .clock import DELIVERY
 from .mailbox import Handle
 from .pending import Pending
@@ -38,6 +40,8 @@ class Post:
         self.learners: dict[str, Handle] = {}
         self._processes, self._env, self._agents = processes, processes.env, processes.agents
         self._sellers = {name: number for number, name in enumerate(self._agents.seller_names)}
+        sellers = zip(self._sellers, self._agents.sellers, strict=True)
+        self._sealed = {name for name, seller in sellers if not overrides(seller, Seller, "process")}
         self._markets = {self._agents.market_name(number): number for number in self._sellers.values()}
         self._kept = range(processes.log.buffer.first, processes.log.buffer.stop)
 
@@ -52,6 +56,8 @@ class Post:
                 f"{sender!r} sent a {kind.__name__} to {name!r}, which is kept for the auction's own steps: "
                 "a bidder sends a Bid to a seller, and anything else needs a dataclass of your own"
             )
+        if name in self._sealed and isinstance(message, Request):
+            raise AgentError(f"{sender!r} sent a {kind.__name__} to {name!r}, whose process takes only a Bid")
         self._env.count()
         label, names = _kind_and_fields(kind)
         fields = {field: getattr(message, field) for field in names}

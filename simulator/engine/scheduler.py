@@ -239,9 +239,10 @@ class Scheduler:
         self.interventions.fetch()
 
     def _finish(self, pending: Pending) -> None:
-        env, events = self.env, 0
+        env, events, deadline = self.env, 0, pending.deadline
         while pending.in_flight:
-            events += self.log.layout.talks and pending.exchange.is_open
+            # A busy round may take any number of events to reach the deadline that it has.
+            events += self.log.layout.talks and pending.exchange.is_open and not env.now < deadline < math.inf
             if not env.queue or events > MAX_LAST_EVENTS:
                 raise AgentError(f"the run cannot end: {self.processes.why_open(pending)}")
             self._step_agents()

@@ -15,7 +15,7 @@ class Notice:
 
 
 class Request:
-    """A message to a seller, which is logged as late if it comes after the deadline of its `round`."""
+    """A message to a seller with a process of its own. It is late after the deadline of its `round`."""
 
     __slots__ = ()
 

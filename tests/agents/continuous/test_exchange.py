@@ -198,6 +198,18 @@ def test_a_cancel_of_a_quote_that_may_have_been_lost_is_no_mistake():
     assert told(run, "removed", 0)[0]["reason"] == "unknown"
 
 
+def test_a_quote_to_a_sealed_market_is_not_ignored():
+    with pytest.raises(AgentError, match="takes only a Bid"):
+        Scenario(Dealers(), CallMarket(), [Planned((0.1, buy(5)))], deadline=0.5).run(1, seed=1)
+
+
+def test_a_busy_last_period_runs_to_its_deadline(monkeypatch):
+    monkeypatch.setattr("gavelsim.simulator.engine.scheduler.MAX_LAST_EVENTS", 20)
+    exchange = DoubleAuction(TwoSidedValues(1, 3), deadline=10)
+    run = Scenario(sellers=[exchange], bidders=[ZeroIntelligence(0, 4, turns=100)] * 2).run(1, seed=1)
+    assert run.table("quotes").time.max() > 9
+
+
 def test_a_later_bid_replaces_all_the_steps_of_the_last():
     def bid(*prices):
         return Bid(0, Schedule(np.array(prices), np.ones(len(prices)), len(prices)))
