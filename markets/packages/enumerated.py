@@ -71,7 +71,7 @@ class BundleValues(PackageMarket):
             ) from None
         if self.interests is not None:
             self.interests = each_bidders("interests", self.interests)
-        lists = [each for each in (self.interests, self.largest, self.draws) if _is_list(each)]
+        lists: list[Any] = [each for each in (self.interests, self.largest, self.draws) if _is_list(each)]
         self._choices(bidders := len(lists[0]) if lists else 1)
         self._distributions(bidders)
 

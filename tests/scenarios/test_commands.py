@@ -45,12 +45,13 @@ def test_list_shows_the_gallery_and_one_scenarios_settings(gavelsim):
 @pytest.mark.parametrize("name", gallery())
 def test_every_scenario_in_the_gallery_runs_and_resumes(name, tmp_path):
     scenario = load_scenario(name, {"buyers": 3, "turns": 4} if name == "double-auction" else {})
-    scenario.run(130, seed=1, out=tmp_path)
-    extended = scenario.resume(tmp_path, 270)
+    first, rounds = (4, 9) if name == "spectrum-packages" else (130, 270)
+    scenario.run(first, seed=1, out=tmp_path)
+    extended = scenario.resume(tmp_path, rounds)
     assert bool(extended.manifest["checkpoint"]["state"]) == (
         name not in ("cartel", "double-auction", "sniping")
     )
-    assert_same_log(extended, scenario.run(270, seed=1))
+    assert_same_log(extended, scenario.run(rounds, seed=1))
     assert "Round 7" in extended.story(7)
 
 

@@ -69,6 +69,11 @@ def test_a_seller_enters_late_and_hedge_is_refused():
             scenario.run(1, seed=1)
 
 
+def test_a_story_calls_a_sellers_number_its_cost():
+    story = two_sides().run(1, seed=1).story(0)
+    assert "bidder 0 alone learns its value, 10" in story and "bidder 1 alone learns its cost, 4" in story
+
+
 def reward_of(env, action):
     env.reset(seed=1)
     return env.step([action])[1]
