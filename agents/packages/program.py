@@ -8,10 +8,23 @@ import numpy as np
 
 from gavelsim.simulator import Floats, Ints
 
-_OPTIONS = {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0}
+_RELAXED = {"presolve": "off"}
+_WHOLE = {
+    "mip_rel_gap": 0.0,
+    "mip_abs_gap": 0.0,
+    # The work lies in the proof. Heuristics, restarts and strong branching about double it.
+    **{
+        f"mip_heuristic_run_{name}": False
+        for name in ("rins", "rens", "root_reduced_cost", "feasibility_jump")
+    },
+    "mip_heuristic_effort": 0.0,
+    "mip_allow_restart": False,
+    "mip_pscost_minreliable": 0,
+}
+_FEW = 50
 
 # HiGHS's tolerances are absolute, and about 1e-6. The heaviest bid is scaled to just under 2 to this power.
-_SCALE = 21
+_SCALE, _TOLERANCE = 21, 1e-6
 
 
 class NotSolved(Exception):
@@ -37,7 +50,7 @@ def heaviest(owners: Ints, bundles: Ints, weights: Floats, hint: Ints, seed: int
     rows = rows[np.argsort(places[rows], kind="stable")]
     costs = np.ldexp(weights[rows], _SCALE - math.frexp(weights[rows].max())[1])
     matrix = _constraints(places[rows], bundles[rows])
-    return rows[_solve(matrix, costs, np.isin(rows, hint), deadline)]
+    return rows[_narrow(matrix, costs, np.isin(rows, hint), deadline)]
 
 
 def _constraints(owners: Ints, bundles: Ints) -> Any:
@@ -50,24 +63,49 @@ def _constraints(owners: Ints, bundles: Ints) -> Any:
     return matrix[np.diff(matrix.indptr) > 1].tocsc()
 
 
-def _solve(matrix: Any, costs: Floats, start: Any, deadline: float) -> Any:
+def _narrow(matrix: Any, costs: Floats, best: Any, deadline: float) -> Any:
+    """Solve for the bids that could beat the best allocation known, going by the relaxation's prices.
+
+    At any prices, an allocation is worth at most `bound`, less what each of its bids falls short of them.
+    """
+    relaxed = _run(matrix, costs, None, deadline)
+    prices, rounded = np.abs(relaxed.row_dual), np.array(relaxed.col_value) > 0.5 + _TOLERANCE
+    gains = costs - prices @ matrix
+    bound = prices.sum() + gains.clip(min=0.0).sum()
+    best = rounded if costs[rounded].sum() > costs[best].sum() else best
+    # A first program over the most promising bids is quick, and its answer rules most of the others out.
+    few = min(len(costs), matrix.shape[0] + _FEW)
+    tried, allowed = np.zeros(len(costs), bool), gains >= np.sort(gains)[-few]
+    while (gap := bound - costs[best].sum()) > _TOLERANCE:
+        hopeful = gains >= -gap - _TOLERANCE
+        if tried[hopeful].all():
+            break
+        tried = best | (hopeful if tried.any() or hopeful.sum() < 5 * few else hopeful & allowed)
+        best[tried] = np.array(_run(matrix[:, tried], costs[tried], best[tried], deadline).col_value) > 0.5
+    return best
+
+
+def _run(matrix: Any, costs: Floats, start: Any, deadline: float) -> Any:
+    """Return the integer program's solution, from a start; or without one, the relaxation's."""
     import highspy
 
     highs, (height, width) = highspy.Highs(), matrix.shape
     highs.silent()
-    for option, value in {**_OPTIONS, "time_limit": max(deadline - time.perf_counter(), 0.0)}.items():
+    options = _RELAXED if start is None else _WHOLE
+    for option, value in {**options, "time_limit": max(deadline - time.perf_counter(), 0.0)}.items():
         highs.setOptionValue(option, value)
     highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
     nothing, columns = np.empty(0, np.int32), np.arange(width, dtype=np.int32)
     highs.addRows(height, np.full(height, -np.inf), np.ones(height), 0, nothing, nothing, np.empty(0))
     bounds = np.zeros(width), np.ones(width)
     highs.addCols(width, costs, *bounds, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
-    highs.changeColsIntegrality(width, columns, np.ones(width, np.uint8))
-    highs.setSolution(width, columns, start.astype(float))
+    if start is not None:
+        highs.changeColsIntegrality(width, columns, np.ones(width, np.uint8))
+        highs.setSolution(width, columns, start.astype(float))
     highs.run()
     status = highs.getModelStatus()
     if status == highspy.HighsModelStatus.kTimeLimit:
         raise TimeoutError
     if status != highspy.HighsModelStatus.kOptimal:
         raise NotSolved(highs.modelStatusToString(status))
-    return np.array(highs.getSolution().col_value) > 0.5
+    return highs.getSolution()
