@@ -1,6 +1,8 @@
 """Package auctions: finding the winners, and their payments."""
 
+import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +10,15 @@ import numpy as np
 import pandas as pd
 from baselines import plain_simpy
 from engines import runner
-from scipy import sparse, stats
+from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
-from timing import Row, rates, seconds
+from timing import Row, rates
 
 from gavelsim.agents import CoreSelecting, PackageVCG, Truthful
 from gavelsim.markets import GSVM
 from gavelsim.scenarios.catalog import load_scenario
 from gavelsim.scenarios.replaying import replay_scenario
-from gavelsim.simulator import Scenario
+from gavelsim.simulator import Mechanism, Scenario
 
 GSVM_FILE = Path(__file__).resolve().parents[2] / "shared" / "data" / "gsvm_seed1.cats"
 
@@ -41,37 +43,49 @@ def cold_vcg(bids: pd.DataFrame) -> Callable[[], float]:
     return revenue
 
 
-def against_milp(work: str, scenario: Scenario, target: float = 0, repeats: int = 3) -> Row:
-    """Time a run of one auction from start to result, as Python, against the programs alone."""
+def _once(scenario: Scenario, mechanism: Mechanism) -> Callable[[int], float]:
+    """Return a function that runs one auction on the message engine, from start to revenue."""
+    return lambda _: (
+        replace(scenario, mechanism=mechanism).run(1, 1, log="series", engine="messages").summary.revenue
+    )
+
+
+def _against_milp(name: str, scenario: Scenario, solvers: dict[str, float], repeats: int) -> Iterator[Row]:
+    """Time VCG under each solver that has a target here, against the programs alone."""
     run = scenario.run(1, 1, engine="messages")
-    baseline, found = cold_vcg(run.table("packages")), []
-    ours, theirs = rates(
-        (runner(scenario, "series", "messages"), 1), (lambda _: found.append(baseline()), 1), repeats=repeats
-    )
-    assert np.isclose(found[0], run.table("rounds").revenue[0], rtol=1e-9)
-    return Row(
-        work,
-        f"{ours / theirs:.3g}× solving each program cold with `milp`",
-        f"{target}×" if target else "",
-        ours / theirs >= target,
-        f"{1 / ours:.3g} s against {1 / theirs:.3g} s",
-    )
+    baseline, revenues = cold_vcg(run.table("packages")), [run.summary.revenue]
+    functions = [*(_once(scenario, PackageVCG(solver=solver)) for solver in solvers), lambda _: baseline()]
+    *ours, theirs = rates(*((lambda _, f=f: revenues.append(f(1)), 1) for f in functions), repeats=repeats)
+    assert np.allclose(revenues, revenues[0], rtol=1e-9)
+    for (solver, target), rate in zip(solvers.items(), ours, strict=True):
+        yield Row(
+            f"VCG on {name}" + ', with `solver="highs"`' * (solver == "highs"),
+            f"{rate / theirs:.3g}× solving each program cold with `milp`",
+            f"{target}×" if target else "",
+            rate / theirs >= target,
+            f"{1 / rate:.3g} s against {1 / theirs:.3g} s",
+        )
 
 
-def regions(bidders: int = 200, side: int = 16, seed: int = 1) -> pd.DataFrame:
-    """Return bids on patches of a square of goods, in the manner of the regions of CATS."""
-    random, rows = np.random.default_rng(seed), []
-    common = stats.uniform(1, 99).rvs(side * side, random)
+def stretches(bidders: int = 220, goods: int = 256, choices: int = 5) -> pd.DataFrame:
+    """Return bids on stretches of a row of goods. Each bidder would take any of a few that overlap."""
+    random, rows = np.random.default_rng(1), []
+    common = random.uniform(1, 100, goods)
     for bidder in range(bidders):
-        own, home = common * random.uniform(0.5, 1.5, side * side), random.integers(side, size=2)
-        size = random.integers(2, 9)
-        for _ in range(6):
-            place, goods = home, set()
-            while len(goods) < size:
-                goods.add(int(place @ [side, 1]))
-                place = (place + random.permutation([0, random.choice([-1, 1])])).clip(0, side - 1)
-            rows.append((1, bidder, own[list(goods)].sum() + size**1.2, " ".join(map(str, sorted(goods)))))
-    return pd.DataFrame(rows, columns=["auction", "bidder", "bid", "goods"])
+        own, size = common * random.uniform(0.5, 1.5, goods), random.choice([1, 2, 3, 4, 6, 9, 14, 20])
+        for first in random.integers(goods - size - choices) + np.arange(choices):
+            wanted = range(first, first + size)
+            rows.append((bidder, own[wanted].sum() * size**0.04, " ".join(map(str, wanted))))
+    return pd.DataFrame(rows, columns=["bidder", "bid", "goods"])
+
+
+def _many_goods() -> Iterator[Row]:
+    scenario = replay_scenario(stretches(), bidder="bidder", bid="bid", goods="goods", one_auction=True)
+    yield from _against_milp("1,100 bids for 256 goods", scenario, {"auto": 0}, 1)
+    started = time.perf_counter()
+    run = replace(scenario, mechanism=CoreSelecting()).run(1, 1)
+    taken, winners = time.perf_counter() - started, run.table("packages").won.sum()
+    yield Row("The core's payments for those bids", f"{taken:.3g} s", "", True, f"{winners} winners")
 
 
 def _llg() -> Row:
@@ -87,7 +101,9 @@ def _llg() -> Row:
 
 def measure() -> Iterator[Row]:
     if GSVM_FILE.exists():
-        yield against_milp("VCG on `gsvm_seed1.cats`", replay_scenario(GSVM_FILE), 2)
+        name, scenario = "`gsvm_seed1.cats`", replay_scenario(GSVM_FILE)
     else:
-        yield against_milp("VCG on a draw of GSVM", Scenario(GSVM(), PackageVCG(), [Truthful()] * 7), 2)
+        name, scenario = "a draw of GSVM", Scenario(GSVM(), PackageVCG(), [Truthful()] * 7)
+    yield from _against_milp(name, scenario, {"auto": 2, "highs": 2}, 2)
+    yield from _many_goods()
     yield _llg()

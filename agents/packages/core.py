@@ -43,7 +43,7 @@ class Core:
 def _add_constraints(winners: Winners, bids: PackageBook, payments: Floats, payers: Ints) -> None:
     """Find the coalition that blocks most, and the least rises that meet all so far, until none blocks."""
     size, vcg = len(payers), payments.copy()
-    count, rises = 2 * size, np.zeros(size)
+    count, rises, groups = 2 * size, np.zeros(size), np.zeros(winners.seats, np.int64)
     rows, needs = np.zeros((4 * size, size)), np.zeros(4 * size)
     for place in range(size):
         seat = payers[place]
@@ -51,10 +51,10 @@ def _add_constraints(winners: Winners, bids: PackageBook, payments: Floats, paye
         needs[size + place] = vcg[seat] - winners.nets[winners.won[seat]]
     while True:
         if count + size >= len(needs):
-            rows, needs = np.concatenate((rows, np.zeros(rows.shape))), np.concatenate((needs, needs))
+            rows, needs = _doubled(rows, needs)
         _find_coalition(winners, bids, payments)
-        groups, known = _groups(winners, bids), count
-        for group in range(groups.max()):
+        known = count
+        for group in range(_number_groups(winners, bids, groups)):
             need = _constraint(winners, groups, group + 1, payers, vcg, rises, rows[count])
             if need > 0.0 and _is_new(rows, needs, count, need):
                 needs[count] = need
@@ -67,6 +67,16 @@ def _add_constraints(winners: Winners, bids: PackageBook, payments: Floats, paye
             payments[payers[place]] = vcg[payers[place]] + min(max(rises[place], 0.0), -needs[size + place])
 
 
+def _doubled(rows: Floats, needs: Floats) -> tuple[Floats, Floats]:
+    # Loops, since NumPy's own ways take seconds to compile.
+    more_rows, more_needs = np.zeros((2 * len(rows), rows.shape[1])), np.zeros(2 * len(rows))
+    for row in range(len(rows)):
+        more_needs[row] = needs[row]
+        for place in range(rows.shape[1]):
+            more_rows[row, place] = rows[row, place]
+    return more_rows, more_needs
+
+
 def _find_coalition(winners: Winners, bids: PackageBook, payments: Floats) -> None:
     """Find what the seller could get if each winner kept its present surplus. Ties go to the winners."""
     nets = winners.nets
@@ -77,10 +87,11 @@ def _find_coalition(winners: Winners, bids: PackageBook, payments: Floats) -> No
     winners.solve(bids, winners.rival)
 
 
-def _groups(winners: Winners, bids: PackageBook) -> Ints:
-    """Number from 1 the groups of seats that the coalition passes goods among. Each could act alone."""
+def _number_groups(winners: Winners, bids: PackageBook, groups: Ints) -> int:
+    """Number from 1, and count, the groups that the coalition passes goods within. Each could act alone."""
     won, rival = winners.won, winners.rival
-    groups, waiting, group = np.zeros(winners.seats, np.int64), np.zeros(winners.seats, np.int64), 0
+    waiting, group = np.zeros(winners.seats, np.int64), 0
+    groups.fill(0)
     for start in range(winners.seats):
         if groups[start] or won[start] == rival[start]:
             continue
@@ -95,7 +106,7 @@ def _groups(winners: Winners, bids: PackageBook) -> Ints:
                 if _overlap(bids, won[seat], rival[other]) or _overlap(bids, rival[seat], won[other]):
                     groups[other], waiting[left] = group, other
                     left += 1
-    return groups
+    return group
 
 
 def _overlap(bids: PackageBook, first: int, second: int) -> bool:

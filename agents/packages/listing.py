@@ -6,6 +6,8 @@ from gavelsim.simulator import Floats, Ints, PackageBook
 from gavelsim.simulator.model.markers import unsigned
 from gavelsim.simulator.model.rounding import ROUNDING
 
+_MOST_BIDS = 256
+
 
 class Listing:
     """The first allocation is empty. Each other one is an earlier one, its parent, with one more row."""
@@ -19,7 +21,7 @@ class Listing:
         """List the allocations, and return whether there was room for them."""
         sold, room = self._sold, len(self._totals)
         count, others, seat = 1, 1, -1
-        if bids.count >= room:
+        if bids.count >= min(room, _MOST_BIDS):
             return False
         for row in range(bids.count):
             if bids.seats[unsigned(row)] != seat:

@@ -26,7 +26,7 @@ def _settle(rows: Floats, needs: Floats, point: Floats) -> bool:
     basis, triangle = rows[:size].copy(), rows[:size].copy()
     major, minor, active = np.ones(size), np.zeros(size), size
     turned, along, across, reach = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
-    point[:] = 0.0
+    point.fill(0.0)
     for _ in range(100 * len(needs)):
         row, shortfall = _most_violated(rows, needs, point, reach)
         if row < 0:
@@ -100,7 +100,7 @@ def _resolve(
         length += across[place] * across[place]
     if length > _ZERO * _ZERO:
         return length
-    across[:] = 0.0
+    across.fill(0.0)
     return 0.0
 
 

@@ -14,7 +14,7 @@ from .kernels import WORTH_COMPILING, compiled
 MOST_GOODS = 62
 """A bundle must fit in one word that is never negative."""
 
-_MOST_ENTRIES, _MOST_SEATS = 2**22, 2_000
+_MOST_ENTRIES, _MOST_SEATS = 2**22, 500
 # HiGHS takes about as long as this many steps, and as many again for each bid.
 _HIGHS_STEPS, _HIGHS_STEPS_A_BID = 4_000_000, 65_536
 
@@ -86,16 +86,17 @@ def _union(words: Ints) -> int:
     return int(np.bitwise_or.reduce(words))
 
 
-def _sweep(turns: Ints, bundles: Ints, weights: Floats, goods: int, steps: float) -> Ints:
+def _sweep(turns: Ints, bundles: Ints, weights: Floats, goods: int, _steps: float) -> Ints:
     seats = len(turns)
     wanted, offsets = np.zeros(seats, np.int64), np.zeros(seats + 2, np.int64)
     for place in range(seats):
         for row in range(turns[place, 0], turns[place, 1]):
             wanted[place] |= bundles[row, 0] if weights[row] > 0.0 else 0
-    shared = _shared(wanted)
+    shared, longest = _shared(wanted), 1
     for gap in range(seats + 1):
         offsets[gap + 1] = offsets[gap] + _squeeze(shared[gap], shared[gap], goods) + 1
-    best, earlier = np.empty(offsets[-1]), np.empty(np.diff(offsets).max(), np.int64)
+        longest = max(longest, offsets[gap + 1] - offsets[gap])
+    best, earlier = np.empty(offsets[-1]), np.empty(longest, np.int64)
     best[0] = 0.0
     for place in range(seats):
         before, after = shared[place], shared[place + 1]
@@ -110,10 +111,10 @@ def _sweep(turns: Ints, bundles: Ints, weights: Floats, goods: int, steps: float
                 while kept >= 0:
                     this[kept] = max(this[kept], weight + last[earlier[kept] | taken])
                     kept = (kept - 1) & free if kept else -1
-    rows, sold = np.full(seats, -1), 0
+    rows, sold = np.empty(seats, np.int64), 0
     for place in range(seats - 1, -1, -1):
         before, last = shared[place], best[offsets[place] : offsets[place + 1]]
-        most = last[_squeeze(sold, before, goods)]
+        rows[place], most = -1, last[_squeeze(sold, before, goods)]
         for row in range(turns[place, 0], turns[place, 1]):
             if weights[row] > 0.0 and not bundles[row, 0] & sold:
                 total = weights[row] + last[_squeeze(sold | bundles[row, 0], before, goods)]

@@ -25,15 +25,21 @@ MECHANISMS = [PackageVCG, PackagePayAsBid, CoreSelecting]
 
 
 @pytest.fixture(scope="module", params=[LISTING, TABLES, HIGHS], ids=["listing", "tables", "highs"])
-def method(request):
-    """Return the settings under which one method finds every round's winners."""
-    with pytest.MonkeyPatch.context() as patch:
-        if request.param == TABLES:
-            patch.setattr(Listing, "open", lambda self, bids: False)
-        mechanism = PackageVCG(solver="highs" if request.param == HIGHS else "auto")
-        auction(mechanism, DAY_AND_CRAMTON, 2)
-        assert mechanism._winners.method == request.param
-        yield {"solver": mechanism.solver}
+def using(request):
+    """Return a function that makes a mechanism whose winners one method finds."""
+
+    def make(mechanism, reserve=0.0):
+        class Unlisted(mechanism):
+            def start(self, facts):
+                super().start(facts)
+                self._winners._listing = Listing(0, facts.words)
+
+        cls = Unlisted if request.param == TABLES else mechanism
+        return cls(reserve, solver="highs" if request.param == HIGHS else "auto")
+
+    auction(mechanism := make(PackageVCG), DAY_AND_CRAMTON, 2)
+    assert mechanism._winners.method == request.param
+    return make
 
 
 def bidders_of(amounts, goods=6):
@@ -62,25 +68,25 @@ def scaled(bidders, scale):
     return [[(price * scale, goods) for price, goods in bids] for bids in bidders]
 
 
-def test_the_example_of_day_and_cramton(method):
+def test_the_example_of_day_and_cramton(using):
     for mechanism, paid in zip(MECHANISMS, [(14, 12), (28, 20), (17, 15)], strict=True):
-        won, payments = auction(mechanism(**method), DAY_AND_CRAMTON, 2)
+        won, payments = auction(using(mechanism), DAY_AND_CRAMTON, 2)
         assert won == [(28, A), (20, B), None, None, None]
         assert payments.tolist() == [*paid, 0, 0, 0]
 
 
 @given(bidders_of(AMOUNTS), SCALES)
-def test_the_winners_are_optimal_and_pay_their_externalities(method, bidders, scale):
+def test_the_winners_are_optimal_and_pay_their_externalities(using, bidders, scale):
     bidders = scaled(bidders, scale)
-    won, payments = auction(PackageVCG(**method), bidders, 6)
+    won, payments = auction(using(PackageVCG), bidders, 6)
     assert float(sum(prices(won))) == pytest.approx(float(welfare(bidders)), rel=1e-11, abs=0)
     assert payments == pytest.approx(vcg_payments(bidders, won), abs=1e-10 * scale)
 
 
 @given(bidders_of(AMOUNTS) | st.builds(locals_and_globals, st.integers(0, 10**6), st.integers(4, 5)), SCALES)
-def test_core_payments_are_unblocked_least_and_nearest_to_vcg(method, bidders, scale):
+def test_core_payments_are_unblocked_least_and_nearest_to_vcg(using, bidders, scale):
     bidders = scaled(bidders, scale)
-    assert_least_core_point_nearest_vcg(bidders, *auction(CoreSelecting(**method), bidders, 6))
+    assert_least_core_point_nearest_vcg(bidders, *auction(using(CoreSelecting), bidders, 6))
 
 
 @given(bidders_of(AMOUNTS, goods=4), st.lists(st.integers(0, 3), min_size=4, max_size=4))
@@ -101,30 +107,30 @@ def test_the_core_counts_reserves_from_the_mechanism_and_the_market():
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
-def test_a_bid_of_just_the_reserve_wins_what_is_left_and_a_lower_one_does_not(method, mechanism):
-    won, payments = auction(mechanism(**method), [[(0.0, A)], [(-1.0, B)], [(0.0, C)], [(2.0, C)], []], 3)
+def test_a_bid_of_just_the_reserve_wins_what_is_left_and_a_lower_one_does_not(using, mechanism):
+    won, payments = auction(using(mechanism), [[(0.0, A)], [(-1.0, B)], [(0.0, C)], [(2.0, C)], []], 3)
     assert won == [(0.0, A), None, None, (2.0, C), None] and not payments[:3].any()
-    won, payments = auction(mechanism(0.1, **method), [[(0.3, [0, 1, 2])]], 3)
+    won, payments = auction(using(mechanism, 0.1), [[(0.3, [0, 1, 2])]], 3)
     assert payments.tolist() == [0.3]
-    assert auction(mechanism(**method), [[], []], 3)[0] == [None, None]
+    assert auction(using(mechanism), [[], []], 3)[0] == [None, None]
 
 
-def test_a_lone_bidder_wins_its_highest_bid_for_the_reserve(method):
-    won, payments = auction(CoreSelecting(1.0, **method), [[(3, AB), (5, AB), (4, AB), (2.5, A)]], 2)
+def test_a_lone_bidder_wins_its_highest_bid_for_the_reserve(using):
+    won, payments = auction(using(CoreSelecting, 1.0), [[(3, AB), (5, AB), (4, AB), (2.5, A)]], 2)
     assert won == [(5, AB)] and payments.tolist() == [2]
 
 
 @pytest.mark.parametrize(("mechanism", "paid"), [(PackageVCG, [14, 12]), (CoreSelecting, [17, 15])])
-def test_huge_bids_on_other_goods_do_not_blur_tiny_ones(method, mechanism, paid):
+def test_huge_bids_on_other_goods_do_not_blur_tiny_ones(using, mechanism, paid):
     for rival in (9e11, 1e12):
         bidders = [*scaled(DAY_AND_CRAMTON, 1e-6), [(1e12, C)], [(rival, C)], [(7.0, [3])], [(5.0, [3])]]
-        payments = auction(mechanism(**method), bidders, 4)[1]
+        payments = auction(using(mechanism), bidders, 4)[1]
         assert payments[:5] * 1e6 == pytest.approx([*paid, 0, 0, 0], rel=1e-9)
         assert payments[5:7].sum() == rival and payments[7] == 5.0
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e12])
-def test_bids_that_differ_in_their_eleventh_digit_are_told_apart(method, scale):
+def test_bids_that_differ_in_their_eleventh_digit_are_told_apart(using, scale):
     random = np.random.default_rng(1)
     for _ in range(5):
         pairs = [random.choice(5, 2, replace=False).tolist() for _ in range(9)]
@@ -132,14 +138,14 @@ def test_bids_that_differ_in_their_eleventh_digit_are_told_apart(method, scale):
             [(scale * (1 + 1e-10 * rank), pair)]
             for rank, pair in zip(random.permutation(9), pairs, strict=True)
         ]
-        won, _ = auction(PackagePayAsBid(**method), bidders, 5)
+        won, _ = auction(using(PackagePayAsBid), bidders, 5)
         assert float(sum(prices(won))) == pytest.approx(float(welfare(bidders)), rel=1e-12, abs=0)
 
 
 @pytest.mark.parametrize("price", [0.0, 0.3])
-def test_bidders_who_bid_alike_win_equally_often(method, price):
+def test_bidders_who_bid_alike_win_equally_often(using, price):
     bidders, rounds = [[(price, A)], [(0.1, B)], [(price, A)], [(0.2, C)], [(price, A)]], 300
-    mechanism = started(PackagePayAsBid(**method), 5, 3)
+    mechanism = started(using(PackagePayAsBid), 5, 3)
     wins = Counter(
         seat for _ in range(rounds) for seat, bid in enumerate(clear(mechanism, bidders, 3)[0]) if bid
     )
