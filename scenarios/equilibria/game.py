@@ -120,6 +120,10 @@ class Game:
             weights = (np.diff(best**rivals) / np.diff(chances))[cells]
             ranks = self.generator.random((count, self.seats))
             ranks[rows, seats] = 0.0
+            if rivals == 2 and self.is_linear:
+                # The bidder's own rank plays no part, so that coordinate can spread the second rival evenly.
+                ranks[rows, np.where(seats == 0, 1, 0)] = np.minimum(2 * own, 1)
+                ranks[rows, np.where(seats == 2, 1, 2)] = np.minimum(2 - 2 * own, 1)
             ranks *= (np.interp(even, chances, best) / ranks.max(axis=1))[:, None]
         else:
             ranks = np.repeat(even[:, None], self.seats, axis=1)

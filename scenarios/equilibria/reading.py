@@ -33,13 +33,15 @@ class Boxes:
 
     def __init__(self, scenario: Scenario, seed: int, engine: str, draws_globally: bool) -> None:
         refusals.check_scenario(scenario)
-        self.bidders = scenario.roster()[0]
-        self._scenario = dataclasses.replace(scenario, bidders=[Truthful()] * len(self.bidders), until=None)
+        self.bidders, given = scenario.roster()
+        self._scenario = dataclasses.replace(scenario, bidders=dict.fromkeys(given, Truthful()), until=None)
         # No run with a small seed has these rounds, so any run is a fresh test of the result.
         self._seed, self._engine = int.from_bytes(stream_key(seed, "equilibrium", size=6)), engine
         agents = Agents(self._scenario, self._seed, 1)
         self.seller, self.facts = agents.sellers[0], agents.facts[0]
         refusals.check_declared(self.seller, self.facts)
+        # One strategy may stand for all of a market's bidders.
+        self.names, self.bidders = agents.names, self.bidders * (self.facts.bidders // len(self.bidders))
         self.generator, (self.terms, values) = np.random.default_rng(self._seed), self._first_round()
         self.lots = kind_of_lots(self.seller.mechanism, self.facts)(self.facts, values)
         self.dealer = Dealer(self.seller, self.facts, self.lots, self._seed, engine)

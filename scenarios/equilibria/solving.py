@@ -130,7 +130,7 @@ def _table(strategy: Strategy, sign: float) -> tuple[Floats, Floats, Floats]:
 
 
 def _describe(scenario: Scenario, boxes: Boxes, game: Game, end: End, is_truthful: bool) -> Equilibrium:
-    names, gains, tables, rows = scenario.roster()[1], end.gains, [], {}
+    names, gains, tables, rows = boxes.names, end.gains, [], {}
     players: list[Bidder] = list(boxes.bidders)
     for at, (kind, strategy) in enumerate(zip(game.kinds, end.strategies, strict=True)):
         values, bids, ranks = _table(strategy, boxes.lots.signs[kind.seats[0]])
