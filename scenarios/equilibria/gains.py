@@ -80,6 +80,9 @@ def measure_revenue(game: Game, strategies: Sequence[Strategy]) -> Estimate:
         if len(drawn) in (2, 4, 8, 16, 32):
             revenues = np.concatenate(drawn)
             mean, margin = float(revenues.mean()), 1.96 * float(revenues.std()) / len(revenues) ** 0.5
+            # What buyers pay and what sellers get may differ by rounding alone.
+            if abs(mean) + margin < _ROUNDING * game.size:
+                return Estimate(0.0, 0.0, 0.0)
             if margin <= 0.002 * abs(mean) or len(drawn) >= 32 * game.effort:
                 return Estimate(mean, mean - margin, mean + margin)
 

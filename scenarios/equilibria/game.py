@@ -83,10 +83,14 @@ class Game:
         """Whether a bid's expected allocation and payment tell what it is worth to every value."""
         return self.is_independent and not any(kind.utility for kind in self.kinds)
 
-    def situations(self, count: int) -> list[Situations]:
-        """Return fresh situations for each kind, in the way that is best for a search."""
+    def situations(self, count: int, pooled: bool = False) -> list[Situations]:
+        """Return fresh situations for each kind, in the way that is best for a search.
+
+        Args:
+            pooled: Whether each will serve for every signal, so that the bidder's own rank goes unused.
+        """
         if self.is_independent:
-            return [self._spread_evenly(kind, count) for kind in self.kinds]
+            return [self._spread_evenly(kind, count, pooled) for kind in self.kinds]
         return self.dealt(count)
 
     def dealt(self, count: int) -> list[Situations]:
@@ -102,7 +106,7 @@ class Game:
             )
         return found
 
-    def _spread_evenly(self, kind: Kind, count: int) -> Situations:
+    def _spread_evenly(self, kind: Kind, count: int, pooled: bool) -> Situations:
         """Spread the best rival's rank evenly, and favour low ones, or low bids would never win."""
         rows, rivals = np.arange(count), self.seats - 1
         # The plastic number's sequence fills a square evenly, and so does each stretch of it.
@@ -120,14 +124,14 @@ class Game:
             weights = (np.diff(best**rivals) / np.diff(chances))[cells]
             ranks = self.generator.random((count, self.seats))
             ranks[rows, seats] = 0.0
-            if rivals == 2 and self.is_linear:
-                # The bidder's own rank plays no part, so that coordinate can spread the second rival evenly.
+            if rivals == 2 and pooled:
+                # The spare coordinate can spread the second rival evenly.
                 ranks[rows, np.where(seats == 0, 1, 0)] = np.minimum(2 * own, 1)
                 ranks[rows, np.where(seats == 2, 1, 2)] = np.minimum(2 - 2 * own, 1)
             ranks *= (np.interp(even, chances, best) / ranks.max(axis=1))[:, None]
         else:
             ranks = np.repeat(even[:, None], self.seats, axis=1)
-        if not self.is_linear:
+        if not pooled:
             # A small change of bid tells most in a close race, so half the rounds have one.
             best = ranks.max(axis=1)
             own = np.where(own < 0.5, 2 * own, best + _CLOSE * (4 * own - 3)) % 1

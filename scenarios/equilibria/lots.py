@@ -35,6 +35,9 @@ class Lots:
     notes: tuple[str, ...] = ()
     """What a reader of an equilibrium must be told."""
 
+    warning = ""
+    """What a reader must also be told, unless the truth is an equilibrium."""
+
     divisible = True
     """Whether a seat can get part of its lot."""
 
@@ -72,6 +75,10 @@ class OneOrder(Lots):
     notes = (
         "Each trader orders its whole quantity, and chooses only the price: an audit also tries holding some "
         "back. A seller's value is its cost, and its bid is what it asks.",
+    )
+    warning = (
+        "A market with two sides can have a continuum of equilibria, which no search can list: one buyer and "
+        "one seller who split the difference do, from no trade to Chatterjee and Samuelson's linear one."
     )
 
     def __init__(self, facts: Facts, values: Values) -> None:

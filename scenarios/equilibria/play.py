@@ -38,7 +38,9 @@ def play(game: Game, strategies: Sequence[Strategy], stage: Stage) -> list[Strat
     grid = game.grid(strategies, stage.bids)
     rounds = max(4, round(game.effort * (stage.rounds[game.seats > 2] if game.is_linear else 32 * _BINS)))
     players = [_Player(game, kind, grid, stage.weight) for kind in game.kinds]
-    for player, met in zip(players, game.situations(round(rounds / stage.weight)), strict=True):
+    for player, met in zip(
+        players, game.situations(round(rounds / stage.weight), game.is_linear), strict=True
+    ):
         player.learn(met, game.profiles(strategies, met.ranks), 1.0)
     # Every kind's bid by turn and cell of rank. Row 0 stands for all the turns before the first.
     history = np.empty((stage.turns + 1, sum(len(player.masses) for player in players)))
@@ -48,7 +50,7 @@ def play(game: Game, strategies: Sequence[Strategy], stage: Stage) -> list[Strat
     for turns in np.array_split(
         np.arange(stage.turns), 1 + stage.turns * rounds * game.seats // _BIDS_AT_ONCE
     ):
-        situations = game.situations(rounds * len(turns))
+        situations = game.situations(rounds * len(turns), game.is_linear)
         places = [_places(game, met.ranks, np.repeat(turns + 1, rounds), stage.weight) for met in situations]
         for at, turn in enumerate(turns.tolist()):
             best = [player.respond(turn, 3 * turn >= stage.turns) for player in players]

@@ -85,7 +85,7 @@ def equilibrium(
         probe.check()
         boxes.check_afterwards()
     if not found:
-        raise NoEquilibrium(_failure(game, ends, tolerance))
+        raise NoEquilibrium(_failure(game, ends, tolerance, boxes.lots.warning))
     notes = _notes(boxes, found, len(ends) - len(found), held[0].moved)
     return dataclasses.replace(found[0], others=found[1:], notes=notes)
 
@@ -100,19 +100,23 @@ def _truthful_end(boxes: Boxes, search: Search) -> End | None:
     return end if is_private and search.holds(end) and end.gains.relative.low == 0 else None
 
 
-def _failure(game: Game, ends: list[End], tolerance: float) -> str:
+def _failure(game: Game, ends: list[End], tolerance: float, warning: str) -> str:
     best = min(end.gains.relative for end in ends)
     abstention = (
         f"A bidder might want to stay away, but {game.trials.name} fails on NO_BID or sells to it: mend that "
         "first. "
     )
+    cause = (
+        f"{warning} The search may drift among them."
+        if warning
+        else "There may be none in which bids rise with values and like bidders bid alike, or bids may grow "
+        "without limit for want of a reserve."
+    )
     return (
         f"no equilibrium of {game.trials.name} was found: at best, a bidder could still add "
         f"{best.estimate:.2%} to its utility ({best.low:.2%} to {best.high:.2%}), and the tolerance is "
-        f"{tolerance:.2%}. {abstention * (not game.may_abstain)}"
-        "There may be none in which bids rise with values and like bidders bid alike, or "
-        "bids may grow without limit for want of a reserve. Raise the tolerance, or let the bidders learn, "
-        "as Hedge, EXP3 and QLearner do"
+        f"{tolerance:.2%}. {abstention * (not game.may_abstain)}{cause} Raise the tolerance, or let the "
+        "bidders learn, as Hedge, EXP3 and QLearner do"
     )
 
 
@@ -159,6 +163,8 @@ def _describe(scenario: Scenario, boxes: Boxes, game: Game, end: End, is_truthfu
 
 def _notes(boxes: Boxes, found: list[Equilibrium], failures: int, moved: float) -> list[str]:
     notes = list(boxes.lots.notes)
+    if boxes.lots.warning and not found[0].is_truthful:
+        notes.append(boxes.lots.warning)
     if len(found) > 1:
         revenues = ", ".join(amount(each.revenue) for each in found)
         notes.append(
