@@ -55,7 +55,8 @@ class Curves:
 
 def has_two_sides(run: Run) -> bool:
     """Return whether a run's bidders buy from and sell to each other."""
-    return bool(run.manifest["kind"] == "two-sided")
+    resells = any(name.endswith("resold") for name in run.manifest["logged"])
+    return bool(run.manifest["kind"] == "two-sided" or (run.manifest["kind"] == "permits" and resells))
 
 
 def trades_continuously(run: Run, round: int) -> bool:
@@ -72,17 +73,17 @@ def read_curves(run: Run, round: int) -> Curves:
     steps = run.sql(f"from {'limits' if are_values else 'steps'} where round = ?", round)
     if not are_values and "status" in bids:
         steps = steps[steps.bidder.isin(bids.bidder[bids.status == "on time"])]
+    facts = run.sql("from rounds where round = ?", round).iloc[0]
+    if run.manifest["kind"] == "permits" and (issued := facts.supply - facts.get("released", 0)) > 0:
+        steps = pd.concat([steps, pd.DataFrame({"price": [facts.reserve], "quantity": -issued})])
     demand = steps[steps.quantity > 0].groupby("price").quantity.sum()[::-1].cumsum()
     supply = -steps[steps.quantity < 0].groupby("price").quantity.sum().cumsum()
     if demand.empty and supply.empty:
         raise NothingToPlot(f"round {round:,} has no orders")
-    return Curves(
-        demand, supply, are_values, *_traded(run, round, bids, "mean price" if are_values else "price")
-    )
+    return Curves(demand, supply, are_values, *_traded(facts, bids, "mean price" if are_values else "price"))
 
 
-def _traded(run: Run, round: int, bids: pd.DataFrame, name: str) -> tuple[float, dict[str, float]]:
-    facts = run.sql("from rounds where round = ?", round).iloc[0]
+def _traded(facts: pd.Series, bids: pd.DataFrame, name: str) -> tuple[float, dict[str, float]]:
     buyers, sellers = bids[bids.allocation > 0], bids[bids.allocation < 0]
     # A trader on both sides has only its net trade in the table of bids.
     volume = float(facts.get("volume", buyers.allocation.sum()))

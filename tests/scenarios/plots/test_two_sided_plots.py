@@ -10,7 +10,7 @@ from scipy import stats
 from gavelsim.agents import CallMarket, DoubleAuction, TradeReduction, Truthful, ZeroIntelligence
 from gavelsim.markets import TwoSidedValues
 from gavelsim.scenarios import load_scenario, plots, replay
-from gavelsim.scenarios.plots.crossing import Curves
+from gavelsim.scenarios.plots.crossing import Curves, read_curves
 from gavelsim.scenarios.reporting import report
 from gavelsim.simulator import InputError, Scenario
 
@@ -53,6 +53,14 @@ def test_a_late_order_is_no_part_of_a_curve():
     network = nx.star_graph(["seller", *range(6)])
     network.edges["seller", 0]["latency"] = 0.4
     assert lines(plots.curves(sealed(CallMarket(), network=network, deadline=0.5)))["demand"][0] == [0, 7]
+
+
+@pytest.mark.parametrize("round", [0, 1])
+def test_permits_clear_where_the_curves_cross_whether_or_not_the_regulator_sells(round):
+    run = load_scenario("permit-trading").run(2, seed=1, engine="messages")
+    found = read_curves(run, round)
+    assert found.crossing.quantity == pytest.approx(found.volume)
+    assert found.crossing.high == pytest.approx(run.table("rounds").price[round])
 
 
 def test_curves_that_do_not_cross_say_so():
