@@ -151,7 +151,9 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
 
     plan, account = layout_for(source, layout), Account()
     amounts = [role for role in ("bid", "quantity") if role in plan.columns and not plan.no_totals]
-    watches = [Subtotals(role, bool(plan.columns.keys() & {"side", "goods"})) for role in amounts]
+    sides = (0,) if plan.side is None else (1, -1)
+    sums_are_usual = plan.kind in ("two-sided", "packages")
+    watches = [Subtotals(role, side, sums_are_usual) for role in amounts for side in sides]
     # Once it has freed a block this large, glibc reuses each batch's memory for the next: see mallopt(3).
     np.empty(31 * 2**20, np.uint8)
     with open_source(source, plan) as table:
@@ -175,6 +177,11 @@ def read_bids(source: Any, **layout: Any) -> BidLog:
         )
     if plan.one_auction and not plan.cats and not layout.get("one_auction"):
         account.notes.append("The whole table is one auction. If it holds several, give --auction (auction).")
+    if seating.on_both_sides:
+        account.notes.append(
+            f"Traders who both buy and sell in an auction: {seating.on_both_sides:,}. Each has one net "
+            "allocation and payment. If buyers and sellers only share ids, leave out --bidder (bidder)."
+        )
     goods = None
     if "goods" in plan.columns:
         bundles = screen.bundles()
@@ -211,7 +218,7 @@ def layout_for(source: Any, settings: dict[str, Any]) -> Layout:
 
     if isinstance(source, BidLog):
         return as_bid_log(source, settings).layout
-    return Layout.of(settings | {"cats": True} if is_cats(source) else settings)
+    return Layout.of(settings | {"cats": True} if is_cats(source, settings.get("bid")) else settings)
 
 
 def as_bid_log(source: Any, layout: dict[str, Any]) -> BidLog:

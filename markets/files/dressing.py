@@ -102,7 +102,9 @@ class Dressing:
 
     def _mark(self, rows: Rows) -> None:
         marks, bids = np.zeros(len(rows), np.int8), ~rows.empty("bid")
-        others = [role for role in rows.cells if is_aside(role) or role.startswith(("auction", "segment"))]
+        others = [
+            role for role in rows.cells if is_aside(role) or role.startswith(("auction", "segment", "goods"))
+        ]
         for role in ["bidder"] if "bidder" in rows.cells else others:
             gaps = rows.empty(role)
             self._filled_less_empty[role] += int(bids.sum() - 2 * (gaps & bids).sum())

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 from gavelsim.simulator import InputError
 
+from .doubts import never_parted, respellings, run_together
 from .text import option, quoted, some, tidy_name
 
 _MARKS = ",;+|\n"
 _BRACKETS = ("[]", "{}", "()")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
-_JOINT = re.compile(r"(?i)\sand\s|[\W_]+")
 _LIST_THEM = "list the goods with --on-sale (on_sale)"
+_SAY_WHICH = f"Say which parts the goods with --goods-separator (goods_separator), or {_LIST_THEM}"
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,16 @@ def read_bundles(
     except _Fault as fault:
         raise refusal(len(bundles), fault) from None
     goods = list(on_sale or sorted({name for names in bundles for name in names}, key=_naturally))
-    doubts = {} if on_sale else _respellings(goods) | (_run_together(goods) if reader.guessed else {})
+    doubts: dict[str, str] = {}
+    if reader.guessed:
+        if not any(len(names) > 1 or cell[:1] == "[" for cell, names in zip(cells, bundles, strict=True)):
+            doubts = never_parted(goods)
+        doubts |= run_together(goods)
+    if not on_sale:
+        doubts |= respellings(goods)
     for cell, names in enumerate(bundles):
         for name in filter(doubts.__contains__, names):
-            raise refusal(cell, f"{doubts[name]}. Correct it, or {_LIST_THEM}")
+            raise refusal(cell, f"{doubts[name]}, or {_LIST_THEM}")
     numbers = {name: number for number, name in enumerate(goods)}
     return Bundles(goods, [sorted(map(numbers.__getitem__, names)) for names in bundles])
 
@@ -103,13 +110,21 @@ class _Reader:
         self.guessed = True
         if re.search(r"""(^|[,;+|] *)("|'[^']*'($|[,;+|]))""", text):
             raise _Fault("has quotes round only some of its goods: quote them all, or none")
+        if any(
+            name.count(left) != name.count(right)
+            for name in _split(text, _MARKS)
+            for left, right in _BRACKETS
+        ):
+            raise _Fault(f"has brackets round only some of its goods. Correct it, or {_LIST_THEM}")
         if self._are_codes:
+            # "A+B | C" may be two bids, and "NY A, LA B" two goods.
+            if len({gap.strip() for gap in re.findall(r"[,;+|\s]+", text.strip(",; "))}) > 1:
+                raise _Fault(f"parts its goods in two ways. {_SAY_WHICH}")
             return _split(text, _MARKS + " ")
         if self._mark:
             for other in (mark for mark in _MARKS if mark in text and mark != self._mark):
                 raise _Fault(
-                    f"has {quoted(other)}, and the column also has {quoted(self._mark)}. Say which parts the "
-                    f"goods with --goods-separator (goods_separator), or {_LIST_THEM}"
+                    f"has {quoted(other)}, and the column also has {quoted(self._mark)}. {_SAY_WHICH}"
                 )
             return _split(text, self._mark)
         words = text.split()
@@ -134,6 +149,7 @@ def _split(text: str, marks: str) -> list[str]:
     """Cut at any of some marks. Only commas, semicolons and spaces may be spare: "A+" may be a name."""
     if not marks:
         return [text]
+    text = text.replace("\t", " ") if " " in marks else text
     names = re.split(f"[{re.escape(marks)}]", text.strip(",; " if "," in marks or ";" in marks else " "))
     names = [name.strip() for name in names]
     return [name for name in names[:-1] if name or " " not in marks] + names[-1:]
@@ -154,37 +170,15 @@ def _unquoted(text: str) -> str:
 
 
 def _are_codes(words: list[str]) -> bool:
-    """Whether words are such as A, NY or L12, and alike, which "TV 1" is not."""
+    """Whether words are such as A, NY or L12, and alike, which "TV 1" and "A or B" are not."""
     return (
         len(words) == 1
-        or all(len(word) <= 2 and word.isalpha() for word in words)
+        or (
+            all(len(word) <= 2 and word.isalpha() for word in words)
+            and len({(len(word), word.islower()) for word in words}) <= 1
+        )
         or all(re.search(r"\d", word) for word in words)
     )
-
-
-def _respellings(goods: list[str]) -> dict[str, str]:
-    """Find the names that may be another good's, which would then be sold twice."""
-    spellings: dict[str, str] = {}
-    firsts = {
-        name: spellings.setdefault(re.sub(r"\W+", " ", name.casefold()).strip() or name, name)
-        for name in goods
-    }
-    return {
-        name: f"has {quoted(name)}, and another has {quoted(first)}"
-        for name, first in firsts.items()
-        if first != name
-    }
-
-
-def _run_together(goods: list[str]) -> dict[str, str]:
-    """Find the names that may be several other goods, such as AB or A/B."""
-    known = set(goods)
-    return {
-        name: f"has {quoted(name)}, which may be one good or the goods {some(parts)}"
-        for name in goods
-        for parts in [list(name) if name.isalpha() else _JOINT.split(name)]
-        if len(set(parts)) == len(parts) > 1 and known.issuperset(parts)
-    }
 
 
 def _naturally(name: str) -> tuple[list[str], str]:

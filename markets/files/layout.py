@@ -151,7 +151,7 @@ class Layout:
             raise InputError(f"{unknown[0]} is not a setting; those for reading bids are {', '.join(known)}")
         said = given(settings)
         if "cats" in said:
-            settings = {**settings, "one_auction": True, "no_totals": True}
+            settings = {**settings, "one_auction": "auction" not in said, "no_totals": True}
         elif "auction" not in settings and said & {"side", "goods"}:
             settings = {**settings, "one_auction": True}
         if ("auction" not in settings and not settings.get("one_auction")) or not said & {"bid", "cats"}:

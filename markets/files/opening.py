@@ -74,14 +74,14 @@ def open_source(data: Any, layout: Layout) -> Iterator[Source]:
         yield replace(source, batches=_read_ahead(source, thread, _explained(path.name, layout, is_text)))
 
 
-def is_cats(data: Any) -> bool:
-    """Return whether a file is from CATS, by its name or its first lines."""
+def is_cats(data: Any, bid: object) -> bool:
+    """Return whether a file is from CATS: by its name or, if no column of bids is given, its first lines."""
     if not isinstance(data, str | os.PathLike):
         return False
     path = existing_file(data)
     with ExitStack() as stack, _explained(path.name, Layout(auction=None)):
         file, suffix = _unpacked(path, stack)
-        return suffix == ".cats" or bool(cats.START.match(file.read(65_536)))
+        return suffix == ".cats" or (bid is None and bool(cats.START.match(file.read(65_536))))
 
 
 def existing_file(data: Any) -> Path:

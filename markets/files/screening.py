@@ -83,6 +83,7 @@ class Screen:
                 yield self._finish(rows)
         if self._sides:
             self._sides.check()
+            self.account.notes.append(self._sides.note())
 
     def bundles(self) -> Bundles:
         """Return what the cells of goods mean, once all have been seen."""

@@ -35,6 +35,7 @@ class Seating:
         highest: The highest bid so far.
         unclear_reserves: How many auctions list more than one reserve.
         many_units: With two sides, the first line that gives its bidder more or less than one unit, and how.
+        on_both_sides: How many seats both buy and sell.
     """
 
     source: Source
@@ -48,6 +49,7 @@ class Seating:
     highest: float = NO_BID
     unclear_reserves: int = 0
     many_units: str | None = None
+    on_both_sides: int = 0
 
     def add(self, table: pa.RecordBatch, starts: Ints, ids: pa.Array) -> None:
         """Store whole auctions, each of which starts at a row of the table."""
@@ -105,6 +107,7 @@ class Seating:
         highest, lowest = np.full(seats, NO_BID), np.full(seats, np.inf)
         np.fmax.at(highest, seat[quantities > 0], prices[quantities > 0])
         np.fmin.at(lowest, seat[quantities < 0], prices[quantities < 0])
+        self.on_both_sides += int(np.count_nonzero((highest > NO_BID) & (lowest < np.inf)))
         if self.many_units is None:
             orders = np.flatnonzero(~np.isnan(prices))
             for row in orders[np.abs(quantities[orders]) != 1][:1]:

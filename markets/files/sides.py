@@ -60,12 +60,22 @@ class Sides:
                 f"{self._source.header.name('side')}, which has {found}: give the buyers' as --buy (buy)"
             )
 
+    def note(self) -> str:
+        """Say which values were taken for the two sides."""
+        sell = self._sell or next(iter(self._counts), "")
+        buyers, sellers = (
+            f"rows with {quoted(self._firsts[side][0])} {verb}" if side in self._firsts else f"no row {verb}s"
+            for side, verb in ((self._buy, "buy"), (sell, "sell"))
+        )
+        return f"In column {self._source.header.name('side')}, {buyers}, and {sellers}."
+
     def _count(self, rows: Rows, sides: pa.Array) -> None:
         counts = sides.drop_null().value_counts()
-        buyers = counts.filter(pc.equal(counts.field("values"), self._buy))
-        for each in counts[:_VALUES_KEPT].to_pylist() + buyers.to_pylist():
+        named = self._buy, self._sell
+        wanted = flags(pc.is_in(counts.field("values"), pa.array(named, pa.string())))
+        for each in counts.filter(wanted | (np.arange(len(counts)) < _VALUES_KEPT)).to_pylist():
             side = each["values"]
-            if side not in self._firsts and (len(self._firsts) < _VALUES_KEPT or side == self._buy):
+            if side not in self._firsts and (len(self._firsts) < _VALUES_KEPT or side in named):
                 row = pc.index(sides, side).as_py()
                 self._firsts[side] = rows.cells["side"][row].as_py(), int(rows.lines[row])
             if side in self._firsts and side != self._buy:

@@ -45,7 +45,9 @@ def check_layout(layout: "Layout") -> None:
             )
         if layout.auction is None and not layout.one_auction:
             raise InputError("a row alone cannot trade: name the column of auctions, or leave that out")
-    if (separator := layout.goods_separator) is not None and len(str(separator)) != 1:
+    if (separator := layout.goods_separator) is not None and not (
+        isinstance(separator, str) and len(separator) == 1
+    ):
         raise InputError(f'goods_separator is {separator!r}: it must be a character, or "space"')
 
 

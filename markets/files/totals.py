@@ -56,12 +56,13 @@ class Subtotals:
     """Watches a column of amounts: the bids, or the quantities.
 
     Args:
-        sums_are_usual: Whether honest rows add up, as when supply meets demand or a package is worth its
-            parts. Only a row that is marked in some way is then doubted.
+        side: With two sides, which have totals of their own, 1 for the buyers' rows or -1 for the sellers'.
+        sums_are_usual: Whether honest rows add up, as when one buyer stands for a whole market or a package
+            is worth its parts. Only a row that is marked in some way is then doubted.
     """
 
-    def __init__(self, role: str, sums_are_usual: bool) -> None:
-        self._role, self._sums_are_usual = role, sums_are_usual
+    def __init__(self, role: str, side: int, sums_are_usual: bool) -> None:
+        self._role, self._side, self._sums_are_usual = role, side, sums_are_usual
         self._held: list[tuple[Columns, Ints]] = []
         self._kinds: dict[int, _Tally] = {}
         self._edges = {"first": _Tally(), "last": _Tally()}
@@ -76,6 +77,8 @@ class Subtotals:
         if self._role == "quantity":  # sellers' are negative
             columns["amount"] = np.abs(columns["amount"])
         counted = np.abs(columns["amount"]) > 0
+        if self._side:
+            counted &= self._side * rows["quantity"].to_numpy() > 0
         if not counted.all():
             columns = {name: column[counted] for name, column in columns.items()}
         sizes = np.add.reduceat(counted, starts, dtype=np.int64)

@@ -53,7 +53,7 @@ def layout_of(options: dict[str, Any]) -> dict[str, Any]:
     from gavelsim.markets.files.opening import is_cats
     from gavelsim.simulator import InputError
 
-    cats = is_cats(options["file"])
+    cats = is_cats(options["file"], options["bid"])
     if options["bid"] is None and not cats:
         raise InputError("name the column of bids, with --bid COL")
     ways = {

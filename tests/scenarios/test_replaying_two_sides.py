@@ -139,6 +139,33 @@ def test_other_sides_can_be_left_out_once_both_are_named():
     assert run.table("unused_rows").line.tolist() == [1] and run.table("rounds").price[0] == 5.5
 
 
+@pytest.mark.parametrize(
+    ("sides", "terms", "note"),
+    [
+        (["Buy", " BUY ", "V", "v\xa0"], {}, 'rows with "Buy" buy, and rows with "V" sell.'),
+        (["buy"], {}, 'rows with "buy" buy, and no row sells.'),
+        (["bid", "ask"], {"sell": "ask", "skip_bad_rows": True}, 'no row buys, and rows with "ask" sell.'),
+        ([*"abcdefghijk"], {"sell": "k", "skip_bad_rows": True}, 'no row buys, and rows with "k" sell.'),
+    ],
+)
+def test_a_note_says_what_was_taken_for_each_side(sides, terms, note):
+    log = read_bids(pd.DataFrame({"side": sides, "price": 1}), **SIDES, **terms, one_auction=True)
+    assert log.account.notes == [f"In column side, {note}"]
+
+
+def test_buyers_and_sellers_who_share_ids_are_pointed_out():
+    orders = UNITS.assign(who=[1, 1, 2, 2, 3, 4])
+    assert "both buy and sell in an auction: 2." in read_bids(orders, **SIDES, bidder="who").account.notes[-1]
+    assert "both buy" not in str(read_bids(orders, **SIDES).account.notes)
+
+
+@pytest.mark.parametrize("label", ["Total", None])
+def test_each_sides_total_is_not_taken_for_an_order(label):
+    orders = [("sell", 1, 5, "a"), ("buy", 9, 17, "x"), ("sell", 2, 6, "b"), ("buy", 8, 3, "y")]
+    with pytest.raises(InputError, match="row 5: .* sum of other"):
+        read_bids(book(*orders, ("buy", 8.5, 20, label), ("sell", 1.5, 11, label)), **STEPS)
+
+
 def test_a_call_market_needs_sides_and_a_what_if_takes_none():
     with pytest.raises(InputError, match="CallMarket needs a column of sides"):
         cleared(UNITS, one_auction=True, bid="price", mechanism="call-market")

@@ -51,6 +51,13 @@ def test_a_bundle_may_be_typed_in_many_ways(cell, on_sale):
         ([["A"], ["B"], ["AB"]], {}, [["A"], ["B"], ["AB"]]),
         ([[1, 2], [12]], {}, [["1", "2"], ["12"]]),
         ([1, 2], {"on_sale": range(3)}, [["1"], ["2"]]),
+        (["A\tB", "A"], {}, [["A", "B"], ["A"]]),
+        (["NY A, LA B"], {}, [["LA B", "NY A"]]),
+        (["York, New York", "1-11, 11-1"], {}, [["New York", "York"], ["1-11", "11-1"]]),
+        (["1", "2 12"], {}, [["1"], ["2", "12"]]),
+        ([[1], [2], [12]], {}, [["1"], ["2"], ["12"]]),
+        (["Rio", "north", "L12", "A"], {}, [["Rio"], ["north"], ["L12"], ["A"]]),
+        (["NY", "NJ"], {"goods_separator": ","}, [["NY"], ["NJ"]]),
         (["(a) one, (b) two (x)"], {}, [["(a) one", "(b) two (x)"]]),
     ],
 )
@@ -70,6 +77,22 @@ def test_names_may_have_spaces_and_marks(cells, layout, bundles):
         (["A", "B", "A/B"], {}, "row 3: .* may be one good or the goods"),
         (["east, west", "east and west"], {}, "row 2: .* may be one good or the goods"),
         (["east, west", "east west"], {}, "row 2: .* may be one good or the goods"),
+        (["A, D", "AB"], {}, 'row 2: .* may be one good or the goods "A", "B"'),
+        (["1, 2", "1-3"], {}, 'row 2: .* may be one good or the goods "1", "3"'),
+        (["east, west", "east & north"], {}, "row 2: .* may be one good or the goods"),
+        (["L1, L2", "L1L2"], {}, "row 2: .* may be one good or the goods"),
+        *(
+            (cells.split(), {}, "row 1: .* no cell shows what parts them")
+            for cells in ("AB BC", "ab bc", "A/B B/C", "110 011", "12 1 2", "1-3 2-4", "north/east")
+        ),
+        (["A or B"], {}, "row 1: .* may be one good or 3"),
+        (["A y B"], {}, "row 1: .* may be one good or 3"),
+        (["A+B | C"], {}, "row 1: .* in two ways"),
+        (["{A,B},{C}"], {}, "row 1: .* brackets round only some"),
+        (["01 02", "1"], {}, 'row 2: .* another has "01"'),
+        ([[1, 2], [1.0]], {}, 'row 2: .* another has "1"'),
+        (["Lot 1, Lot 2", "Lot1"], {}, 'another has "Lot1"'),
+        (["A"], {"goods_separator": 1}, "must be a character"),
         (["Salem, OR; Boston"], {}, "row 1: .* --goods-separator"),
         (["A B", "a"], {}, 'row 2: .* has "a", and another has "A"'),
         ([["New York"], ["new-york"]], {}, 'row 2: .* another has "New York"'),
@@ -87,6 +110,12 @@ def test_names_may_have_spaces_and_marks(cells, layout, bundles):
 def test_a_bundle_that_is_unknown_or_unclear_names_its_row(cells, layout, message):
     with pytest.raises(InputError, match=message):
         read(cells, **layout)
+
+
+def test_a_bidders_total_is_not_sold_as_a_good():
+    offers = pd.DataFrame({"who": "ann", "goods": ["A", "B", "Total"], "bid": [1, 2, 3]})
+    with pytest.raises(InputError, match="row 3: the row is labelled like a total"):
+        read_bids(offers, bidder="who", goods="goods", bid="bid")
 
 
 def test_lists_in_json_and_parquet_are_bundles(tmp_path):
@@ -145,6 +174,11 @@ def test_a_cats_file_is_one_auction_whose_dummies_make_bidders(tmp_path, name, c
     assert (log.auctions, sum(log.account.counts.values())) == (1, 12)
 
 
+def test_a_table_is_not_taken_for_a_cats_file_by_its_titles(tmp_path):
+    (tmp_path / "bids.csv").write_text("Goods 1\nBids 2\nlot,bid\n1,2\n1,3\n")
+    assert read_bids(tmp_path / "bids.csv", auction="lot", bid="bid").to_frame().bid.tolist() == [2, 3]
+
+
 def cats(tmp_path, text, **layout):
     (tmp_path / "a.cats").write_text(text.replace("/", "\n"))
     return read_bids(tmp_path / "a.cats", **layout)
@@ -185,6 +219,7 @@ def test_a_fault_in_a_cats_file_names_its_line(tmp_path, text, message):
         cats(tmp_path, text)
 
 
-def test_a_cats_file_takes_no_columns(tmp_path):
-    with pytest.raises(InputError, match="no columns, and takes no --bid "):
-        cats(tmp_path, "goods 1/bids 1/0 5 0 #", bid=2)
+@pytest.mark.parametrize("role", ["bid", "auction"])
+def test_a_cats_file_takes_no_columns(tmp_path, role):
+    with pytest.raises(InputError, match=f"no columns, and takes no --{role} "):
+        cats(tmp_path, "goods 1/bids 1/0 5 0 #", **{role: 2})
