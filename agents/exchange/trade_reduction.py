@@ -30,8 +30,8 @@ class TradeReduction(TwoSidedMechanism):
     null if nothing trades.
 
     Args:
-        lowest: What stands in for the next bid when there is none.
-        highest: And for the next ask. By default, the market's bound on values.
+        lowest: What stands in for the next bid when there is none, unless the next ask is lower.
+        highest: And for the next ask, unless the next bid is higher. By default, the market's bound.
     """
 
     lowest: float = 0.0
@@ -88,4 +88,10 @@ class TradeReduction(TwoSidedMechanism):
         """Return the price half-way between the bid and the ask of a rank, from 0."""
         bids, asks = self._curves.bids, self._curves.asks
         bid = bids.price_at(rank) if rank < bids.steps else self.lowest
-        return (bid + (-asks.price_at(rank) if rank < asks.steps else highest)) / 2
+        ask = -asks.price_at(rank) if rank < asks.steps else highest
+        # A stand-in that crossed a real order would make it pay that trader to lie its way in.
+        if rank < bids.steps:
+            ask = max(ask, bid)
+        elif rank < asks.steps:
+            bid = min(bid, ask)
+        return (bid + ask) / 2

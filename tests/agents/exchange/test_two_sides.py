@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from helpers import assert_engines_agree
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from two_sided_cases import MCAFEE, UNIFORM, bargaining, trade_reduction
@@ -61,16 +61,18 @@ def test_a_call_market_takes_the_best_gains_at_a_price_that_everyone_accepts(ord
 
 
 @settings(max_examples=150)
-@given(st.lists(st.tuples(PRICES, st.sampled_from([-1.0, 1.0])), min_size=1, max_size=7))
-def test_under_trade_reduction_no_lie_pays_and_nobody_loses(orders):
-    _, allocation, payment = clear(TradeReduction(lowest=-2), orders)
+@given(st.lists(st.tuples(PRICES, st.sampled_from([-1.0, 1.0])), min_size=1, max_size=7), PRICES, PRICES)
+@example([(-1, -1), (-2, -1), (5, 1)], 3, 6)
+@example([(4, 1), (5, 1), (1, -1)], 0, 1)
+def test_under_trade_reduction_no_lie_pays_and_nobody_loses(orders, lowest, bound):
+    _, allocation, payment = clear(TradeReduction(lowest), orders, bound)
     utilities = np.transpose(orders)[0] * allocation - payment
     assert allocation.sum() == pytest.approx(0, abs=1e-12)
     assert min(*utilities, payment.sum()) >= -1e-12
     assert allocation.clip(0).sum() >= clear(CallMarket(), orders)[1].clip(0).sum() - 1 - 1e-12
     value, side = orders[0]
     for lie in np.arange(-3, 7.5, 0.5):
-        _, allocation, payment = clear(TradeReduction(lowest=-2), [(lie, side), *orders[1:]])
+        _, allocation, payment = clear(TradeReduction(lowest), [(lie, side), *orders[1:]], bound)
         assert value * allocation[0] - payment[0] <= utilities[0] + 1e-12
 
 
