@@ -18,7 +18,7 @@ class PermitTrading(PermitAuction, TwoSidedMechanism):
     It takes the arguments of `PermitAuction`. The regulator offers its permits at the `floor`, and the
     containment reserve at the `trigger`; firms may trade at any price. The `rule` takes the highest price
     that clears the market ("lowest-accepted"), or the lowest. The log also has the permits `resold` by firms,
-    and its `price` is null in a round with no trade.
+    and its `price` is null if no orders cross.
 
     Args:
         every: Permits are issued once in so many rounds, for them all. Firms keep what they hold until the
@@ -52,13 +52,16 @@ class PermitTrading(PermitAuction, TwoSidedMechanism):
         self.sold = self.released = self.resold = 0.0
         if volume > 0.0:
             curves.match(volume, outcome)
+            for seat in range(item.seats):
+                # A firm that bids and offers at the price trades with itself, which leaves rounding error.
+                if abs(outcome.allocation[seat]) <= dust_of(volume):
+                    outcome.allocation[seat] = 0.0
+                self.resold -= min(outcome.allocation[seat], 0.0)
             price = curves.low if self.rule == "highest-rejected" else curves.high
             curves.bids.charge_all(price, item.seats, outcome)
             publish(price, item, outcome)
             for step in range(firms_steps, asks.steps):
                 self.sold += asks.awards[step]
-            for seat in range(item.seats):
-                self.resold -= min(outcome.allocation[seat], 0.0)
         if self.sold - item.supply > dust_of(self.sold):
             self.released = min(self.sold - item.supply, self._contained)
             self._contained -= self.released

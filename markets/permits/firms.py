@@ -59,7 +59,7 @@ class PermitMarket(CorrelatedValues):
         damage: The harm done by a tonne.
         tranches: How many steps the cost of abating has.
         entitlements: Each firm's part of any permits that are given away, as weights. By default, equal.
-        foresight: The most rounds that firms look ahead.
+        foresight: The most rounds that firms look ahead. It must reach the next issue of permits.
     """
 
     abatement: Any
@@ -122,6 +122,8 @@ class PermitMarket(CorrelatedValues):
     def reveal(self, item: Item, values: Values) -> None:
         outlook, plan = self._outlook, self._outlook.plan
         plan.read(item)
+        if self.foresight < plan.every - 1:
+            raise InputError("firms must look as far as the next issue: raise foresight to every − 1 or more")
         self._rounds = min(self._rounds + 1.0, self.memory)
         limit = 0.0
         for firm in range(item.seats):
@@ -131,26 +133,32 @@ class PermitMarket(CorrelatedValues):
             limit += self._bank_limit[firm]
         # Between two issues, a firm keeps all that it holds.
         limits = self._bank_limit if plan.is_last() else self._unlimited
-        alone = plan.has_no_market()
-        foresees = self.foresight > 0 and (plan.every > 1 or (limit > 0.0 and (alone or plan.decline > 0.0)))
-        if foresees and not alone:
+        looks = self.foresight > 0 and (plan.every > 1 or limit > 0.0)
+        shortage = looks and (plan.every > 1 or plan.decline > 0.0) and not plan.has_no_market()
+        price = self.patience * self.expected_price
+        if shortage:
             outlook.trace(EVERYONE, 1.0, limit, self.banked + plan.given + item.supply)
             outlook.share_out(limits, self._multiples)
+            price = max(price, outlook.clearing)
         for firm in range(item.seats):
-            if foresees and alone:
-                outlook.trace(firm, self._shares[firm], limits[firm], self.banks[firm])
-            self.list_uses(firm, limits[firm], CURVE_STEPS if foresees else 0)
+            self.list_uses(firm, limits[firm], CURVE_STEPS if shortage else 0, False)
+        # The market's price is nothing to a firm that cannot sell, and need not buy.
+        captive = looks and not plan.resale and (shortage or plan.free > 0.0)
+        for firm in range(item.seats):
+            share, held, limit = self._shares[firm], self.banks[firm], self._bank_limit[firm]
+            if captive and (plan.has_no_market() or outlook.has_enough(firm, share, limit, held, price)):
+                outlook.trace(firm, share, limit, held)
+                self.list_uses(firm, limits[firm], CURVE_STEPS, True)
             schedule = values.schedules[firm]
-            values.value[firm] = self._uses.offer(firm, self.banks[firm], self.penalty, plan.resale, schedule)
+            values.value[firm] = self._uses.offer(firm, held, self.penalty, plan.resale, schedule)
 
-    def list_uses(self, firm: int, limit: float, steps: int) -> None:
+    def list_uses(self, firm: int, limit: float, steps: int, alone: bool) -> None:
         """Rank a firm's tranches, the steps of the outlook, and the rest of its bank."""
         outlook, uses, kept = self._outlook, self._uses, 0.0
-        habit = min(self.patience * self.expected_price, self.penalty) if limit < math.inf else 0.0
+        habit = 0.0 if alone or limit == math.inf else min(self.patience * self.expected_price, self.penalty)
         uses.begin(firm, outlook.now[firm], self._abatement[firm])
         for step in range(steps):
             if outlook.price(step) > habit:
-                alone = outlook.plan.has_no_market()
                 wanted = outlook.banks[step + 1] if alone else self._multiples[step] * outlook.parts[firm]
                 uses.bank(outlook.price(step), min(wanted, limit) - kept)
                 kept = max(kept, min(wanted, limit))

@@ -29,7 +29,7 @@ def _bank_wanted(price: float, firms: Ints, costs: Any, terms: Any, plan: Any, p
     (tonnes, abatement), (patience, top, foresight, share, limit) = costs, terms
     round, every, cap, decline, free, floor, trigger, release = plan
     horizon = 0
-    while horizon < foresight and price <= patience * top:
+    while horizon < foresight and price < patience * top:
         price, horizon = price / patience, horizon + 1
     emitting, since_issue = 0, (round + horizon) % every
     bank = issued = unabated = slope = 0.0
@@ -74,12 +74,14 @@ class Outlook:
         parts: The weights by which firms share the bank.
         prices: The ends of the steps, falling.
         banks: The bank that is wanted at each of those prices.
+        clearing: The price that all firms' curve implies for this round.
     """
 
     def __init__(self, firms: int) -> None:
         self.plan, self.now, self.usual = Plan(), np.zeros(firms), np.zeros(firms)
         self.prices, self.banks = np.zeros(CURVE_STEPS + 1), np.zeros(CURVE_STEPS + 1)
         self._numbers, self.parts, self._no_parts = np.arange(firms), np.zeros(firms), np.zeros(0)
+        self.clearing = 0.0
 
     def set_terms(
         self, abatement: Floats, penalty: float, patience: float, foresight: int, tranches: int
@@ -90,30 +92,15 @@ class Outlook:
         self._patience, self._foresight = patience, foresight
 
     def trace(self, firm: int, share: float, limit: float, stock: float) -> None:
-        """Find the curve of all firms together, or of one that has only its `share` of each issue.
+        """Find the curve of all firms together, or of one that lives on its `share` of the free permits.
 
         Args:
             limit: The most that can be kept from one issue's rounds for the next's.
             stock: The permits to be had in this round.
         """
-        prices, banks, plan = self.prices, self.banks, self.plan
-        firms = self._dearest_first if firm == EVERYONE else self._numbers[firm : firm + 1]
-        top, most = (
-            self._best_uses[firms[0]],
-            min(stock + plan.release, limit if plan.is_last() else math.inf),
-        )
-        costs, terms = (self.usual, self._abatement), (self._patience, top, self._foresight, share, limit)
-        issues = (
-            plan.round,
-            plan.every,
-            plan.cap,
-            plan.decline,
-            plan.free,
-            plan.floor,
-            plan.trigger,
-            plan.release,
-        )
-        prices[0], banks[0], prices[1], banks[1] = self._patience * top, 0.0, 0.0, most
+        prices, banks, plan, firms = self.prices, self.banks, self.plan, self._firms(firm)
+        most = min(stock + plan.release, limit if plan.is_last() else math.inf)
+        prices[0], banks[0], prices[1], banks[1] = self._patience * self._top(firms), 0.0, 0.0, most
         split, clearing = 0, 0.0
         for steps in range(1, CURVE_STEPS):
             if steps > _STEPS_ABOUT_THE_PRICE:
@@ -121,7 +108,7 @@ class Outlook:
             for end in range(steps, split, -1):
                 prices[end + 1], banks[end + 1] = prices[end], banks[end]
             price = (prices[split] + prices[split + 2]) / 2
-            wanted = _quickly(price, firms, costs, terms, issues, self._no_parts) if price else most
+            wanted = self._wanted(price, firm, share, limit, self._no_parts) if price else most
             prices[split + 1], banks[split + 1] = price, min(wanted, most)
             # The first steps are halved towards where this round should clear.
             if steps <= _STEPS_ABOUT_THE_PRICE and banks[split + 1] + self._demand(firms, price) < stock:
@@ -129,10 +116,35 @@ class Outlook:
             elif steps <= _STEPS_ABOUT_THE_PRICE:
                 clearing = price
         if firm == EVERYONE:
+            self.clearing = clearing
             # A firm that cannot sell must keep only what it will use.
             self.parts[:] = 0.0
-            if plan.resale or not clearing or not _quickly(clearing, firms, costs, terms, issues, self.parts):
-                self.parts[:] = self.usual
+            if plan.resale or not clearing or not self._wanted(clearing, firm, share, limit, self.parts):
+                # One that emits nothing can still bank to sell later.
+                idle = self.usual.sum() / len(firms) if plan.resale else 0.0
+                for each in firms:
+                    self.parts[each] = self.usual[each] if self.usual[each] else idle
+
+    def has_enough(self, firm: int, share: float, limit: float, held: float, price: float) -> bool:
+        """Return whether a firm's permits, with the free ones to come, cover all its uses at a price."""
+        bank = self._wanted(price, firm, share, limit, self._no_parts)
+        return held >= bank + self._demand(self._firms(firm), price)
+
+    def _firms(self, firm: int) -> Ints:
+        return self._dearest_first if firm == EVERYONE else self._numbers[firm : firm + 1]
+
+    def _top(self, firms: Ints) -> float:
+        for firm in firms:
+            if self.usual[firm]:
+                return self._best_uses[firm]
+        return 0.0
+
+    def _wanted(self, price: float, firm: int, share: float, limit: float, parts: Floats) -> float:
+        plan, firms = self.plan, self._firms(firm)
+        floor, trigger = (plan.floor, plan.trigger) if firm == EVERYONE else (math.inf, math.inf)
+        terms = self._patience, self._top(firms), self._foresight, share, limit
+        issues = plan.round, plan.every, plan.cap, plan.decline, plan.free, floor, trigger, plan.release
+        return _quickly(price, firms, (self.usual, self._abatement), terms, issues, parts)
 
     def _most_in_doubt(self, steps: int) -> int:
         widest, largest = 0, 0.0

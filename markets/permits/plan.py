@@ -2,7 +2,7 @@
 
 import math
 
-from gavelsim.simulator import Item
+from gavelsim.simulator import AgentError, Item
 
 ANNOUNCED = (
     "given", "resale", "issue_every", "cap_now", "cap_decline", "free_share", "release_price", "release_size",
@@ -23,8 +23,13 @@ class Plan:
     def read(self, item: Item) -> None:
         """Take in this round's announcement."""
         tags = item.tags
-        self.round, self.every, self.floor = item.own_round, int(_known(tags.issue_every, 1.0)), item.reserve
-        self.given, self.resale = _known(tags.given, 0.0), tags.resale > 0.0
+        self.given, every = _known(tags.given, 0.0), _known(tags.issue_every, 1.0)
+        if not 0.0 <= self.given < math.inf:
+            raise AgentError("the mechanism's tag given must be a finite number of permits, at least 0")
+        if every < 1.0 or every % 1.0 != 0.0:
+            raise AgentError("the mechanism's tag issue_every must be a whole number of rounds, at least 1")
+        self.round, self.every, self.floor = item.own_round, int(every), item.reserve
+        self.resale = tags.resale > 0.0
         self.cap, self.decline = _known(tags.cap_now, 0.0), _known(tags.cap_decline, 0.0)
         self.free, self.release = _known(tags.free_share, 0.0), _known(tags.release_size, 0.0)
         self.trigger = _known(tags.release_price, math.inf)

@@ -92,8 +92,9 @@ def test_firms_that_look_ahead_follow_the_best_plan_for_a_falling_cap(design, ba
     issues = np.zeros(40)
     issues[::every] = np.maximum(230 - 12 * np.arange(40), 0).reshape(-1, every).sum(axis=1)
     best, prices = best_permit_plan(market, issues, every)
-    run, blind = (run_of(replace(market, foresight=rounds), design, 40) for rounds in (1_000, 0))
-    assert blind.summary.discounted.welfare < 0.97 * best
+    run = run_of(market, design, 40)
+    if every == 1:
+        assert run_of(replace(market, foresight=0), design, 40).summary.discounted.welfare < 0.97 * best
     assert run.summary.discounted.welfare == pytest.approx(best, rel=2e-4)
     # A tranche's step in cost is up to 2.8.
     assert run.table("rounds").price[:18].fillna(0).to_numpy() == pytest.approx(prices[:18], abs=1.5)
@@ -107,6 +108,42 @@ def test_a_firm_that_cannot_trade_spreads_its_own_permits_over_time():
         for cost, share in ((60, 0.75), (140, 0.25))
     ]
     assert run.summary.discounted.utilities == pytest.approx(best, rel=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("design", "tonnes", "abatement", "bank_limit"),
+    [
+        (PermitTrading, [100, 100], [60, 140], [0, 1e9]),
+        (PermitTrading, [100, 100, 0], [60, 140, 10], [0, 0, 1e9]),
+        (PermitAuction, [100, 100, 0], [60, 140, 1e6], 1e9),
+    ],
+)
+def test_the_best_plan_survives_a_firm_with_no_bank_or_no_emissions(design, tonnes, abatement, bank_limit):
+    market = PermitMarket(100, [60, 140], penalty=1e6, bank_limit=1e9, tranches=50)
+    best, _ = best_permit_plan(market, np.maximum(230 - 12 * np.arange(40), 0))
+    market = replace(market, distribution=tonnes, abatement=abatement, bank_limit=bank_limit)
+    run = run_of(market, design(230, decline=12), 40)
+    assert run.summary.discounted.welfare == pytest.approx(best, rel=2e-4)
+
+
+def test_a_firm_does_not_hoard_free_permits_for_a_price_at_which_it_cannot_sell():
+    market = PermitMarket(100, [60, 140], penalty=500, bank_limit=1e9, entitlements=[1, 0])
+    run = run_of(market, PermitAuction(100, free=0.9), 10)
+    assert run.table("rounds").price.min() > 60
+    assert run.table("bids").firm_emitted.tolist() == pytest.approx([90, 10] * 10)
+
+
+@pytest.mark.parametrize(
+    ("tag", "value"), [("given", -1), ("given", np.inf), ("issue_every", 0), ("issue_every", 2.5)]
+)
+def test_an_impossible_announcement_is_refused(tag, value):
+    class Announcing(PermitAuction):
+        def open(self, item):
+            super().open(item)
+            setattr(item.tags, tag, value)
+
+    with pytest.raises(AgentError, match=f"tag {tag} must be"):
+        run_of(FIRMS, Announcing(100), 1)
 
 
 def test_a_firm_cannot_sell_permits_that_it_does_not_hold():
@@ -125,3 +162,5 @@ def test_bad_designs_are_refused():
         PermitTrading(1, rule="pay-as-bid")
     with pytest.raises(InputError, match="entitlements are all 0"):
         replace(FIRMS, entitlements=[0, 0, 0])
+    with pytest.raises(InputError, match="as far as the next issue"):
+        run_of(replace(FIRMS, foresight=2), PermitTrading(100, every=4), 1)
