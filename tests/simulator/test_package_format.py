@@ -209,8 +209,8 @@ def crowded():
 
 def test_a_crowd_with_late_and_lost_bids_is_the_same_on_both_engines():
     run = assert_engines_agree(crowded(), 300)
-    sold = run.sql("select count(*) as times from (select round, unnest(goods) as good from packages where won) "
-                   "group by round, good")  # fmt: skip
+    won = "select round, unnest(goods) as good from packages where won"
+    sold = run.sql(f"select count(*) as times from ({won}) group by round, good")
     assert len(sold) > 500 and sold.times.max() == 1
     both = run.sql("from packages join bids using (round, bidder)")
     assert {"late", "lost"} < set(both.status) and set(both.status[both.won]) == {"on time"}
