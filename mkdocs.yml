@@ -52,6 +52,10 @@ nav:
       - guides/strategic-buyers.md
       - guides/markov-markets.md
       - guides/large-markets.md
+  - Packages and trade:
+      - guides/packages.md
+      - guides/two-sides.md
+      - guides/double-auction.md
       - guides/permits.md
   - Advertising:
       - guides/ad-markets.md
@@ -89,6 +93,7 @@ nav:
       - background/learning-preferences.md
       - background/strategic-buyers.md
       - background/dynamic-vcg.md
+      - background/packages.md
       - background/reproduced.md
       - background/benchmarks.md
   - contributing.md

@@ -7,7 +7,19 @@ from .basic import FirstPrice, LearnedReserve, PersonalReserves, PostedPrice, Se
 from .basic.all_pay import AllPay
 from .basic.risk import RiskAverse
 from .basic.tabulated import Tabulated
-from .continuous import *  # noqa: F403
+from .continuous import (
+    Cancel,
+    DoubleAuction,
+    Fill,
+    OrderBook,
+    Quote,
+    Removed,
+    Subscribe,
+    TopOfBook,
+    Trader,
+    Turn,
+    ZeroIntelligence,
+)
 from .exchange import CallMarket, PermitTrading, TradeReduction
 from .formats import (
     GSP,
@@ -39,7 +51,7 @@ from .optimal import (
     optimal_revenue,
     pacing_equilibrium,
 )
-from .packages import *  # noqa: F403
+from .packages import CoreSelecting, PackagePayAsBid, PackageVCG
 from .priors import AdLearner, AdPrior, ContextualPrior, PreferenceLearner, Prior, ShareOfBound
 from .strategic import (
     BestResponse,
@@ -82,15 +94,19 @@ __all__ = [
     "BestResponse",
     "Budgeted",
     "CallMarket",
+    "Cancel",
     "ClickRateBidder",
     "ContextualPrior",
+    "CoreSelecting",
     "Decay",
+    "DoubleAuction",
     "DrawnBankAccount",
     "DynamicVCG",
     "EXP3",
     "Entrant",
     "EpisodicVCG",
     "ExactLies",
+    "Fill",
     "FirstPrice",
     "FirstPriceEquilibrium",
     "GSP",
@@ -109,10 +125,13 @@ __all__ = [
     "Myerson",
     "MyopicVCG",
     "OpenAuction",
+    "OrderBook",
     "Outbid",
     "PIDBidder",
     "Pacing",
     "PacingEquilibrium",
+    "PackagePayAsBid",
+    "PackageVCG",
     "PayAsBid",
     "PermitAuction",
     "PermitTrading",
@@ -126,6 +145,8 @@ __all__ = [
     "PreferenceLearner",
     "Prior",
     "QLearner",
+    "Quote",
+    "Removed",
     "RentAccount",
     "Revenue",
     "ReverseFirstPrice",
@@ -138,11 +159,16 @@ __all__ = [
     "ShareOfBound",
     "StandingPrice",
     "StructuredSolution",
+    "Subscribe",
     "Tabulated",
+    "TopOfBook",
     "TradeReduction",
+    "Trader",
     "Truthful",
+    "Turn",
     "UniformPrice",
     "VCGSolution",
+    "ZeroIntelligence",
     "autobidders",
     "best_liquid_welfare",
     "contextual_regret",

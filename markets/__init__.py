@@ -3,7 +3,7 @@
 from .ads import AdFacts, AdMarket, DrawnTraffic, RecordedTraffic, read_advertisers, read_traffic
 from .clicks import ClickValues
 from .contextual import ContextualFacts, ContextualValues
-from .files import BidLog, Layout, RecordedBids, read_bids
+from .files import BidLog, Layout, RecordedBids, RecordedPackages, read_bids
 from .markov import (
     LoadMarket,
     MarkovFacts,
@@ -21,7 +21,7 @@ from .markov import (
     own_state_market,
     spectrum_market,
 )
-from .packages import *  # noqa: F403
+from .packages import GSVM, LLG, BundleValues, SingleMinded
 from .permits import PermitMarket
 from .private import PrivateValues
 from .stages import Stages
@@ -33,6 +33,7 @@ __all__ = [
     "AdMarket",
     "AffiliatedValues",
     "BidLog",
+    "BundleValues",
     "ClickValues",
     "CommonValues",
     "ContextualFacts",
@@ -40,6 +41,8 @@ __all__ = [
     "CorrelatedValues",
     "DrawnTraffic",
     "Fixed",
+    "GSVM",
+    "LLG",
     "Layout",
     "LoadMarket",
     "MarkovFacts",
@@ -51,7 +54,9 @@ __all__ = [
     "PrivateCosts",
     "PrivateValues",
     "RecordedBids",
+    "RecordedPackages",
     "RecordedTraffic",
+    "SingleMinded",
     "SlotFacts",
     "SpectrumMarket",
     "Stages",

@@ -2,7 +2,7 @@
 
 import math
 
-from gavelsim.agents.formats.book import Book, add_exactly
+from gavelsim.agents.formats.book import DUST, Book, add_exactly, dust_of
 from gavelsim.simulator import Facts, Outcome, Schedule, meets
 
 
@@ -18,9 +18,11 @@ class Curves:
     def __init__(self, facts: Facts) -> None:
         self.bids, self.asks = Book(facts), Book(facts, sign=-1.0, side=-1.0)
         self.low = self.high = 0.0
+        self._seats = 0
 
     def load(self, orders: list[Schedule], seats: int) -> None:
         """Take in every seat's orders, and rank each side."""
+        self._seats = seats
         self.bids.load(orders, seats, -math.inf, math.inf)
         self.asks.load(orders, seats, -math.inf, math.inf)
 
@@ -46,3 +48,14 @@ class Curves:
         asks.match(volume, -math.inf, outcome)
         self.low = max(-asks.lowest_accepted, bids.highest_rejected)
         self.high = min(bids.lowest_accepted, -asks.highest_rejected)
+        self._drop_rounding(dust_of(volume), outcome)
+
+    def _drop_rounding(self, dust: float, outcome: Outcome) -> None:
+        """A seat that trades with itself is left with rounding error, which may dwarf what really moves."""
+        allocation, net, largest = outcome.allocation, 0.0, 0
+        for seat in range(self._seats):
+            allocation[seat] = allocation[seat] if abs(allocation[seat]) > dust else 0.0
+            net += allocation[seat]
+            largest = seat if abs(allocation[seat]) > abs(allocation[largest]) else largest
+        if DUST * abs(allocation[largest]) < abs(net) <= self._seats * dust:
+            allocation[largest] -= net

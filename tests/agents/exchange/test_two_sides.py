@@ -1,5 +1,5 @@
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -84,6 +84,23 @@ def test_k_places_the_price_between_the_tightest_orders_on_either_side():
 def test_a_remainder_of_rounding_does_not_set_the_price():
     assert clear(CallMarket(0), [(10, 0.1), (10, 0.2), (5, -0.3), (8, -1)])[0] == 5
     assert clear(CallMarket(1), [(10, 0.3), (6, 1), (5, -0.1), (5, -0.2)])[0] == 10
+
+
+@pytest.mark.parametrize("real", [0.0, 1e-9])
+def test_a_trader_who_crosses_with_itself_leaves_only_the_real_trade(real):
+    class Churner(Bidder):
+        def bid_steps(self, item, values, bids):
+            for quantity in 0.1, 0.2, 10.0, -10.0, -0.3:
+                bids.add(5.0, quantity)
+            bids.add(9.0, real)
+
+    class Roomy(TwoSidedValues):
+        def start(self, bidders):
+            return replace(super().start(bidders), steps=6)
+
+    run = one_round(Roomy([9], [1], quantities=real), CallMarket(), [Churner(), Truthful()])
+    assert run.table("bids").allocation.tolist() == pytest.approx([real, -real], rel=1e-4, abs=0)
+    assert run.summary.revenue == 0
 
 
 def test_many_orders_rank_as_few_do():
