@@ -1,6 +1,7 @@
 """Find the winners among any number of bids, as an integer program that HiGHS solves."""
 
 import math
+import threading
 import time
 from typing import Any
 
@@ -102,10 +103,31 @@ def _run(matrix: Any, costs: Floats, start: Any, deadline: float) -> Any:
     if start is not None:
         highs.changeColsIntegrality(width, columns, np.ones(width, np.uint8))
         highs.setSolution(width, columns, start.astype(float))
-    highs.run()
+        _run_until_interrupted(highs)
+    else:
+        highs.run()
     status = highs.getModelStatus()
     if status == highspy.HighsModelStatus.kTimeLimit:
         raise TimeoutError
     if status != highspy.HighsModelStatus.kOptimal:
         raise NotSolved(highs.modelStatusToString(status))
     return highs.getSolution()
+
+
+def _run_until_interrupted(highs: Any) -> None:
+    """Run on another thread, so that this one hears Ctrl-C."""
+    stop, done = threading.Event(), threading.Event()
+    highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+
+    def run() -> None:
+        try:
+            highs.run()
+        finally:
+            done.set()
+
+    threading.Thread(target=run).start()
+    try:
+        done.wait()
+    finally:
+        stop.set()
+        done.wait()

@@ -70,6 +70,6 @@ def _mean(
     runs = [scenario.run(rounds // 40, seed, log="series", engine="compiled") for seed in range(40)]
     means = np.array([getattr(run.summary, column) / run.summary.rounds for run in runs])
     mean, error = means.mean(), means.std(ddof=1) / math.sqrt(len(means))
-    shown = f"{expected:.4g}" + f" ± {known_to:g}" * (known_to > error)
+    shown = f"{expected:.4g} ± {known_to:g}" if known_to > error else f"{expected:.4g}"
     holds = abs(mean - expected) <= 3 * math.hypot(error, known_to)
     return Claim(statement, source, shown, f"{mean:.4g}", f"{error:.2g}", bool(holds))
