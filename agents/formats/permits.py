@@ -134,4 +134,7 @@ class PermitAuction(StepMechanism):
             book.charge_bids(outcome)
         else:
             book.charge_all(price, item.seats, outcome)
-        publish(price, item, outcome)
+        if self.free == 1.0 and not item.supply:
+            item.price = math.nan
+        else:
+            publish(price, item, outcome)

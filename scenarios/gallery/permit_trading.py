@@ -7,7 +7,7 @@ from gavelsim.markets import PermitMarket
 from gavelsim.scenarios.choices import choose
 from gavelsim.simulator import Scenario
 
-ROUNDS = 200
+ROUNDS = 180
 
 
 def scenario(

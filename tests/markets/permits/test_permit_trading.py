@@ -32,6 +32,7 @@ def test_without_resale_each_firm_emits_what_it_was_given_and_abating_costs_more
     market = PermitMarket(100, abatement=[50, 150], penalty=200, tranches=200, entitlements=[3, 1])
     kept, traded = (run_of(market, design(120, free=1), 1) for design in (PermitAuction, PermitTrading))
     assert kept.table("bids").firm_emitted.tolist() == pytest.approx([90, 30])
+    assert kept.table("rounds").price.isna().all()
     # At a price of 30 they emit 100(1 − 30/50) and 100(1 − 30/150).
     assert traded.table("bids").firm_emitted.tolist() == pytest.approx([40, 80], abs=0.5)
     assert traded.summary.payments == pytest.approx([-50 * 30, 50 * 30], rel=0.02)
