@@ -168,8 +168,12 @@ def _check_kind(mechanism: type, layout: Layout) -> None:
     name, sells = mechanism.__name__, getattr(mechanism, "sells", ())
     if layout.kind in _COLUMNS:
         sealed = TwoSidedMechanism if layout.kind == "two-sided" else PackageMechanism
-        if not issubclass(mechanism, sealed):
-            fitting = " or ".join(each for each, cls in mechanisms().items() if issubclass(cls, sealed))
+
+        def fits(cls: type) -> bool:
+            return issubclass(cls, sealed) and layout.kind in cls.sells
+
+        if not fits(mechanism):
+            fitting = " or ".join(each for each, cls in mechanisms().items() if fits(cls))
             raise InputError(f"{name} does not fit a replay with {_COLUMNS[layout.kind]}: use {fitting}")
     elif layout.kind not in sells and (needed := [_COLUMNS[kind] for kind in sells if kind in _COLUMNS]):
         raise InputError(f"{name} needs {needed[0]}")

@@ -111,9 +111,7 @@ class _Reader:
         if re.search(r"""(^|[,;+|] *)("|'[^']*'($|[,;+|]))""", text):
             raise _Fault("has quotes round only some of its goods: quote them all, or none")
         if any(
-            name.count(left) != name.count(right)
-            for name in _split(text, _MARKS)
-            for left, right in _BRACKETS
+            name.count(pair[0]) != name.count(pair[1]) for name in _split(text, _MARKS) for pair in _BRACKETS
         ):
             raise _Fault(f"has brackets round only some of its goods. Correct it, or {_LIST_THEM}")
         if self._are_codes:

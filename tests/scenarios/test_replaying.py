@@ -235,3 +235,10 @@ def test_a_replay_over_slow_links_gives_one_log_on_both_engines_and_across_a_res
     unbroken = assert_engines_agree(scenario, 600)
     scenario.run(300, 1, tmp_path, engine="compiled")
     assert_same_log(scenario.resume(tmp_path, 600), unbroken)
+
+
+def test_a_replay_of_few_auctions_compiles_if_it_has_many_rows(monkeypatch):
+    assert replay(SMALL, **COLUMNS).summary.engine == "messages"
+    monkeypatch.setattr("gavelsim.scenarios.replaying._MANY_ROWS", 4)
+    summary = replay(SMALL, **COLUMNS).summary
+    assert (summary.engine, summary.revenue) == ("compiled", 4)

@@ -121,6 +121,7 @@ def test_a_side_may_be_any_two_values_in_any_letter_case(buy, sell, said):
         ("buy,5,1", {"lowest_wins": True}, "two sides takes no --lowest-wins"),
         ("buy,5,1", {"mechanism": "posted-price"}, "use call-market or trade-reduction"),
         ("buy,5,1", {"mechanism": "order-book"}, "use call-market or trade-reduction"),
+        ("buy,5,1", {"mechanism": "permit-trading"}, "use call-market or trade-reduction"),
         ("buy,5,1", {"auction": None}, "a row alone cannot trade"),
         ("buy,5,1", {"buy": None}, "needs the value that marks a buyer"),
         ("buy,5,1", {"side": None, "one_auction": True}, "--buy .* needs"),
