@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from gavelsim.agents.flags import check_flag
 from gavelsim.markets.permits.plan import ANNOUNCED
@@ -58,7 +59,7 @@ class PermitAuction(StepMechanism):
     decline: float = 0.0
     free: float = field(default=0.0, kw_only=True)
 
-    sells = ("permits",)
+    sells: ClassVar[tuple[str, ...]] = ("permits",)
     sequential = True
     logged = ("sold", "released", "unsold")
     tagged = ANNOUNCED
