@@ -21,6 +21,7 @@ from gavelsim.simulator import (
 
 from .. import catalog
 from . import accounts
+from .cost import affordable_lies, refuse_if_slow
 from .costless import costless_lie
 from .liar import Liar
 from .menu import steady_lies, steering_lies, timed_lies, trading_lies
@@ -40,7 +41,6 @@ INFEASIBLE, BOOKS, BALANCE = "infeasible outcome", "unbalanced books", "uncovere
 # Only the two searches and the test of the average can be misled by chance.
 _TESTS = 3
 _STAGES = 4
-_LIES_BY_SHARES = 6
 
 
 def audit(
@@ -68,7 +68,7 @@ def audit(
         mechanism: A mechanism to audit in place of the scenario's.
         rounds: The length of each run. By default 1,000; ten times that in a Markov market, a fifth of it
             on the message engine, and 50 for a clock auction. For a mechanism that learns, it is at least
-            three times the wait for the first update.
+            three times the wait for the first update. With packages, a run has about 100,000 bids at most.
         seed: The source of every run's seed.
         guarantees: What to hold the mechanism to, in place of what it declares.
         bidders: Who tries to lie, by number or name. By default, up to four spread through the list.
@@ -76,7 +76,8 @@ def audit(
         error_rate: The chance allowed of accusing a mechanism that keeps its guarantees.
         replicates: How many fresh seeds test a lie, and give the paths that are checked for losses.
         lies: The most lies that each bidder starts each search from; by default, all. Where a market lists no
-            allocations, each run needs a costly plan, and the default is the likeliest six.
+            allocations, each run needs a costly plan, and the default is the likeliest six. With over 1,000
+            packages a round, it is twelve.
         engine: As in `Scenario.run`, but "auto" compiles whatever can be.
         progress: Called with the stages done and the stages in all.
     """
@@ -99,9 +100,11 @@ def audit(
     scope = make_scope(
         scenario, rounds, check_count("seed", seed), guarantees, bidders, keep, engine, replicates
     )
-    if lies is None and scope.replays.facts.by_shares:
-        lies = _LIES_BY_SHARES
+    may_lie = scope.replays.can_lie_alone and scope.replays.facts.knows_values
+    if lies is None and may_lie and (lies := affordable_lies(scope.replays.facts)):
         scope.notes.append(f"Each search began from the likeliest {lies} lies a bidder: raise lies for more.")
+    if rounds is None and scope.replays.has_packages:
+        refuse_if_slow(scope.replays, len(scope.liars) * may_lie, lies, replicates)
     auditor = _Auditor(scope, error_rate / _TESTS, lies, progress or (lambda done, total: None))
     checks = {check.name: check for check in auditor.run(replicates)}
     replays, name = scope.replays, type(scenario.mechanism).__name__

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
     from gavelsim.simulator import Run
 
-_SELLERS_FOUL = "the seller's "
+# What the engine says of a mechanism, and what a market says of a trader, whom no lie here makes oversell.
+_SELLERS_FOUL, _OVERSOLD = "the seller's ", "sold more than it has"
 
 
 class Infeasible(Exception):
@@ -123,7 +124,7 @@ class Replays:
                 self.engine = "auto"
             run = simulation.finish()
         except AgentError as error:
-            if str(error).startswith(_SELLERS_FOUL):
+            if str(error).startswith(_SELLERS_FOUL) or _OVERSOLD in str(error):
                 raise Infeasible(f"{error}, on seed {seed}") from None
             raise
         bids = run.table("bids")

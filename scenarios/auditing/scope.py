@@ -9,6 +9,7 @@ from gavelsim.agents import Tabulated
 from gavelsim.simulator import NEVER, ClockMechanism, Guarantees, InputError, Mechanism, Scenario, check_count
 from gavelsim.simulator.model.agents import overrides
 
+from .cost import affordable_rounds, bids_a_round
 from .replays import Infeasible, Replays
 from .strategies import NOTE
 
@@ -78,9 +79,9 @@ def make_scope(
     if not liars or kept & set(liars):
         raise InputError("an audit needs a bidder to try lies, and one that keeps its strategy cannot")
     replays = Replays(scenario, facts, 1, seed, "eager" if engine == "auto" else engine, kept)
-    most = min(facts.rounds or NEVER, max(1, MAX_BIDS // (10 * facts.seats * replicates)))
+    most = min(facts.rounds or NEVER, max(1, MAX_BIDS // (10 * bids_a_round(facts) * replicates)))
     replays.rounds = rounds or min(_default_rounds(replays), most)
-    if (bids := replays.rounds * facts.seats * replicates) > MAX_BIDS:
+    if (bids := replays.rounds * bids_a_round(facts) * replicates) > MAX_BIDS:
         raise InputError(
             f"the audit would hold {bids:,} bids in memory, and the most is {MAX_BIDS:,}: "
             "lower rounds or replicates"
@@ -149,7 +150,7 @@ def _default_rounds(replays: Replays) -> int:
         rounds = _CLOCK_ROUNDS
     elif not replays.compiles():
         rounds //= 5
-    return rounds
+    return affordable_rounds(facts, rounds)
 
 
 def _outlast_learning(replays: Replays, due: int, most: int) -> str:
