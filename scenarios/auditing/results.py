@@ -60,7 +60,8 @@ class Lie:
         if self.ci_low == -math.inf:
             return f"rare, large losses leave the gain with no lower limit. The best try: {told}"
         if not self.confirmed:
-            return f"a gain of about {self.detectable:.2g} a round would have shown. The best try: {told}"
+            least = amount(float(f"{self.detectable:.2g}"))
+            return f"a gain of about {least} a round would have shown. The best try: {told}"
         if self.while_lying < 0.5 * self.gain:
             told += f": {amount(self.while_lying)} while it lies, and the rest in other rounds"
         return told
@@ -160,8 +161,9 @@ class Audit:
     def _footnotes(self) -> list[str]:
         return [
             *self.notes,
-            f"From {self.runs:,} runs of {self.rounds:,} rounds. The chance of a false accusation is at most "
-            f"about {100 * self.error_rate:g}%. An audit tries some lies on some paths: it is not a proof.",
+            f"From {self.runs:,} runs of {self.rounds:,} round{'s' * (self.rounds > 1)}. The chance of a false "
+            f"accusation is at most about {100 * self.error_rate:g}%. An audit tries some lies on some paths: "
+            "it is not a proof.",
         ]
 
     def __repr__(self) -> str:

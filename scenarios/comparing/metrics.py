@@ -1,15 +1,37 @@
 """The figures that a comparison is asked for: built in, logged by agents, or a user's own."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from gavelsim.simulator import InputError
+from gavelsim.simulator import InputError, Run
 
 from ..advertising import liquid_welfare
 from .cells import Finding, Job
 
 _ALWAYS = ("revenue", "welfare", "utility", "regret")
-_BY_NAME = {"liquid_welfare": liquid_welfare}
+
+
+def mean_price(run: Run) -> float:
+    """Return what was paid for a unit bought, over a whole run, or NaN if nothing was."""
+    units, paid = _purchases(run)
+    return paid / units if units else math.nan
+
+
+def mean_volume(run: Run) -> float:
+    """Return the units bought a round."""
+    return _purchases(run)[0] / run.summary.rounds
+
+
+def _purchases(run: Run) -> list[float]:
+    totals = run.sql("select sum(allocation), sum(payment) from bids where allocation > 0")
+    return totals.iloc[0].astype(float).fillna(0.0).tolist()
+
+
+FROM_BIDS = {"mean_price": mean_price, "mean_volume": mean_volume}
+"""The built-in metrics that need the full log."""
+
+_BY_NAME: dict[str, Callable[[Run], float]] = {"liquid_welfare": liquid_welfare, **FROM_BIDS}
 
 
 def read_metrics(metrics: Any) -> tuple[list[str], dict[str, Callable[..., Any]]]:

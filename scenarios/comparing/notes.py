@@ -53,6 +53,8 @@ def remarks(estimates: Estimates, tables: dict[str, pd.DataFrame]) -> list[str]:
     ]
     if last_values:
         notes.append(f"Logged attributes are as they stand after the last round: {', '.join(last_values)}.")
+    if {"volume", "seller_price"}.intersection(last_values):
+        notes[-1] += " The metrics mean_volume and mean_price cover the whole run."
     constant = means["std_error"] <= _ROUNDING * means["estimate"].abs()
     if names := ", ".join(means["metric"][constant & (means["metric"] != "regret")].unique()):
         notes.append(

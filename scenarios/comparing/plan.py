@@ -12,7 +12,7 @@ from gavelsim.simulator.engine.shortcut import WORTH_COMPILING, check_engine, wo
 from gavelsim.simulator.saving.recording import MAX_ROUNDS, detail_of
 
 from .cells import Cell, Job
-from .metrics import check_names, read_metrics
+from .metrics import FROM_BIDS, check_names, read_metrics
 from .variants import Variant, grid_of, make_variants
 
 MAX_CELLS = 100_000
@@ -81,6 +81,8 @@ def make_plan(
         Cell(number, scenario, horizon, seed, horizon == horizons[-1])
         for number, ((scenario, horizon), seed) in enumerate(points)
     ]
+    if any(each in FROM_BIDS.values() for each in functions.values()):
+        log = "full"
     job = Job([], [], [], functions, log, frozenset(COLUMNS | axes.keys()))
     plan = with_variants(Plan([], horizons, seeds, names, cells, job), variants, engine)
     check_names(names, plan.job)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from gavelsim.agents import AllPay, FirstPrice, RiskAverse, SecondPrice, Truthful
-from gavelsim.markets import AffiliatedValues, CommonValues, PrivateValues
+from gavelsim.agents import AllPay, CoreSelecting, FirstPrice, PackageVCG, RiskAverse, SecondPrice, Truthful
+from gavelsim.markets import LLG, AffiliatedValues, CommonValues, PrivateValues
 from gavelsim.scenarios import Equilibrium, audit, equilibrium
 from gavelsim.simulator import Floats, Guarantees, Mechanism, Scenario, highest
 
@@ -18,6 +18,7 @@ TITLE = "Equilibria"
 
 UNIFORM = stats.uniform()
 RUNS, ROUNDS = 10, 400_000
+LLG_BIDS = (*[lambda v: np.maximum(0, v - (3 - math.sqrt(8)))] * 2, lambda v: v)
 
 
 @dataclass
@@ -79,6 +80,13 @@ def claims() -> Iterator[Claim]:
         0.36447,
         lambda x: 2 * x / (2 + x),
     )
+    yield _known(
+        "LLG under the core rule: locals bid max(0, v − (3 − √8)), and the global bidder its value",
+        Scenario(LLG(), CoreSelecting(), three),
+        0.5327,
+        *LLG_BIDS,
+    )
+    yield _known("LLG under VCG: bids v", Scenario(LLG(), PackageVCG(), three), 7 / 12, lambda v: v)
     split = Scenario(uniform, SplitTheDifference(), three)
     yield _known("The tutorial's rule earns what second price does: bids 4v/5", split, 0.5, lambda v: 0.8 * v)
     yield _audited(equilibrium(split))
