@@ -159,11 +159,11 @@ class Audit:
         )
 
     def _footnotes(self) -> list[str]:
+        rounds = f"{self.rounds:,} round{'s' * (self.rounds > 1)}"
         return [
             *self.notes,
-            f"From {self.runs:,} runs of {self.rounds:,} round{'s' * (self.rounds > 1)}. The chance of a false "
-            f"accusation is at most about {100 * self.error_rate:g}%. An audit tries some lies on some paths: "
-            "it is not a proof.",
+            f"From {self.runs:,} runs of {rounds}. The chance of a false accusation is at most "
+            f"about {100 * self.error_rate:g}%. An audit tries some lies on some paths: it is not a proof.",
         ]
 
     def __repr__(self) -> str:

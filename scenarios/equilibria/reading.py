@@ -40,8 +40,7 @@ class Boxes:
         agents = Agents(self._scenario, self._seed, 1)
         self.seller, self.facts = agents.sellers[0], agents.facts[0]
         refusals.check_declared(self.seller, self.facts)
-        # One strategy may stand for all of a market's bidders.
-        self.names, self.bidders = agents.names, self.bidders * (self.facts.bidders // len(self.bidders))
+        self.names = agents.names
         self.generator, (self.terms, values) = np.random.default_rng(self._seed), self._first_round()
         self.lots = kind_of_lots(self.seller.mechanism, self.facts)(self.facts, values)
         self.dealer = Dealer(self.seller, self.facts, self.lots, self._seed, engine)

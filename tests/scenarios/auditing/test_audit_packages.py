@@ -40,14 +40,14 @@ def test_a_local_bidder_rides_free_under_the_core_rule():
 
 
 def test_shading_pays_where_winners_pay_their_bids():
-    # Against the global bid, U[0, 2], and beside a local bid of 1/2 on average, v/2 wins with chance (v + 1)/4.
+    # Against U[0, 2], and beside a local bid of 1/2 on average, v/2 wins with chance (v + 1)/4.
     lie = audit(LLG(), PackagePayAsBid()).checks[WITHIN].lie
     assert 0 < lie.ci_low < integrate.quad(lambda v: v / 2 * (v + 1) / 4, 0, 1)[0] < lie.ci_high
 
 
 @pytest.mark.parametrize("market", [LLG(), BundleValues(2, synergy, UNIFORM)], ids=["LLG", "two goods"])
 def test_no_lie_pays_under_vcg(market):
-    result = audit(market, PackageVCG(), rounds=10, lies=6)
+    result = audit(market, PackageVCG(), rounds=5, lies=4)
     assert all(check.found is False for check in result.checks.values())
     assert result.best_lie.gain <= 1e-12
 

@@ -14,7 +14,7 @@ from gavelsim.simulator import Facts, Guarantees, Item, Market, Scenario
 from gavelsim.simulator.model.round import new_schedules
 
 MARKET = TwoSidedValues(stats.uniform(), stats.uniform())
-PAIR = {"buyer": Truthful(), "seller": Truthful()}
+PAIR = {"mill": Truthful(), "farm": Truthful()}
 ITEM = Item(0, 0.0, 0, 1, np.arange(1), np.zeros(0))
 
 
@@ -32,7 +32,7 @@ def test_a_seller_in_a_call_market_gains_by_asking_more_and_no_truthful_trader_l
         return (1 - ask) * ((1 + 3 * ask) / 4 - cost)
 
     assert 0 < lie.ci_low < integrate.quad(utility, 0, 1)[0] - 1 / 12 < lie.ci_high
-    assert lie.description.startswith("seller asks 0.5 × its cost + 0.4")
+    assert lie.description.startswith("farm asks 0.5 × its cost + 0.4")
     assert all(check.found is False for name, check in result.checks.items() if "lie" not in name)
     assert "the auctioneer takes 0 a round" in result.checks["unbalanced books"].detail
 
@@ -52,7 +52,7 @@ class Commission(CallMarket):
 
 def test_a_seller_who_gets_less_than_its_cost_has_a_loss():
     (fault, *_) = audit(Commission()).faults
-    assert fault.name == "loss in a round" and fault.detail.startswith("seller loses")
+    assert fault.name == "loss in a round" and fault.detail.startswith("farm loses")
 
 
 @dataclass

@@ -39,8 +39,8 @@ def test_epsilon_tells_the_linear_equilibrium_from_the_truth():
     assert [each.estimate for each in truth.epsilons] == pytest.approx([1 / 36] * 2, rel=0.05)
 
 
-def test_one_strategy_may_stand_for_all_of_a_markets_bidders_who_keep_its_names():
-    game, _ = read_game(boxes := Boxes(Scenario(LLG(), PackageVCG(), [Truthful()]), 0, "messages", False))
+def test_local_bidders_are_of_one_kind_and_keep_their_names():
+    game, _ = read_game(boxes := Boxes(Scenario(LLG(), PackageVCG(), THREE), 0, "messages", False))
     assert [kind.seats for kind in game.kinds] == [[0, 1], [2]] and game.is_linear
     assert boxes.names == ["local A", "local B", "global"]
 
