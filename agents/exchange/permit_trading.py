@@ -38,6 +38,9 @@ class PermitTrading(PermitAuction, TwoSidedMechanism):
         super().start(facts)
         self._curves, self.resold = Curves(facts), 0.0
 
+    def steps_used(self, facts: Facts) -> int:
+        return facts.steps
+
     def open(self, item: Item) -> None:
         self.issue(item, self.every)
         item.tags.resale, item.tags.issue_every, item.price = 1.0, float(self.every), math.nan
@@ -53,9 +56,6 @@ class PermitTrading(PermitAuction, TwoSidedMechanism):
         if volume > 0.0:
             curves.match(volume, outcome)
             for seat in range(item.seats):
-                # A firm that bids and offers at the price trades with itself, which leaves rounding error.
-                if abs(outcome.allocation[seat]) <= dust_of(volume):
-                    outcome.allocation[seat] = 0.0
                 self.resold -= min(outcome.allocation[seat], 0.0)
             price = curves.low if self.rule == "highest-rejected" else curves.high
             curves.bids.charge_all(price, item.seats, outcome)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from gavelsim.agents.flags import check_flag
-from gavelsim.markets.permits.plan import ANNOUNCED
+from gavelsim.markets.permits.plan import ANNOUNCED, PermitFacts
 from gavelsim.simulator import (
     Facts,
     InputError,
@@ -89,6 +89,10 @@ class PermitAuction(StepMechanism):
         self._book = Book(facts)
         self._contained, self._trigger = self.containment, self.trigger
         self.sold = self.released = self.unsold = 0.0
+
+    def steps_used(self, facts: Facts) -> int:
+        is_plain = not (self.decline or self.free)
+        return facts.plain_steps if is_plain and isinstance(facts, PermitFacts) else facts.steps
 
     def open(self, item: Item) -> None:
         self.issue(item, 1)

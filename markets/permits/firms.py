@@ -1,7 +1,7 @@
 """Firms under a cap: each round they cover their emissions with permits, abate them, or pay a penalty."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from gavelsim.simulator import (
 )
 
 from .outlook import CURVE_STEPS, EVERYONE, Outlook
-from .plan import ANNOUNCED
+from .plan import ANNOUNCED, PermitFacts
 from .uses import Uses
 
 MOST_TRANCHES, MOST_FORESIGHT = 1_000, 100_000
@@ -104,7 +104,8 @@ class PermitMarket(CorrelatedValues):
         self._uses = Uses(bidders, self.tranches, bank_steps)
         # A firm that may sell has one use split in two, and a step of permits with no use.
         steps = self.tranches + bank_steps + 2
-        return replace(super().start(bidders), kind="permits", steps=steps, sequential=True)
+        super().start(bidders)
+        return PermitFacts(bidders=bidders, steps=steps, plain_steps=self.tranches + 1)
 
     def draw(self, block: Block) -> None:
         super().draw(block)

@@ -1,12 +1,22 @@
 """What a regulator announces, in a round's tags, for firms to plan by."""
 
 import math
+from dataclasses import dataclass
 
-from gavelsim.simulator import AgentError, Item
+from gavelsim.simulator import AgentError, Facts, Item
 
 ANNOUNCED = (
     "given", "resale", "issue_every", "cap_now", "cap_decline", "free_share", "release_price", "release_size",
 )  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class PermitFacts(Facts):
+    """The facts of a permit market. A firm that neither sells nor looks ahead has only `plain_steps`."""
+
+    plain_steps: int
+    kind: str = "permits"
+    sequential: bool = True
 
 
 def _known(tag: float, otherwise: float) -> float:

@@ -82,9 +82,9 @@ class Game:
         self._dials = None if seller is None else Dials(seller, trial)
 
         self._grid, self._range = _read_choices(bids, bid_range, self._by_blocks)
-        names = BLOCK_NAMES if self._by_blocks else round_names(facts, public, self._places)
+        steps = 0 if self._by_blocks else sellers[0].mechanism.steps_used(facts)
+        names = BLOCK_NAMES if self._by_blocks else round_names(facts, steps, public, self._places)
         self.names = {agent: list(names) for agent in self._places}
-        steps = 0 if self._by_blocks else facts.steps
         self.action_spaces = {agent: self._bidders_space(steps) for agent in self._places}
         if self._dials:
             self.names[SELLER] = self._dials.names

@@ -19,11 +19,11 @@ LARGEST = float(np.finfo(np.float32).max)
 """A limit on observations that no learner's floats overflow at."""
 
 
-def round_names(facts: Facts, public: Sequence[str], places: Mapping[str, Place]) -> list[str]:
+def round_names(facts: Facts, steps: int, public: Sequence[str], places: Mapping[str, Place]) -> list[str]:
     """Return what each entry of an observation is."""
     if not set(public) <= set(PUBLIC_FIELDS):
         raise InputError(f"public is {public!r}: it must list some of {', '.join(PUBLIC_FIELDS)}")
-    own = [f"{name}_{step}" for name in ("value", "quantity") for step in range(facts.steps)] or ["value"]
+    own = [f"{name}_{step}" for name in ("value", "quantity") for step in range(steps)] or ["value"]
     features = [f"feature_{feature}" for feature in range(facts.features)]
     names = [*own, *features, *public, "last_allocation", "last_payment", "last_feedback"]
     names += ["quality"] * facts.qualities + ["seated"] * bool(facts.crowd)

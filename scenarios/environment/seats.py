@@ -132,7 +132,9 @@ class RoundSeat(Seat):
         self.last = result
 
     def _price(self, item: Item, step: int) -> float:
-        return float(self.prices[item.round][step]) if item.round in self.prices else NO_BID
+        # A change to the design in mid-run may add steps, which take the last price.
+        prices = self.prices.get(item.round, (NO_BID,))
+        return float(prices[min(step, len(prices) - 1)])
 
 
 @dataclass

@@ -221,6 +221,10 @@ class Mechanism(Agent):
     def start(self, facts: Facts) -> None:
         """Get ready for a market, or raise `InputError` if it doesn't fit."""
 
+    def steps_used(self, facts: Facts) -> int:
+        """Return the most steps that a bidder's values have under its present settings."""
+        return facts.steps
+
     def check_bidders(self, bidders: Sequence["Bidder"]) -> None:
         """Raise `InputError` if the run's bidders, once started and with all that they wrap, do not fit."""
 

@@ -45,6 +45,19 @@ def test_pettingzoos_parallel_api_and_seed_tests_pass(name, bids):
     parallel_seed_test(make)
 
 
+def test_under_a_flat_cap_a_firm_bids_for_its_ten_tranches_and_its_bank():
+    def tighten(sim):
+        yield sim.env.timeout(1.5)
+        sim.mechanism.decline = 20
+
+    env = AuctionEnv(replace(permits.scenario(), processes=[tighten]), seats=[0], rounds=5)
+    env.reset(seed=1)
+    assert env.action_space("bidder 0").shape == (11,)
+    while env.agents:
+        env.step({"bidder 0": np.full(11, 100.0)})
+    assert env.run.summary.payments[0] > 0
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")  # Advice on names and on unbounded spaces.
 def test_it_converts_to_a_turn_based_environment():
     def make():
