@@ -51,7 +51,7 @@ def _serve(request: Ints) -> int:
 @ctypes.CFUNCTYPE(ctypes.c_ssize_t, ctypes.c_ssize_t)
 def _serve_at(address: int) -> int:
     length = ctypes.c_int64.from_address(address).value
-    return _serve(np.frombuffer((ctypes.c_int64 * length).from_address(address), np.int64))
+    return _serve(np.ctypeslib.as_array((ctypes.c_int64 * length).from_address(address)))
 
 
 class Highs:

@@ -9,8 +9,8 @@ import numpy as np
 
 from gavelsim.simulator import Floats, Ints
 
-_RELAXED = {"presolve": "off"}
-_WHOLE = {
+_RELAXED: dict[str, Any] = {"presolve": "off"}
+_WHOLE: dict[str, Any] = {
     "mip_rel_gap": 0.0,
     "mip_abs_gap": 0.0,
     # The work lies in the proof. Heuristics, restarts and strong branching about double it.

@@ -160,6 +160,19 @@ def test_goods_at_the_edges_of_words_are_goods_like_any_other(solver):
     assert_least_core_point_nearest_vcg(wide, *auction(CoreSelecting(solver=solver), wide, 200))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_bids_that_highs_rules_out_are_not_ones_that_the_tables_accept(seed):
+    random = np.random.default_rng(seed)
+    sizes = random.integers(4, 6, (5, 120))
+    bidders = [
+        [(size + random.random(), random.choice(14, size, replace=False)) for size in own] for own in sizes
+    ]
+    by_tables, by_highs = (
+        auction(PackagePayAsBid(solver=each), bidders, 14)[1] for each in ("auto", "highs")
+    )
+    assert by_highs.tolist() == by_tables.tolist()
+
+
 def test_forty_winners_share_what_one_rival_bid_for_all_their_goods():
     values = np.linspace(0.1, 4, 40)
     bidders = [[(value, [good])] for good, value in enumerate(values)] + [
