@@ -20,7 +20,7 @@ class OrderBook(Mechanism):
 
     Args:
         improving: Whether a quote is turned away unless it beats the best of its side.
-        empties: Whether a trade takes every other order off the book. Gode and Sunder (1993) have both.
+        empties: Whether a trade takes all that is left off the book. Gode and Sunder (1993) have both.
     """
 
     improving: bool = False

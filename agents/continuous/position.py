@@ -76,13 +76,13 @@ class Position:
 
     Attributes:
         next_up: For each side on which it has something left, the holding to trade first.
-        quoted: The orders that may stand in the book.
+        quoted: The orders that may stand in the book, with when each was last quoted.
     """
 
     def __init__(self, call: Call, values: Schedule, watches: bool) -> None:
         self.call, self.holdings = call, holdings_of(values)
         self.top = UNHEARD if watches else None
-        self.quoted: set[int] = set()
+        self.quoted: dict[int, float] = {}
         self._find_next()
 
     def hear(self, news: Fill | Removed | TopOfBook) -> None:
@@ -93,7 +93,7 @@ class Position:
         elif news.filled > (holding := self.holdings[news.order]).filled:
             holding.filled = news.filled
             if is_filled(holding.filled, holding.quantity):
-                self.quoted.discard(holding.order)
+                self.quoted.pop(holding.order, None)
                 self._find_next()
 
     def turn(self, holding: Holding, now: float) -> Turn:

@@ -28,7 +28,7 @@ class Trader(Bidder):
     Args:
         turns: How many turns it has in a period, on average.
         lot: The most that it offers at once. By default, all that it has left at one value.
-        patience: How long a quote may stand before it is cancelled. By default, until the next turn.
+        patience: How long a quote may stand before it is cancelled. By default, until it is replaced.
     """
 
     _: KW_ONLY
@@ -83,10 +83,11 @@ class Trader(Bidder):
                 # Asked anew at each turn, in case the request or its answer is lost.
                 me.send(call.sender, Subscribe(round))
             time -= gap * math.log(1.0 - self.random.uniform())
-            if self.patience and position.quoted and me.now + self.patience < min(time, call.deadline):
-                yield me.until(me.now + self.patience)
-                while position.quoted:
-                    me.send(call.sender, Cancel(round, position.quoted.pop()))
+            if self.patience:
+                for since, order in sorted((since, order) for order, since in position.quoted.items()):
+                    if since + self.patience < min(time, call.deadline):
+                        yield me.until(since + self.patience)
+                        _cancel(me, position, order)
             if time >= call.deadline:
                 break
             yield me.until(time)
@@ -101,10 +102,14 @@ class Trader(Bidder):
         if price is not None and price != NO_BID:
             quantity = min(holding.quantity, holding.filled + (self.lot or math.inf))
             me.send(call.sender, Quote(call.round, holding.side, price, quantity, holding.order))
-            position.quoted.add(holding.order)
-        elif holding.order in position.quoted:
-            me.send(call.sender, Cancel(call.round, holding.order))
-            position.quoted.remove(holding.order)
+            position.quoted[holding.order] = me.now
+        else:
+            _cancel(me, position, holding.order)
+
+
+def _cancel(me: "BidderHandle", position: Position, order: int) -> None:
+    if position.quoted.pop(order, None) is not None:
+        me.send(position.call.sender, Cancel(position.call.round, order))
 
 
 @dataclass

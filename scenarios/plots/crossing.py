@@ -1,6 +1,7 @@
 """Read a round's supply and demand curves from the log, and find where they cross."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -74,6 +75,11 @@ def read_curves(run: Run, round: int) -> Curves:
     if not are_values and "status" in bids:
         steps = steps[steps.bidder.isin(bids.bidder[bids.status == "on time"])]
     facts = run.sql("from rounds where round = ?", round).iloc[0]
+    if len(run.manifest["sellers"]) > 1:
+        prefix = re.sub(r"\W", "_", facts.seller) + "_"
+        for name in ("volume", "released"):
+            if prefix + name in facts:
+                facts[name] = facts[prefix + name]
     if run.manifest["kind"] == "permits" and (issued := facts.supply - facts.get("released", 0)) > 0:
         steps = pd.concat([steps, pd.DataFrame({"price": [facts.reserve], "quantity": -issued})])
     demand = steps[steps.quantity > 0].groupby("price").quantity.sum()[::-1].cumsum()

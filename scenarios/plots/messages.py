@@ -19,7 +19,7 @@ from .sources import RunOrFolder, detailed_round, one_run
 _FIRST_BIDDER = 2
 _MOST_BIDDERS, _MOST_OTHERS, _MOST_MESSAGES = 10, 4, 400
 _FIRST_EXCHANGES, _LAST_EXCHANGES = 2, 2
-_MOST_INSTANTS, _LONGEST_GOODS = 60, 10
+_MOST_INSTANTS, _LONGEST_GOODS, _AXIS_CHARACTERS = 60, 10, 40
 
 _STEPS = {"announce": "#9AA3AB", "value": COLOURS[4], "call": COLOURS[5], "close": INK, "outcome": COLOURS[2]}
 _BID, _FAULT = COLOURS[0], COLOURS[1]
@@ -140,14 +140,22 @@ def _placed(ax: Axes, messages: pd.DataFrame, round: int) -> pd.DataFrame:
     else:
         starts = ((messages.kind != messages.kind.shift()) | (arrived != arrived.shift())).cumsum().to_numpy()
         ends, ticks = starts + 0.8, pd.Series(arrived.to_numpy(), starts).drop_duplicates()
-    ticks = (
-        ticks.iloc[:: 1 + len(ticks) // (8 if len(ticks) <= _MOST_INSTANTS else 5)]
-        if len(ticks) > 1
-        else ticks.iloc[:0]
-    )
-    ax.set_xticks(ticks.index, [f"{time:.4g}" for time in ticks])
-    ax.set_xlabel(f"{label}, not to scale" if len(ticks) else f"Round {round:,}: one instant, in order")
+    labels = _spaced(ticks, max(ends)) if len(ticks) > 1 else {}
+    ax.set_xticks(list(labels), list(labels.values()))
+    ax.set_xlabel(f"{label}, not to scale" if labels else f"Round {round:,}: one instant, in order")
     return messages.assign(sent=starts, time=ends)
+
+
+def _spaced(times: pd.Series, width: float) -> dict[float, str]:
+    """Return the labels, by place on an axis, of as many times as fit side by side."""
+    labels: dict[float, str] = {}
+    free = -np.inf
+    for place, time in zip(times.index, times, strict=True):
+        text = f"{time:.4g}"
+        reach = width * (len(text) + 1) / _AXIS_CHARACTERS / 2
+        if place - reach >= free:
+            labels[place], free = text, place + reach
+    return labels
 
 
 def _draw_messages(ax: Axes, messages: pd.DataFrame, lanes: list[str], trade: Trade) -> None:

@@ -80,11 +80,22 @@ def test_a_trader_whose_fills_are_lost_still_trades_every_lot():
     assert "already filled" in set(run.table("quotes").fate)
 
 
-def test_an_impatient_trader_cancels():
+class Dealers(Market):
+    """Everyone would buy a unit at up to 4, and sell one at 6 or more."""
+
+    def start(self, bidders):
+        return Facts(bidders=bidders, kind="two-sided", steps=2)
+
+    def reveal(self, item, values):
+        for schedule in values.schedules:
+            schedule.add(4, 1)
+            schedule.add(6, -1)
+
+
+@pytest.mark.parametrize("market", [TwoSidedValues(4, 6), Dealers()])
+def test_an_impatient_trader_cancels_each_quote_in_its_own_time(market):
     traders = [ZeroIntelligence(0, 9, patience=0.05)] * 2
-    quotes = logged(Scenario(sellers=[DoubleAuction(TwoSidedValues(4, 6))], bidders=traders), 3).table(
-        "quotes"
-    )
+    quotes = logged(Scenario(sellers=[DoubleAuction(market)], bidders=traders), 3).table("quotes")
     lives = quotes.ended - quotes.time
     assert lives.max() == pytest.approx(0.05)
     assert lives[quotes.fate == "cancelled"].min() == pytest.approx(0.05)

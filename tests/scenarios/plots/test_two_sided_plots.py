@@ -1,9 +1,12 @@
+from itertools import pairwise
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from scipy import stats
 
@@ -12,7 +15,7 @@ from gavelsim.markets import TwoSidedValues
 from gavelsim.scenarios import load_scenario, plots, replay
 from gavelsim.scenarios.plots.crossing import Curves, read_curves
 from gavelsim.scenarios.reporting import report
-from gavelsim.simulator import InputError, Scenario
+from gavelsim.simulator import Facts, InputError, Market, Scenario
 
 MARKET = TwoSidedValues([9, 7, 2], [1, 3, 20])
 
@@ -105,6 +108,33 @@ def test_a_periods_trades_and_best_prices_lie_beside_the_true_curves(continuous)
     for time in np.linspace(times[0] + 1e-9, 0.99, 50):
         standing = quotes[(quotes.quantity < 0) & (quotes.time <= 2 + time) & (quotes.ended > 2 + time)]
         assert best[np.searchsorted(times, time) - 1] == pytest.approx(standing.price.min(), nan_ok=True)
+
+
+class Middleman(Market):
+    """The second of three traders would buy a unit for 5, and sell one for 6."""
+
+    def start(self, bidders):
+        return Facts(bidders=3, kind="two-sided", steps=2)
+
+    def reveal(self, item, values):
+        for seat, price, quantity in ((0, 9, 1), (1, 5, 1), (1, 6, -1), (2, 1, -1)):
+            values.schedules[seat].add(price, quantity)
+
+
+def test_each_of_two_exchanges_shows_its_own_volume_with_what_was_bought_and_sold_on():
+    exchanges = {name: DoubleAuction(Middleman()) for name in ("far east", "west")}
+    run = Scenario(sellers=exchanges, bidders=[Truthful()] * 3).run(20, seed=1)
+    volumes = run.table("trades").groupby("round").quantity.sum()
+    assert set(volumes) == {1, 2}
+    assert [read_curves(run, round).volume for round in range(20)] == volumes.tolist()
+
+
+def test_the_times_under_a_busy_timeline_do_not_overlap():
+    figure = plots.timeline(load_scenario("double-auction").run(3, seed=1), 2)
+    FigureCanvasAgg(figure).draw()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert len(boxes) >= 4
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
 
 
 def test_trading_draws_on_two_given_axes(continuous):
