@@ -42,10 +42,10 @@ def find_scenario(source: str | Path) -> Any:
     return found
 
 
-def usual_rounds(source: str | Path) -> int:
+def usual_rounds(source: str | Path, otherwise: int) -> int:
     """Return how many rounds to run by default. A slow scenario of the gallery sets its own `ROUNDS`."""
     module = inspect.getmodule(find_scenario(source)) if source in gallery() else None
-    return getattr(module, "ROUNDS", 1_000_000)
+    return getattr(module, "ROUNDS", otherwise)
 
 
 def load_scenario(source: str | Path, settings: Mapping[str, Any] | None = None) -> Scenario:

@@ -35,7 +35,10 @@ def compare(
     ] = None,
     tolerance: Tolerance = 0.01,
     rounds: Annotated[
-        list[str] | None, typer.Option(metavar="N[,N…]", help="The horizons.  [default: 10000]")
+        list[str] | None,
+        typer.Option(
+            metavar="N[,N…]", help="The horizons. By default 10000, or fewer for a slow gallery scenario."
+        ),
     ] = None,
     seeds: Annotated[int, typer.Option(parser=count, metavar="N", help="How many replicates.")] = 20,
     seed: Annotated[int, typer.Option(metavar="S", help="The first replicate's seed.")] = 0,
@@ -70,7 +73,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare mechanisms and parameters over many seeds. The exit status is 1 if some cell failed."""
-    from ..catalog import parse_settings, parse_value
+    from ..catalog import parse_settings, parse_value, usual_rounds
     from ..comparing import compare as run_sweep
     from ..comparing.typed import parse_baseline, parse_grid, scenario_and_rivals
 
@@ -87,7 +90,9 @@ def compare(
             grid,
             bidders=bidders,
             tolerance=tolerance,
-            rounds=[horizon for text in rounds or ["10000"] for horizon in _horizons(text)],
+            rounds=[
+                each for text in rounds or [str(usual_rounds(source, 10_000))] for each in _horizons(text)
+            ],
             seeds=range(seed, seed + seeds),
             metrics=metrics or ("revenue", "welfare", "utility"),
             baseline=parse_baseline(baseline, rivals),

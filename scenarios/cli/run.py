@@ -60,7 +60,7 @@ def _horizon(source: str, scenario: "Scenario", rounds: int | None, days: float 
 
     if rounds is not None and days is not None:
         raise InputError("give --rounds or --days, not both")
-    rounds = usual_rounds(source) if rounds is None else rounds
+    rounds = usual_rounds(source, 1_000_000) if rounds is None else rounds
     if days is None and not skip:
         return rounds
     if not (requests := getattr(scenario.market, "requests", None)):

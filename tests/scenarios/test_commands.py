@@ -37,6 +37,13 @@ def gavelsim(monkeypatch, capsys, tmp_path):
     return call
 
 
+def test_a_slow_scenario_of_the_gallery_runs_and_is_compared_over_fewer_rounds(gavelsim, monkeypatch):
+    monkeypatch.setattr("gavelsim.scenarios.gallery.double_auction.ROUNDS", 3)
+    assert json.loads(gavelsim("run", "double-auction", "--json")[1])["rounds"] == 3
+    compared = gavelsim("compare", "double-auction", "--seeds", "2", "--workers", "1", "--json")[1]
+    assert {row["horizon"] for row in json.loads(compared)["estimates"]} == {3}
+
+
 def test_list_shows_the_gallery_and_one_scenarios_settings(gavelsim):
     assert {"second-price", "bank-account", "commons"} <= set(gavelsim("list")[1].split())
     assert "--set bidders=5" in gavelsim("list", "second-price")[1]
