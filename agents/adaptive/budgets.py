@@ -80,7 +80,7 @@ class Budgeted(Spender):
         self.bidder.bid_packages(item, values, bids)
         available = self.available(item)
         if self.moment(item) < self._begins:
-            bids.count = 0
+            available = NO_BID
         for row in range(bids.count):
             if bids.prices[row] > available:
                 bids.prices[row] = available

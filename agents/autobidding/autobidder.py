@@ -85,8 +85,10 @@ class Autobidder(Spender):
         return DualDescent()
 
     def start(self, facts: Facts, index: int) -> None:
-        if facts.steps:
-            raise InputError(f"{type(self).__name__} bids one number a round: for several units, use Pacing")
+        if facts.steps or facts.kind == "packages":
+            raise InputError(
+                f"{type(self).__name__} bids one number a round: for several units or packages, use Pacing"
+            )
         self.open_purse(facts, f"{facts.day!r} seconds" if facts.day and self.period is None else self.period)
         self._span = self._length if self._length < math.inf else float(max(facts.horizon, 1))
         ads = facts if isinstance(facts, AdFacts) else None

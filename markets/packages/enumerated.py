@@ -76,6 +76,7 @@ class BundleValues(PackageMarket):
         self._distributions(bidders)
 
     def start(self, bidders: int) -> PackageFacts:
+        self.__post_init__()
         choices, self._given = self._choices(bidders), self._distributions(bidders)
         self._draws, self._drawn = Draws(len(self._given), False), np.zeros(len(self._given))
         self._size, self._supply = len(self._given) // bidders, float(len(self._names))

@@ -8,6 +8,7 @@ import numpy as np
 
 from gavelsim.markets.stages import Stages
 from gavelsim.markets.values import CorrelatedValues
+from gavelsim.markets.values.correlated import as_distribution
 from gavelsim.simulator import (
     Block,
     InputError,
@@ -16,6 +17,7 @@ from gavelsim.simulator import (
     PackageMarket,
     Values,
     bundle_of,
+    check_distribution,
     check_number,
 )
 
@@ -108,6 +110,8 @@ class LLG(SingleMinded):
         local = stats.uniform(0, 1) if self.local_values is None else self.local_values
         whole = stats.uniform(0, 2) if self.global_values is None else self.global_values
         together = check_number("local_correlation", self.local_correlation, -1, 1)
+        for name, given in ("local_values", local), ("global_values", whole):
+            check_distribution(name, as_distribution(given))
         self.wants, self.distribution = [["A"], ["B"], ["A", "B"]], (local, local, whole)
         self.correlation = [[1, together, 0], [together, 1, 0], [0, 0, 1]] if together else 0.0
         super().__post_init__()

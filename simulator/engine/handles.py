@@ -9,6 +9,7 @@ import simpy
 
 from ..model.errors import AgentError
 from ..model.messages import Bid, Call
+from ..model.round import NO_BID
 from .mailbox import Handle
 from .pending import Pending
 from .venue import Venue
@@ -63,6 +64,8 @@ class BidderHandle(Handle):
                 raise AgentError(f"{self!r} sent {seller.name} a bid for round {round}, which is {owner}'s")
             if pending and seller._crowd and number not in pending.sale.bidders:
                 raise AgentError(f"{self!r} bid in round {round}, in which it takes no part")
+        if isinstance(amount, float) and amount == NO_BID:
+            amount = seller._venue.format.no_bid()
         wanted = seller._venue.format.bid_type
         if type(amount) is not float or wanted is not Real:
             if not isinstance(amount, wanted):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -41,9 +42,8 @@ def tell(run: "Run", round: int) -> str:
     if "rounds" not in run.tables or (rounds := run.sql("from rounds where round = ?", round)).empty:
         raise InputError(_absence(run, round))
     facts = rounds.to_dict("records")[0]
-    narrator = _Narrator(run, facts)
     events = run.sql("from events where round = ?", round).to_dict("records")
-    lines = narrator.lines(events)
+    lines = _Narrator(run, facts, events).lines(events)
     width = max(len(time) for time, _ in lines)
     return "\n".join(
         [f"Round {round:,}", *(f"  at {time:<{width}}  {printable(line)}" for time, line in lines)]
@@ -123,22 +123,23 @@ def _renamed(event: dict[str, Any], names: set[str], name: str) -> dict[str, Any
 
 
 class _Narrator:
-    def __init__(self, run: "Run", facts: dict[str, Any]) -> None:
-        self.facts = facts
+    def __init__(self, run: "Run", facts: dict[str, Any], events: list[dict[str, Any]]) -> None:
+        self.facts, self.format_tables = facts, run.manifest["format_tables"]
         self.steps, self.packages = (_by_bidder(run, name, facts["round"]) for name in ("steps", "packages"))
         self.trade, seller = run.trade, facts.get("seller", run.manifest["sellers"][0])
         self.phrases = run.manifest.get("phrases", {}).get(seller, {})
         self.state = {name: facts[name] for name in run.manifest["logged"]}
         self.seats: dict[str, dict[str, Any]] = {}
         self.qualities: dict[str, float] = {}
-        if "quality" in (bids := run.sql("from bids where round = ?", facts["round"])):
-            names = run.summary.names
-            self.qualities = {
-                names[at] if isinstance(at, int) else at: each
-                for at, each in zip(bids.bidder, bids.quality, strict=True)
-            }
-        # Anonymous seats share a name, so the log does not say which packages are whose.
-        self.nameless = {*bids.bidder[bids.bidder.duplicated()]}
+        bids = run.sql("from bids where round = ?", facts["round"])
+        names = [run.summary.names[at] if isinstance(at, int) else at for at in bids.bidder]
+        if "quality" in bids:
+            self.qualities = dict(zip(names, bids.quality, strict=True))
+        # The log lists the steps or packages of one bid a seat. A process may send several, and anonymous
+        # seats share a name.
+        sent = Counter((each["sender"], each["bid"]) for each in events if each["kind"] == self.trade.bid)
+        seated = Counter(names)
+        self.listed = {key for key in zip(names, bids.bid, strict=True) if sent[key] == seated[key[0]] == 1}
         if gives_shares(run):
             seats = run.sql("from bids where round = ? order by bidder", facts["round"]).to_dict("records")
             self.seats = dict(zip(run.summary.names, seats, strict=True))
@@ -220,16 +221,16 @@ class _Narrator:
             return f"{name} abstains"
         if _known(event["price"]):
             return f"{name} wants {amount(event['bid'])} at {amount(event['price'])}"
-        if name in self.packages:
-            own = self.packages[name]
-            # Of a process's bids, the log lists only the one that stood.
-            is_listed = name not in self.nameless and event["bid"] == own.price.max()
-            return f"{name} bids {_packages(own) if is_listed else 'up to ' + amount(event['bid'])}"
+        is_listed, top = (name, event["bid"]) in self.listed, amount(event["bid"])
+        if "packages" in self.format_tables:
+            return f"{name} bids {_packages(self.packages[name]) if is_listed else f'up to {top}'}"
         if (own := self.steps.get(name)) is not None:
+            if not is_listed:
+                return f"{name} bids in steps, starting at {top}"
             sides = {"bids for": own[own.quantity > 0], "offers": own[own.quantity < 0]}
             told = (f"{verb} {_steps(steps)}" for verb, steps in sides.items() if len(steps))
             return f"{name} {', and '.join(told)}"
-        return f"{name} {event['kind']}s {amount(event['bid'])}"
+        return f"{name} {event['kind']}s {top}"
 
     def _close(self, event: dict[str, Any]) -> str:
         totals = {name: self.facts[name] for name in ("revenue", "welfare")}
@@ -243,7 +244,7 @@ class _Narrator:
             return f"{event['receiver']} is told that it sells {sold} and is paid {paid}"
         money = f"{self.trade.pays} {amount(event['payment'])}"
         gets = "" if self.trade.shared else f"gets {amount(event['allocation'])} and "
-        if self.packages:
+        if "packages" in self.format_tables:
             gets = f"wins {self._prize(event['receiver']) if event['allocation'] else 'nothing'} and "
         return f"{event['receiver']} is told that it {gets}{money}"
 

@@ -49,6 +49,9 @@ class Quantities(Scheduled):
     def ask(self, bidder: "Bidder", item: Item, value: float, values: Schedule) -> float:
         return bidder.demand(item, values)
 
+    def no_bid(self) -> float:
+        return 0.0
+
     def check(self, sale: Sale, seat: int, bid: float) -> float:
         quantity = nan if bid is None else 0.0 + bid
         self.check_quantity(sale.bidders[seat], quantity)

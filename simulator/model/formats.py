@@ -100,6 +100,10 @@ class Format:
     def values(self, sale: Sale, seat: int) -> Any:
         """Return a copy of what a seat knows besides its value."""
 
+    def no_bid(self) -> Any:
+        """Return the bid that a process makes by sending `NO_BID`."""
+        return NO_BID
+
     def ask(self, bidder: "Bidder", item: Item, value: float, values: Any) -> Any:
         """Return a bidder's bid."""
         raise NotImplementedError
@@ -186,12 +190,17 @@ class Prices(Format):
 
 
 def _refill(spare: Schedule, schedule: Schedule) -> Schedule:
-    spare.steps, step = schedule.steps, 0
+    step = 0
     # A `for` would be vectorised, which costs more than a few steps do.
     while step < schedule.steps:
         at = unsigned(step)
         spare.prices[at], spare.quantities[at] = schedule.prices[at], schedule.quantities[at]
         step += 1
+    # What is left is another seat's.
+    while step < spare.steps:
+        spare.prices[unsigned(step)] = spare.quantities[unsigned(step)] = 0.0
+        step += 1
+    spare.steps = schedule.steps
     return spare
 
 
@@ -240,6 +249,9 @@ class Steps(Scheduled):
         bid = _copy(self._bid, self._empty)
         bidder.bid_steps(item, values, bid)
         return bid
+
+    def no_bid(self) -> Schedule:
+        return _copy(self._bid, self._empty)
 
     def price(self, bid: Schedule) -> float:
         highest = NO_BID

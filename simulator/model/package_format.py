@@ -17,7 +17,7 @@ from .round import NO_BID, Item, Outcome, Values
 from .rules import BAD_BID, BAD_PAYMENT, BAD_WORTH, MECHANISM_RETURNED, OWN_RULES, Rules
 from .sale import Sale
 
-BAD_BUNDLE, TOO_MANY, NOT_ITS_BID, SOLD_TWICE, UNAWARDED = range(OWN_RULES, OWN_RULES + 5)
+BAD_BUNDLE, TOO_MANY, NOT_ITS_BID, SOLD_TWICE, UNAWARDED, RETURNED = range(OWN_RULES, OWN_RULES + 6)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +52,7 @@ class PackageBids(Format):
         SOLD_TWICE: "{mechanism} gave {name} a good in round {round} that another bidder also won",
         UNAWARDED: "{mechanism} allocated {amount} to {name} in round {round}: set outcome.won[seat] to the "
         "row of the bid that wins",
+        RETURNED: "a bidder returned something from bid_packages in round {round}: add to bids instead",
     }
 
     def __init__(self, facts: Facts, rules: Rules, mechanism: Any) -> None:
@@ -101,8 +102,12 @@ class PackageBids(Format):
 
     def ask(self, bidder: Bidder, item: Item, value: float, values: Packages) -> Packages:
         bid = self._blank(self._bid)
-        bidder.bid_packages(item, values, bid)
+        if bidder.bid_packages(item, values, bid) is not None:  # type: ignore[func-returns-value]
+            self.rules.violate(RETURNED, 0, 0.0, 0.0)
         return bid
+
+    def no_bid(self) -> Packages:
+        return Packages(self._goods)
 
     def price(self, bid: Packages) -> float:
         return bid.highest()
@@ -224,7 +229,7 @@ class PackageBids(Format):
                         bid.bundles[kept, word] = bid.bundles[row, word]
                 kept += 1
             row += 1
-        bid.count = kept
+        bid._cut(kept)
 
     @compiled_as(_drop_in_turn)
     def _drop_withdrawn(self, bid: Packages) -> None:
@@ -234,7 +239,7 @@ class PackageBids(Format):
             bid.prices, bid.bundles, bid.count = bid.prices[kept], bid.bundles[kept], len(kept)
 
     def _emptied(self, spare: Packages) -> Packages:
-        spare.count = 0
+        spare._cut(0)
         return spare
 
     @compiled_as(_emptied)
@@ -242,7 +247,7 @@ class PackageBids(Format):
         return Packages(self._goods)
 
     def _emptied_book(self, seats: int) -> PackageBook:
-        self._heard.count = 0
+        self._heard._cut(0)
         return self._heard
 
     @compiled_as(_emptied_book)

@@ -4,12 +4,13 @@ A *bundle* is an array of 64-bit words, in which good g is bit g % 64 of word g 
 bundle with a price. A seat's packages are exclusive: it wins at most one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Any
 
 import numpy as np
 
+from .errors import AgentError
 from .markers import Constant, compiled_as, numbers, unsigned
 from .round import NO_BID, Ints
 
@@ -23,13 +24,23 @@ def words_for(goods: int) -> int:
     return (goods + 63) // 64
 
 
-def _fill(bundle: Ints, goods: Sequence[int], available: int) -> None:
+def _set_bits(bundle: Ints, goods: Sequence[int], available: int) -> None:
     for word in range(len(bundle)):
         bundle[word] = 0
     for good in goods:
         if not 0 <= good < available:
             raise IndexError("a package has a good that the market has not: goods are numbered from 0")
         bundle[good >> 6] |= _ONE << (good & 63)
+
+
+@compiled_as(_set_bits)
+def _fill(bundle: Ints, goods: Sequence[int], available: int) -> None:
+    listed = list(goods) if isinstance(goods, Iterable) else [None]
+    if any(type(good) is bool or not isinstance(good, int | np.integer) for good in listed):
+        raise AgentError(
+            f"a package's goods are {goods!r}: list their numbers, which are their places in facts.goods"
+        )
+    _set_bits(bundle, list(map(int, listed)), available)
 
 
 def bundle_of(goods: Sequence[int], available: int) -> Ints:
@@ -82,9 +93,23 @@ class PackageRows:
         if not 0 <= row < self.count:
             raise IndexError("there is no such package: rows are numbered from 0 to count - 1")
 
+    def _check_words(self, bundle: Ints) -> None:
+        if bundle.shape[0] != self.words:
+            raise IndexError("a bundle needs one word for each 64 goods: make it with bundle_of")
+
+    @compiled_as(_check_words)
     def _check_bundle(self, bundle: Ints) -> None:
-        if len(bundle) != self.words:
-            raise IndexError("a bundle needs one word for each 64 goods: to list goods by number, use add")
+        if not isinstance(bundle, np.ndarray):
+            raise AgentError(f"{bundle!r} is not a bundle: make one from goods' numbers with bundle_of")
+        self._check_words(bundle)
+
+    def _cut(self, count: int) -> None:
+        """Keep the first rows, and blank the rest, so that the next agent to be lent these finds nothing."""
+        while self.count > count:
+            self.count -= 1
+            self.prices[unsigned(self.count)] = 0.0
+            for word in range(self.words):
+                self.bundles[unsigned(self.count), word] = 0
 
     def _append(self, price: float, bundle: Ints) -> None:
         self._check_bundle(bundle)
@@ -158,7 +183,7 @@ class PackageRows:
     @compiled_as(_worth_in_turn)
     def _worth(self, first: int, stop: int, bundle: Ints) -> float:
         self._check_bundle(bundle)
-        is_within = ~(self.bundles[first:stop] & ~np.asarray(bundle)).any(axis=1)
+        is_within = ~(self.bundles[first:stop] & ~bundle).any(axis=1)
         return float(self.prices[first:stop][is_within].max(initial=0.0))
 
 
@@ -229,7 +254,7 @@ class PackageBook(PackageRows):
 
     def empty(self, seats: int) -> None:
         """Drop every row, for a round with this many seats."""
-        self.count = 0
+        self._cut(0)
         for seat in range(seats):
             self.first[seat] = self.stop[seat] = 0
 

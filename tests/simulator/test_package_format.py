@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from package_cases import Greedy, synergy
 from scipy import stats
 
-from gavelsim.agents import EXP3, Budgeted, Entrant, SecondPrice, Shading, Truthful
+from gavelsim.agents import EXP3, Autobidder, Budgeted, Entrant, SecondPrice, Shading, Truthful
 from gavelsim.markets import LLG, BundleValues, SingleMinded
 from gavelsim.simulator import (
     NO_BID,
@@ -100,6 +100,18 @@ def test_goods_that_a_bidder_does_not_want_are_worth_nothing():
     assert (summary.welfare, summary.utilities[0]) == (0, -9)
 
 
+class Returning(Bidder):
+    def bid_packages(self, item, values, bids):
+        return values
+
+
+def test_a_list_of_goods_is_not_taken_for_a_bundle():
+    with pytest.raises(AgentError, match="is not a bundle"):
+        Packages(2).add_bundle(1.0, [1])
+    with pytest.raises(AgentError, match="is not a bundle"):
+        Packages(2).worth([1])
+
+
 @dataclass
 class Awarding(PackageMechanism):
     rows: tuple
@@ -123,6 +135,10 @@ class Awarding(PackageMechanism):
         ),
         (two_goods(mechanism=Awarding((-1, -1, -1), 1.0)), r"set outcome.won\[seat\]"),
         (two_goods(Fixed([(1, [])])), "bundle that is empty"),
+        (two_goods(Fixed([(1, ["A"])])), "list their numbers"),
+        (two_goods(Fixed([(1, [False, False])])), "list their numbers"),
+        (two_goods(Fixed([(1, 0)])), "list their numbers"),
+        (two_goods(Returning()), "returned something from bid_packages"),
         (two_goods(Fixed([(1, [0])] * 9 + [(np.nan, [0])])), "bid nan in round 0"),
         (two_goods(Fixed([(1, [0])] * 10_002)), "past its 10,003 package bids: raise spare_bids"),
     ],
@@ -139,6 +155,8 @@ def test_agents_that_do_not_fit_are_refused():
         Scenario(PackageMarket(), Greedy(), [Truthful()])
     with pytest.raises(InputError, match="the market has packages of goods"):
         two_goods(mechanism=SecondPrice()).run(1, seed=1)
+    with pytest.raises(InputError, match="or packages, use Pacing"):
+        two_goods(Autobidder(target_roas=2)).run(1, seed=1)
 
 
 class Reviser(Bidder):
@@ -168,6 +186,36 @@ def test_a_process_replaces_its_packages_until_the_close():
     assert "bidder 1 bids up to 99 (late: it does not count)" in run.story(0)
 
 
+@dataclass
+class Sender(Bidder):
+    """Send each of some bids, a tenth of a second after the last."""
+
+    bids: list
+
+    def process(self, me):
+        call = yield me.receive(Call)
+        for bid in self.bids:
+            yield me.until(me.now + 0.1)
+            me.send(call.sender, Bid(call.round, bid))
+
+
+def package(price, goods):
+    bid = Packages(2)
+    bid.add(price, goods)
+    return bid
+
+
+def test_a_story_gives_no_bid_the_goods_of_another():
+    story = two_goods(Sender([package(7, [0]), package(7, [1])]), deadline=0.15).run(1, seed=1).story(0)
+    assert "0.2   bidder 0 bids up to 7 (late" in story and "it wins {A} and pays 7" in story
+
+
+def test_a_process_withdraws_its_packages_with_no_bid():
+    run = two_goods(Sender([package(7, [0]), NO_BID]), deadline=0.5).run(1, seed=1)
+    assert run.table("bids").status[0] == "abstained" and run.summary.revenue == 6
+    assert "bidder 0 bids up to 7" in run.story(0)
+
+
 class Crowd(PackageMarket):
     """Some of 40 bidders, each with its own number of packages of 130 goods."""
 
@@ -188,12 +236,13 @@ class Crowd(PackageMarket):
 
 
 class Collector(Bidder):
-    logged = ("last",)
+    logged = ("last", "unused")
 
     def start(self, facts, index):
-        self.last = 0
+        self.last, self.unused = 0, 0.0
 
     def bid_packages(self, item, values, bids):
+        self.unused = values.prices[values.count :].sum() + bids.prices.sum() + bids.bundles[0].any()
         bids.add(0.2, [129])
         for row in range(values.count):
             bids.add(values.prices[row] if values.has(row, 63) else NO_BID, values.goods_in(row))
@@ -209,6 +258,7 @@ def crowded():
 
 def test_a_crowd_with_late_and_lost_bids_is_the_same_on_both_engines():
     run = assert_engines_agree(crowded(), 300)
+    assert run.table("bids").unused.max() == 0, "a bidder was shown rows of a rival's"
     won = "select round, unnest(goods) as good from packages where won"
     sold = run.sql(f"select count(*) as times from ({won}) group by round, good")
     assert len(sold) > 500 and sold.times.max() == 1

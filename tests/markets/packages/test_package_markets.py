@@ -58,6 +58,12 @@ def test_a_bundle_with_no_value_is_not_bid_on():
     assert listed(market, 1).goods.tolist() == [("0", "1"), ("0", "2"), ("1", "2")]
 
 
+def test_a_setting_changed_before_a_run_counts():
+    market = BundleValues(["A"], synergy)
+    market.goods = ["B", "C"]
+    assert listed(market, 1).goods.tolist() == [("B",), ("C",), ("B", "C")]
+
+
 def test_a_value_that_is_no_number_is_blamed_on_the_function():
     with pytest.raises(AgentError, match="function of BundleValues"):
         listed(BundleValues(2, lambda bidder, goods, draws: math.nan), 1)
@@ -77,6 +83,7 @@ def test_a_value_that_is_no_number_is_blamed_on_the_function():
         (lambda: SingleMinded(["AB"], 1), "must be a list"),
         (lambda: SingleMinded([[0], []], 1), "at least one good"),
         (lambda: SingleMinded([[0], [1]], [1, 2, 3]), "3 distributions for 2 bidders"),
+        (lambda: LLG([1, 2]), "local_values is"),
         (lambda: listed(LLG(), 2), "needs a scenario with 3 bidders"),
         (lambda: listed(GSVM(), 2), "needs a scenario with 7 bidders"),
     ],
