@@ -28,7 +28,8 @@ def _set_bits(bundle: Ints, goods: Sequence[int], available: int) -> None:
     for word in range(len(bundle)):
         bundle[word] = 0
     for good in goods:
-        if not 0 <= good < available:
+        # This is 0 <= good < available, but in compiled code a mask of bools also fails it.
+        if not -available <= ~good < 0:
             raise IndexError("a package has a good that the market has not: goods are numbered from 0")
         bundle[good >> 6] |= _ONE << (good & 63)
 
