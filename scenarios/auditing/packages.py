@@ -82,7 +82,7 @@ def package_lies(honest: list["Replay"], bidder: int, facts: PackageFacts, plain
         [PackageLiar(**act, **which) for act in acts for which in each]  # type: ignore[arg-type]
         for each in (singly, by_size, but_one)
     ]
-    return in_turn([plain, *menus, larger])  # type: ignore[list-item]
+    return in_turn([plain, *menus, larger])
 
 
 def _bundles_of(honest: list["Replay"], bidder: int, facts: PackageFacts) -> list[tuple[int, ...]]:

@@ -11,7 +11,7 @@ import numpy as np
 from gavelsim.simulator import NO_BID, Floats
 
 from .game import Game, Kind, Situations
-from .strategies import Strategy
+from .strategies import Strategy, mean_of
 
 _PIECES, _DEGREE = 10, 2
 _STEP, _WIDTH, _CURVED_WIDTH = 0.5, 0.14, 0.1
@@ -33,12 +33,7 @@ def polish(
             spline.learn(game, met, game.profiles(strategies, met.ranks))
         if 3 * turn >= turns:
             kept.append(strategies)
-    return [
-        Strategy(
-            each[0].signals, np.mean([s.bids for s in each], axis=0), float(np.mean([s.entry for s in each]))
-        )
-        for each in zip(*kept, strict=True)
-    ]
+    return [mean_of(each) for each in zip(*kept, strict=True)]
 
 
 class _Spline:

@@ -12,7 +12,7 @@ from .gains import Gains, measure
 from .game import Game, Kind
 from .play import Stage, play
 from .polish import polish
-from .strategies import Strategy
+from .strategies import Strategy, mean_of
 
 _Step = Callable[[Game, Sequence[Strategy]], list[Strategy]]
 
@@ -118,6 +118,9 @@ class Search:
                 if not strategies:
                     return None
                 moved = distance(self.game, strategies, before)
+                if self.game.seats > 2 and step in _PLAYS[1:] and moved <= settled:
+                    # With several rivals, two fine stages differ by noise, which their mean lessens.
+                    strategies = [mean_of(pair) for pair in zip(before, strategies, strict=True)]
                 if step is last[-1] or (step in last and moved <= settled):
                     ends.append(end := self.judge(strategies)._replace(moved=moved))
                     if end.gains.relative.high <= self.tolerance / 2:

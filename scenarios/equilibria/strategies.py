@@ -4,7 +4,7 @@ A *rank* is a signal's place in its distribution, from 0 to 1. Within an atom it
 strategy that is a function of rank can mix.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -121,3 +121,12 @@ class Strategy:
         """Return the bids at these ranks."""
         bids = self.signals.along(self.bids, ranks)
         return np.where(ranks < self.entry, NO_BID, bids) if self.entry else bids
+
+
+def mean_of(strategies: Sequence[Strategy]) -> Strategy:
+    """Return the average of some strategies for the same signals."""
+    bids, entry = (
+        np.mean([each.bids for each in strategies], axis=0),
+        np.mean([each.entry for each in strategies]),
+    )
+    return Strategy(strategies[0].signals, bids, float(entry))
