@@ -16,7 +16,7 @@ from ..model.messages import Announce, Bid, Call, Deadline, Request, Result
 from ..model.network import Network
 from ..model.round import NO_BID
 from ..model.seller import Seller
-from .clock import DELIVERY
+from .clock import DELIVERY, snap
 from .mailbox import Handle
 from .pending import Pending
 
@@ -67,6 +67,9 @@ class Post:
         round = fields.get("round")
         if not isinstance(round, (int, Integral)) or not 0 <= int(round) < 2**62:
             round = max(self._processes.opened - 1, 0)
+        status = "on time"
+        if isinstance(message, Request):
+            time, status = self._meet_deadline(int(round), time)
         if round in self._kept:
             self._log(
                 next(self._env._eid),
@@ -77,14 +80,18 @@ class Post:
                 sender.name,
                 name,
                 json_of(fields),
-                "late" if isinstance(message, Request) and self._is_late(int(round), time) else "on time",
+                status,
             )
         if time < inf:
             self._env.post(time, DELIVERY, self._deliver, (sender.name, name, message))
 
-    def _is_late(self, round: int, time: float) -> bool:
+    def _meet_deadline(self, round: int, time: float) -> tuple[float, str]:
+        """Return when a request arrives, and its status. As with a bid, rounding does not make it late."""
         pending = self._processes.pending.get(round)
-        return not pending or not pending.exchange.is_open or time > pending.deadline
+        if not pending or not pending.exchange.is_open:
+            return time, "late" if round < self._processes.opened else "on time"
+        time = max(snap(time, pending.deadline), self._env._now)
+        return time, "late" if time > pending.deadline else "on time"
 
     def is_reliable(self, sender: Handle, name: str) -> bool:
         """Return whether no link on the way to an agent loses messages or lets them overtake."""

@@ -126,6 +126,7 @@ class _Narrator:
     def __init__(self, run: "Run", facts: dict[str, Any], events: list[dict[str, Any]]) -> None:
         self.facts, self.format_tables = facts, run.manifest["format_tables"]
         self.steps, self.packages = (_by_bidder(run, name, facts["round"]) for name in ("steps", "packages"))
+        self.limits = _by_bidder(run, "limits", facts["round"]) if run.manifest["kind"] == "two-sided" else {}
         self.trade, seller = run.trade, facts.get("seller", run.manifest["sellers"][0])
         self.phrases = run.manifest.get("phrases", {}).get(seller, {})
         self.state = {name: facts[name] for name in run.manifest["logged"]}
@@ -202,12 +203,16 @@ class _Narrator:
         what = f"feels a {self.trade.value} of" if self.trade.shared else f"learns its {self.trade.value},"
         if len(self.packages.get(event["receiver"], ())) > 1:
             what = "learns its values, of which the highest is"
-        if (steps := self.steps.get(event["receiver"])) is not None and (steps.quantity < 0).all():
+        if self._only_sells(event["receiver"]):
             what = "learns its cost,"
         seat = self.seats.get(event["receiver"], {})
         own = _listed({name: seat[name] for name in ("own_state", "share") if name in seat})
         who = f"{event['receiver']}, with {own.replace(', ', ' and ')}," if own else event["receiver"]
         return f"{who} alone {what} {amount(event['value'])}"
+
+    def _only_sells(self, name: str) -> bool:
+        steps = self.limits.get(name, self.steps.get(name))
+        return steps is not None and bool((steps.quantity < 0).all())
 
     def _call(self, event: dict[str, Any]) -> str:
         terms = {"reserve": self.facts["reserve"] or None, "price": event["price"]}
@@ -230,7 +235,7 @@ class _Narrator:
             sides = {"bids for": own[own.quantity > 0], "offers": own[own.quantity < 0]}
             told = (f"{verb} {_steps(steps)}" for verb, steps in sides.items() if len(steps))
             return f"{name} {', and '.join(told)}"
-        return f"{name} {event['kind']}s {top}"
+        return f"{name} {'ask' if self._only_sells(name) else event['kind']}s {top}"
 
     def _close(self, event: dict[str, Any]) -> str:
         totals = {name: self.facts[name] for name in ("revenue", "welfare")}

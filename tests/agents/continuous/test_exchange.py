@@ -29,6 +29,7 @@ from gavelsim.simulator import (
     InputError,
     Link,
     Market,
+    Poisson,
     Scenario,
     Schedule,
 )
@@ -191,6 +192,40 @@ def test_a_traders_mistake_is_named(messages, error):
         played(
             [(0.2, each) for each in messages], [(0.1, sell(1, 2))], market=TwoSidedValues(5, 1, 1, [1, 2])
         )
+
+
+def test_rounding_never_makes_a_last_moment_quote_late():
+    class Sniper(Bidder):
+        def process(self, me):
+            while True:
+                call = yield me.receive(Call)
+                me.env.process(self.snipe(me, call))
+
+        def snipe(self, me, call):
+            yield me.until(call.deadline - 0.07)
+            me.send(call.sender, Quote(call.round, "buy", 9))
+
+    exchange = DoubleAuction(TwoSidedValues(9, 1), arrivals=Poisson(50), deadline=0.5)
+    run = Scenario(sellers=[exchange], bidders=[Sniper(), Truthful()], network=Link(0.07)).run(50, seed=1)
+    assert set(run.table("rounds").volume) == {1}
+    assert set(run.table("messages").status) == {"on time"}
+
+
+def test_a_quote_sent_before_its_period_opens_is_not_late():
+    bidders = [Planned((0.95, Quote(1, "buy", 9))), Truthful()]
+    run = Scenario(sellers=[DoubleAuction(TwoSidedValues(9, 1))], bidders=bidders, network=Link(0.1)).run(
+        2, 1
+    )
+    assert trades(run) == [[0, 1, 9, 1]]
+    assert set(run.table("messages").status) == {"on time"}
+
+
+def test_the_story_gives_a_seller_a_cost_and_an_ask():
+    story = (
+        Scenario(sellers=[DoubleAuction(TwoSidedValues(9, 1))], bidders=[Truthful()] * 2).run(1, 1).story(0)
+    )
+    for line in ("0 alone learns its value, 9", "1 alone learns its cost, 1", "0 bids 9", "1 asks 1"):
+        assert f"bidder {line}" in story
 
 
 def test_a_cancel_of_a_quote_that_may_have_been_lost_is_no_mistake():
