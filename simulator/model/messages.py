@@ -54,8 +54,8 @@ class Bid:
 
     Attributes:
         round: The round that it is for.
-        amount: A price, or `NO_BID`. For step bids it is a `Schedule`, in a clock auction a quantity,
-            and in a package auction `Packages`.
+        amount: A price. For step bids it is a `Schedule`, in a clock auction a quantity, and in a package
+            auction `Packages`. `NO_BID` suits them all.
         sender: The bidder's name, which is added on delivery.
     """
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .agents import Bidder, Market, Mechanism
-from .errors import InputError, check_count
+from .errors import AgentError, InputError, check_count
 from .facts import Facts
 from .formats import Format, Subset
 from .markers import compiled_as, unsigned
@@ -290,7 +290,8 @@ class PackageMarket(Market):
         raise NotImplementedError
 
     def reveal(self, item: Item, values: Values) -> None:
-        self.list_packages(item, values.packages)
+        if self.list_packages(item, values.packages) is not None:  # type: ignore[func-returns-value]
+            raise AgentError("the market returned something from list_packages: add to book instead")
         for seat in range(len(values.value)):
             values.value[seat] = max(values.packages.highest(seat), 0.0)
 

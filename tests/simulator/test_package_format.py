@@ -105,6 +105,14 @@ class Returning(Bidder):
         return values
 
 
+class Listing(PackageMarket):
+    def start(self, bidders):
+        return PackageFacts(bidders=bidders, goods=("A",), packages=1)
+
+    def list_packages(self, item, book):
+        return [(0, 1.0, [0])]
+
+
 def test_a_list_of_goods_is_not_taken_for_a_bundle():
     with pytest.raises(AgentError, match="is not a bundle"):
         Packages(2).add_bundle(1.0, [1])
@@ -138,6 +146,7 @@ class Awarding(PackageMechanism):
         (two_goods(Fixed([(1, ["A"])])), "list their numbers"),
         (two_goods(Fixed([(1, [False, False])])), "list their numbers"),
         (two_goods(Fixed([(1, 0)])), "list their numbers"),
+        (Scenario(Listing(), Greedy(), [Truthful()]), "returned something from list_packages"),
         (two_goods(Returning()), "returned something from bid_packages"),
         (two_goods(Fixed([(1, [0])] * 9 + [(np.nan, [0])])), "bid nan in round 0"),
         (two_goods(Fixed([(1, [0])] * 10_002)), "past its 10,003 package bids: raise spare_bids"),
