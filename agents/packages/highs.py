@@ -17,7 +17,7 @@ from .program import heaviest
 
 # A request begins with these. Then come the hint, which the answer replaces, and each row's seat, weight
 # and bundle.
-_LENGTH, _SEATS, _ROWS, _SEED, _MICROSECONDS, _HEADER = range(6)
+_LENGTH, _SEATS, _ROWS, _SEED, _MICROSECONDS, _STATUS, _HEADER = range(7)
 _SOLVED, _OUT_OF_TIME, _INTERRUPTED, _FAILED = range(1, 5)
 _LONGEST = 1e18
 
@@ -27,10 +27,14 @@ class Interrupted(KeyboardInterrupt, Exception):
 
 
 def _serve(request: Ints) -> int:
-    _, seats, rows, seed, microseconds = request[:_HEADER].tolist()
+    _, seats, rows, seed, microseconds = request[:_STATUS].tolist()
     picks, owners, weights, bundles = np.split(request[_HEADER:], np.cumsum([seats, rows, rows]))
-    started = time.perf_counter()
     try:
+        # Loaded before the clock starts, or a short limit would run out on the easiest auction.
+        import highspy  # noqa: F401
+        import scipy.sparse  # noqa: F401
+
+        started = time.perf_counter()
         won = heaviest(
             owners, bundles.reshape(rows, -1), weights.view(float), picks, seed, microseconds / 1e6
         )
@@ -51,7 +55,9 @@ def _serve(request: Ints) -> int:
 @ctypes.CFUNCTYPE(ctypes.c_ssize_t, ctypes.c_ssize_t)
 def _serve_at(address: int) -> int:
     length = ctypes.c_int64.from_address(address).value
-    return _serve(np.ctypeslib.as_array((ctypes.c_int64 * length).from_address(address)))
+    request = np.ctypeslib.as_array((ctypes.c_int64 * length).from_address(address))
+    request[_STATUS] = _serve(request)
+    return 0
 
 
 class Highs:
@@ -100,7 +106,10 @@ class Highs:
                 picks[seat] = request[_HEADER + seat]
 
     def _send_across(self, request: Ints) -> int:
-        return call_address(self.address, np.int64(request.ctypes.data))  # type: ignore[arg-type]
+        # A waiting Ctrl-C ends the callback before its first line, and what it then returns is arbitrary.
+        request[_STATUS] = _INTERRUPTED
+        call_address(self.address, np.int64(request.ctypes.data))  # type: ignore[arg-type]
+        return request[_STATUS]
 
     @compiled_as(_send_across)
     def _send(self, request: Ints) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from gavelsim.simulator import Floats
 from gavelsim.simulator.model.markers import compiled_as
 
-from .kernels import WORTH_COMPILING, compiled
+from .kernels import quickest
 
 # Rows hold only 0 and ±1, so what is worked out from them alone does not depend on the scale of prices.
 _ZERO = 1e-9
@@ -154,10 +154,6 @@ def least_and_nearest(rows: Floats, needs: Floats, point: Floats) -> bool:
 
     The first rows must say, in order, that no coordinate is negative.
     """
-    is_long = 10 * rows.size * len(point) > WORTH_COMPILING
-    settle = (
-        compiled(_settle, _most_violated, _resolve, _first_to_leave, _join, _drop, _rotate)
-        if is_long
-        else _settle
-    )
+    steps = 10 * rows.size * len(point)
+    settle = quickest(steps, _settle, _most_violated, _resolve, _first_to_leave, _join, _drop, _rotate)
     return settle(rows, needs, point)

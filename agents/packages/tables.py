@@ -8,8 +8,9 @@ import numpy as np
 
 from gavelsim.simulator import Floats, Ints, PackageBook, Random
 from gavelsim.simulator.model.markers import compiled_as
+from gavelsim.simulator.model.rounding import ROUNDING
 
-from .kernels import WORTH_COMPILING, compiled
+from .kernels import quickest
 
 MOST_GOODS = 62
 """A bundle must fit in one word that is never negative."""
@@ -23,22 +24,21 @@ class Tables:
     """Seats with the most bids go last, where a bid costs one look at a table.
 
     Attributes:
-        turns: For each seat in the order in which they are taken: its first row, the row after its last,
-            and whether it takes a bundle when that makes no difference to the total.
+        turns: For each seat in the order in which they are taken: its first row, and the row after its last.
         steps: About the most that a solution costs.
     """
 
     def __init__(self, seats: int, goods: int) -> None:
         self.goods, self.seats, self.steps = goods, 0, 0.0
-        self.turns = np.zeros((min(seats, _MOST_SEATS), 3), np.int64)
-        self._order, self._wanted = np.zeros(len(self.turns), np.int64), np.zeros(len(self.turns), np.int64)
+        self.turns = np.zeros((min(seats, _MOST_SEATS), 2), np.int64)
+        self._draws, self._wanted = np.zeros(len(self.turns)), np.zeros(len(self.turns), np.int64)
 
-    def open(self, bids: PackageBook, seats: int, random: Random) -> bool:
+    def open(self, bids: PackageBook, seats: int) -> bool:
         """Put the seats in order, and return whether tables are then cheaper than HiGHS."""
         if seats > _MOST_SEATS:
             return False
         self.seats = seats
-        self._arrange(bids, random)
+        self._arrange(bids)
         shared, memory = _shared(self._wanted[:seats]), 0.0
         self.steps = float(self.goods * bids.count)
         for place in range(seats):
@@ -47,29 +47,27 @@ class Tables:
             memory += entries
         return memory <= _MOST_ENTRIES and self.steps <= _HIGHS_STEPS + _HIGHS_STEPS_A_BID * bids.count
 
-    def _arrange(self, bids: PackageBook, random: Random) -> None:
+    def _arrange(self, bids: PackageBook) -> None:
         """Sort by the number of bids and then by the goods wanted, which keeps neighbours together."""
-        order, wanted, turns = self._order, self._wanted, self.turns
+        wanted, turns = self._wanted, self.turns
         for seat in range(self.seats):
-            place = random.integer(seat + 1)
-            order[seat] = order[place]
-            order[place] = seat
-        for drawn in range(self.seats):
-            first, stop, place = bids.first[order[drawn]], bids.stop[order[drawn]], drawn
-            goods = _union(bids.bundles[first:stop, 0])
-            while place and (turns[place - 1, 1] - turns[place - 1, 0], wanted[place - 1]) > (
-                stop - first,
-                goods,
-            ):
-                for column in range(3):
-                    turns[place, column] = turns[place - 1, column]
+            first, stop, place = bids.first[seat], bids.stop[seat], seat
+            count, goods = stop - first, _union(bids.bundles[first:stop, 0])
+            while place and (turns[place - 1, 1] - turns[place - 1, 0], wanted[place - 1]) > (count, goods):
+                turns[place, 0], turns[place, 1] = turns[place - 1, 0], turns[place - 1, 1]
                 wanted[place] = wanted[place - 1]
                 place -= 1
-            turns[place, 0], turns[place, 1], turns[place, 2], wanted[place] = first, stop, drawn & 1, goods
+            turns[place, 0], turns[place, 1], wanted[place] = first, stop, goods
 
-    def solve(self, bids: PackageBook, weights: Floats, picks: Ints) -> None:
-        """Write the row of each winner in a heaviest allocation."""
-        for row in _winning_rows(self.turns[: self.seats], bids.bundles, weights, self.goods, self.steps):
+    def draw(self, random: Random) -> None:
+        """Draw the luck by which `solve` chooses among ties."""
+        for place in range(self.seats):
+            self._draws[place] = random.uniform()
+
+    def solve(self, bids: PackageBook, weights: Floats, picks: Ints, ties_matter: bool) -> None:
+        """Write the row of each winner in a heaviest allocation. If ties matter, all have the same chance."""
+        turns, draws = self.turns[: self.seats], self._draws[: self.seats if ties_matter else 0]
+        for row in _winning_rows(turns, bids.bundles, weights, self.goods, draws, self.steps):
             if row >= 0:
                 picks[bids.seats[row]] = row
 
@@ -86,8 +84,8 @@ def _union(words: Ints) -> int:
     return int(np.bitwise_or.reduce(words))
 
 
-def _sweep(turns: Ints, bundles: Ints, weights: Floats, goods: int, _steps: float) -> Ints:
-    seats = len(turns)
+def _sweep(turns: Ints, bundles: Ints, weights: Floats, goods: int, draws: Floats, _steps: float) -> Ints:
+    seats, counts = len(turns), len(draws) > 0
     wanted, offsets = np.zeros(seats, np.int64), np.zeros(seats + 2, np.int64)
     for place in range(seats):
         for row in range(turns[place, 0], turns[place, 1]):
@@ -96,31 +94,46 @@ def _sweep(turns: Ints, bundles: Ints, weights: Floats, goods: int, _steps: floa
     for gap in range(seats + 1):
         offsets[gap + 1] = offsets[gap] + _squeeze(shared[gap], shared[gap], goods) + 1
         longest = max(longest, offsets[gap + 1] - offsets[gap])
-    best, earlier = np.empty(offsets[-1]), np.empty(longest, np.int64)
-    best[0] = 0.0
+    # The tables lie end to end in `best`. Where ties matter, `ways` counts the allocations that attain each.
+    best, ways, earlier = np.empty(offsets[-1]), np.empty(offsets[-1]), np.empty(longest, np.int64)
+    best[0], ways[0], level = 0.0, 1.0, 1.0 - ROUNDING if counts else 1.0
     for place in range(seats):
         before, after = shared[place], shared[place + 1]
-        last, this = best[offsets[place] : offsets[place + 1]], best[offsets[place + 1] : offsets[place + 2]]
+        start, middle, stop = offsets[place], offsets[place + 1], offsets[place + 2]
+        last, this, last_ways, these_ways = best[start:], best[middle:stop], ways[start:], ways[middle:]
         _link(earlier, before, after, goods)
         for kept in range(len(this)):
             this[kept] = last[earlier[kept]]
+        for kept in range(len(this) if counts else 0):
+            these_ways[kept] = last_ways[earlier[kept]]
         for row in range(turns[place, 0], turns[place, 1]):
             if weights[row] > 0.0:
                 weight, taken = weights[row], _squeeze(bundles[row, 0], before, goods)
                 kept = free = (len(this) - 1) & ~_squeeze(bundles[row, 0], after, goods)
                 while kept >= 0:
-                    this[kept] = max(this[kept], weight + last[earlier[kept] | taken])
+                    total = weight + last[earlier[kept] | taken]
+                    if counts and total >= level * this[kept]:
+                        tied = these_ways[kept] if this[kept] >= level * total else 0.0
+                        these_ways[kept] = tied + last_ways[earlier[kept] | taken]
+                    this[kept] = max(this[kept], total)
                     kept = (kept - 1) & free if kept else -1
     rows, sold = np.empty(seats, np.int64), 0
     for place in range(seats - 1, -1, -1):
-        before, last = shared[place], best[offsets[place] : offsets[place + 1]]
-        rows[place], most = -1, last[_squeeze(sold, before, goods)]
-        for row in range(turns[place, 0], turns[place, 1]):
-            if weights[row] > 0.0 and not bundles[row, 0] & sold:
-                total = weights[row] + last[_squeeze(sold | bundles[row, 0], before, goods)]
-                if total > most or (total == most and turns[place, 2] == 1):
-                    rows[place], most = row, total
-        sold |= bundles[rows[place], 0] if rows[place] >= 0 else 0
+        entry = offsets[place + 1] + _squeeze(sold, shared[place + 1], goods)
+        least, to_pass, bundle = level * best[entry], draws[place] * ways[entry] if counts else 0.0, 0
+        # The row before the seat's first stands for winning nothing.
+        for row in range(turns[place, 0] - 1, turns[place, 1]):
+            wins = row >= turns[place, 0]
+            if wins and (weights[row] <= 0.0 or bundles[row, 0] & sold):
+                continue
+            weight, wants = (weights[row], bundles[row, 0]) if wins else (0.0, 0)
+            entry = offsets[place] + _squeeze(sold | wants, shared[place], goods)
+            if weight + best[entry] >= least:
+                rows[place], bundle = row if wins else -1, wants
+                to_pass -= ways[entry] if counts else 1.0
+                if to_pass < 0.0:
+                    break
+        sold |= bundle
     return rows
 
 
@@ -157,7 +170,8 @@ def _squeeze(bundle: int, among: int, goods: int) -> int:
 
 
 @compiled_as(_sweep)
-def _winning_rows(turns: Ints, bundles: Ints, weights: Floats, goods: int, steps: float) -> Ints:
-    """Return the row that each turn wins, or −1."""
-    sweep = compiled(_sweep, _shared, _link, _squeeze) if steps > WORTH_COMPILING else _sweep
-    return sweep(turns, bundles, weights, goods, steps)
+def _winning_rows(
+    turns: Ints, bundles: Ints, weights: Floats, goods: int, draws: Floats, steps: float
+) -> Ints:
+    """Return the row that each turn wins, or −1. `draws` has a number for each turn, if ties matter."""
+    return quickest(steps, _sweep, _shared, _link, _squeeze)(turns, bundles, weights, goods, draws, steps)

@@ -46,20 +46,28 @@ class Winners:
 
     def choose(self, bids: PackageBook, seats: int, random: Random, seconds: float) -> None:
         """Find `won`, from the `nets`."""
-        self.seats, self._luck = seats, random.uniform()
+        self.seats = seats
         least, most, has_zero, row = np.inf, 0.0, False, 0
         while row < bids.count:
             net = self.weights[unsigned(row)] = self.nets[unsigned(row)]
             least, most = net if (net > 0.0) & (net < least) else least, net if net > most else most
             has_zero, row = has_zero | (net == 0.0), row + 1
         self._is_skewed = least < _SMALL * most
-        self.method = LISTING if self._listing.open(bids) else self._open_another(bids, random, seconds)
-        self.solve(bids, self.won)
+        self.method = LISTING if self._listing.open(bids) else self._open_another(bids, seconds)
+        for seat in range(seats):
+            self.won[seat] = -1
+        is_open = bids.count > 0
+        while is_open:
+            # Luck that had settled the large bids would be biased among the small ones.
+            self._luck = random.uniform()
+            if self._has_tables and self.method == TABLES:
+                self._tables.draw(random)
+            is_open = self._pick_the_large(bids, self.won, True)
         if has_zero:
             self._give_away(bids, random)
 
-    def _open_another(self, bids: PackageBook, random: Random, seconds: float) -> int:
-        if self._has_tables and self._tables.open(bids, self.seats, random):
+    def _open_another(self, bids: PackageBook, seconds: float) -> int:
+        if self._has_tables and self._tables.open(bids, self.seats):
             return TABLES
         self._highs.open(seconds)
         return HIGHS
@@ -85,13 +93,17 @@ class Winners:
             picks[seat] = -1
         is_open = bids.count > 0
         while is_open:
-            if self.method == LISTING:
-                self._listing.solve(bids, self.weights, picks, self._luck)
-            elif self._has_tables and self.method == TABLES:
-                self._tables.solve(bids, self.weights, picks)
-            else:
-                self._highs.solve(bids, self.weights, self.won[: self.seats], picks, self._luck)
-            is_open = self._is_skewed and self._keep_the_large(bids, picks)
+            is_open = self._pick_the_large(bids, picks, False)
+
+    def _pick_the_large(self, bids: PackageBook, picks: Ints, ties_matter: bool) -> bool:
+        """Add winners to `picks`, and return whether much smaller bids are still to be settled."""
+        if self.method == LISTING:
+            self._listing.solve(bids, self.weights, picks, self._luck)
+        elif self._has_tables and self.method == TABLES:
+            self._tables.solve(bids, self.weights, picks, ties_matter)
+        else:
+            self._highs.solve(bids, self.weights, self.won[: self.seats], picks, self._luck)
+        return self._is_skewed and self._keep_the_large(bids, picks)
 
     def _keep_the_large(self, bids: PackageBook, picks: Ints) -> bool:
         """Drop the small winners and the bids that clash with the rest. Return whether any bid is left."""

@@ -1,5 +1,9 @@
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
+import bundle_cases
 import numpy as np
 import pytest
 from bundle_cases import (
@@ -15,6 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gavelsim.agents import CoreSelecting, PackagePayAsBid, PackageVCG
+from gavelsim.agents.packages import program
 from gavelsim.agents.packages.listing import Listing
 from gavelsim.agents.packages.winners import HIGHS, LISTING, TABLES
 from gavelsim.simulator import AgentError, InputError
@@ -153,6 +158,39 @@ def test_bidders_who_bid_alike_win_equally_often(using, price):
     assert [wins[0], wins[2], wins[4]] == pytest.approx([rounds / 3] * 3, abs=4 * (rounds * 2 / 9) ** 0.5)
 
 
+def assert_equal_chances(mechanism, bidders, goods, good, rounds=300):
+    mechanism, share = started(mechanism, len(bidders), goods), 1 / len(bidders)
+    wins = [
+        [bool(bid) and good in bid[1] for bid in clear(mechanism, bidders, goods)[0]] for _ in range(rounds)
+    ]
+    assert np.mean(wins, axis=0) == pytest.approx(share, abs=4 * (share * (1 - share) / rounds) ** 0.5)
+
+
+def test_a_tie_does_not_go_by_the_numbers_of_the_goods(using):
+    assert_equal_chances(using(PackagePayAsBid), [[(5, [0, own])] for own in range(1, 6)], 6, good=0)
+
+
+def test_a_tie_among_small_bids_does_not_go_by_a_tie_among_large_ones(using):
+    assert_equal_chances(using(PackagePayAsBid), [[(1, B), (1e6, A)]] * 3, 2, good=1)
+
+
+@pytest.mark.parametrize("using", [LISTING, TABLES], indirect=True)
+def test_every_optimal_allocation_has_the_same_chance(using):
+    # The sums tie only up to rounding.
+    bidders = [[(0.1, A)], [(0.1, A), (0.2, B)], [(0.3, AB)], [(0.2, B), (0.05, A)]]
+    mechanism, rounds = started(using(PackagePayAsBid), 4, 2), 800
+    drawn = Counter(tuple(map(bool, clear(mechanism, bidders, 2)[0])) for _ in range(rounds))
+    assert set(drawn) == {(1, 1, 0, 0), (1, 0, 0, 1), (0, 1, 0, 1), (0, 0, 1, 0)}
+    assert list(drawn.values()) == pytest.approx([rounds / 4] * 4, abs=4 * (rounds * 3 / 16) ** 0.5)
+
+
+@pytest.mark.parametrize("goods", [62, 63, 64, 65])
+def test_the_last_goods_of_a_word_are_goods_like_any_other(using, goods):
+    small, places = locals_and_globals(4, 5), [0, *range(goods - 4, goods)]
+    wide = [[(price, [places[good] for good in bundle]) for price, bundle in bids] for bids in small]
+    assert_least_core_point_nearest_vcg(wide, *auction(using(CoreSelecting), wide, goods))
+
+
 @pytest.mark.parametrize("solver", ["auto", "highs"])
 def test_goods_at_the_edges_of_words_are_goods_like_any_other(solver):
     small, places = locals_and_globals(4, 5), [0, 63, 64, 127, 199]
@@ -186,6 +224,30 @@ def test_highs_stops_the_auction_when_it_runs_out_of_time():
     bidders = [[(random.random() + 4, random.choice(200, 5, replace=False).tolist())] for _ in range(1_500)]
     with pytest.raises(AgentError, match=r"ran out of time.*time_limit"):
         auction(PackagePayAsBid(time_limit=0.05), bidders, 200)
+
+
+def test_highs_stops_the_auction_if_it_ends_for_any_other_reason(monkeypatch, caplog):
+    monkeypatch.setitem(program._RELAXED, "simplex_iteration_limit", 0)
+    with pytest.raises(AgentError, match="HiGHS failed"):
+        auction(PackagePayAsBid(solver="highs"), DAY_AND_CRAMTON, 2)
+    assert "Iteration limit" in caplog.text
+
+
+def test_a_small_auction_does_not_wait_for_numba_and_its_time_limit_does_not_count_loading():
+    code = """
+import itertools, sys, time
+from bundle_cases import auction
+from gavelsim.agents import CoreSelecting
+from gavelsim.agents.packages.winners import TABLES
+bidders = [[(1.0 + len(goods), goods)] for size in (1, 2) for goods in itertools.combinations(range(8), size)]
+assert auction(mechanism := CoreSelecting(), bidders, 8)[1].sum() == 12
+assert mechanism._winners.method == TABLES and "numba" not in sys.modules
+# On this clock, loading HiGHS takes an hour and nothing else takes any time.
+time.perf_counter = lambda: 3600.0 * ("highspy" in sys.modules)
+assert "highspy" not in sys.modules
+assert auction(CoreSelecting(solver="highs"), bidders, 8)[1].sum() == 12
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(bundle_cases.__file__).parent)
 
 
 @pytest.mark.parametrize(

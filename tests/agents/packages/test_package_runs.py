@@ -7,6 +7,7 @@ from helpers import assert_engines_agree, assert_same_log
 from scipy import stats
 
 from gavelsim.agents import CoreSelecting, PackagePayAsBid, PackageVCG, Truthful
+from gavelsim.agents.packages import highs, program
 from gavelsim.agents.packages.winners import HIGHS, LISTING, TABLES
 from gavelsim.markets import GSVM, LLG, SingleMinded
 from gavelsim.scenarios import replay
@@ -56,8 +57,28 @@ def test_the_engines_agree_on_the_core_whichever_method_finds_the_winners():
             ]
             payments = np.array([bids.payment[round, each.bidder.iloc[0]] for each in seats])
             assert_least_core_point_nearest_vcg(bidders, won, payments)
+
+
+def run_compiled(**settings):
+    Scenario(Jumble(), LoggedCore(**settings), [Truthful()] * 9).run(96, 1, engine="compiled")
+
+
+def test_a_compiled_run_stops_unless_highs_proves_an_allocation_best(monkeypatch):
     with pytest.raises(AgentError, match="ran out of time"):
-        Scenario(Jumble(), LoggedCore(time_limit=1e-6), [Truthful()] * 9).run(96, 1, engine="compiled")
+        run_compiled(time_limit=1e-6)
+    monkeypatch.setitem(program._RELAXED, "simplex_iteration_limit", 0)
+    with pytest.raises(AgentError, match="HiGHS failed"):
+        run_compiled()
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_compiled_run_stops_if_ctrl_c_keeps_highs_from_answering(monkeypatch):
+    def interrupt(request):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(highs, "_serve", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        run_compiled()
 
 
 @pytest.mark.parametrize("mechanism", [PackagePayAsBid(0.1), PackageVCG()], ids=["pay-as-bid", "vcg"])
