@@ -79,8 +79,7 @@ def package_lies(honest: list["Replay"], bidder: int, facts: PackageFacts, plain
     but_one = [{"bundle": each, "others": True} for each in bundles[: 2 * (len(bundles) > 2)]]
     acts = {"silent": True}, {"factor": 0.7}, {"factor": 1.4}
     menus: list[list[Liar]] = [
-        [PackageLiar(**act, **which) for act in acts for which in each]
-        for each in (singly, by_size, but_one)
+        [PackageLiar(**act, **which) for act in acts for which in each] for each in (singly, by_size, but_one)
     ]
     return in_turn([plain, *menus, larger])
 
