@@ -1,6 +1,7 @@
 """Package auctions: finding the winners, and their payments."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,12 +16,16 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from timing import Row, rates
 
 from gavelsim.agents import CoreSelecting, PackageVCG, Truthful
+from gavelsim.agents.packages.program import _WHOLE
 from gavelsim.markets import GSVM
 from gavelsim.scenarios.catalog import load_scenario
 from gavelsim.scenarios.replaying import replay_scenario
 from gavelsim.simulator import Mechanism, Scenario
 
 GSVM_FILE = Path(__file__).resolve().parents[2] / "shared" / "data" / "gsvm_seed1.cats"
+
+# `milp` gets our settings of HiGHS. Presolve only slows it here, and without that there are no restarts.
+_TUNED = {name: value for name, value in _WHOLE.items() if name != "mip_allow_restart"} | {"presolve": False}
 
 
 def cold_vcg(bids: pd.DataFrame) -> Callable[[], float]:
@@ -33,7 +38,9 @@ def cold_vcg(bids: pd.DataFrame) -> Callable[[], float]:
 
     def winners(rows: Any) -> Any:
         limits = {"bounds": Bounds(0, 1), "constraints": LinearConstraint(matrix[:, rows], ub=1)}
-        return rows[milp(-prices[rows], integrality=1, options={"mip_rel_gap": 0}, **limits).x > 0.5]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Unrecognized options")  # it passes them on to HiGHS
+            return rows[milp(-prices[rows], integrality=1, options=dict(_TUNED), **limits).x > 0.5]
 
     def revenue() -> float:
         won = winners(np.arange(len(bids)))
@@ -51,7 +58,7 @@ def _once(scenario: Scenario, mechanism: Mechanism) -> Callable[[int], float]:
 
 
 def _against_milp(name: str, scenario: Scenario, solvers: dict[str, float], repeats: int) -> Iterator[Row]:
-    """Time VCG under each solver that has a target here, against the programs alone."""
+    """Time VCG under each solver, against the programs alone. A solver's target is 0 if it has none."""
     run = scenario.run(1, 1, engine="messages")
     baseline, revenues = cold_vcg(run.table("packages")), [run.summary.revenue]
     functions = [*(_once(scenario, PackageVCG(solver=solver)) for solver in solvers), lambda _: baseline()]
@@ -104,6 +111,6 @@ def measure() -> Iterator[Row]:
         name, scenario = "`gsvm_seed1.cats`", replay_scenario(GSVM_FILE)
     else:
         name, scenario = "a draw of GSVM", Scenario(GSVM(), PackageVCG(), [Truthful()] * 7)
-    yield from _against_milp(name, scenario, {"auto": 2, "highs": 2}, 2)
+    yield from _against_milp(name, scenario, {"auto": 2, "highs": 0}, 3)
     yield from _many_goods()
     yield _llg()
