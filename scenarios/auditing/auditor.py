@@ -21,7 +21,7 @@ from gavelsim.simulator import (
 
 from .. import catalog
 from . import accounts
-from .cost import affordable_lies, refuse_if_slow
+from .cost import affordable_lies, warn_if_slow
 from .costless import costless_lie
 from .liar import Liar
 from .menu import steady_lies, steering_lies, timed_lies, trading_lies
@@ -104,7 +104,7 @@ def audit(
     if lies is None and may_lie and (lies := affordable_lies(scope.replays.facts)):
         scope.notes.append(f"Each search began from the likeliest {lies} lies a bidder: raise lies for more.")
     if rounds is None and scope.replays.has_packages:
-        refuse_if_slow(scope.replays, len(scope.liars) * may_lie, lies, replicates)
+        warn_if_slow(scope.replays, len(scope.liars) * may_lie, lies, replicates)
     auditor = _Auditor(scope, error_rate / _TESTS, lies, progress or (lambda done, total: None))
     checks = {check.name: check for check in auditor.run(replicates)}
     replays, name = scope.replays, type(scenario.mechanism).__name__

@@ -3,15 +3,16 @@
 import contextlib
 import dataclasses
 import time
+import warnings
 
-from gavelsim.simulator import Facts, InputError, PackageFacts
+from gavelsim.simulator import Facts, PackageFacts
 
 from .replays import Infeasible, Replays
 
 _BIDS_A_RUN, _FEWEST_ROUNDS, _MANY_PACKAGES = 100_000, 10, 1_000
 _LIES_BY_SHARES, _LIES_OF_MANY_PACKAGES = 6, 12
 
-_MOST_MINUTES, _PILOT_SECONDS = 30, 0.5
+_LONG_MINUTES, _PILOT_SECONDS = 30, 0.5
 _RUNS_A_LIE, _USUAL_LIES = 12, 20
 
 
@@ -34,10 +35,10 @@ def affordable_lies(facts: Facts) -> int | None:
     return _LIES_BY_SHARES if facts.by_shares else None
 
 
-def refuse_if_slow(replays: Replays, liars: int, lies: int | None, replicates: int) -> None:
-    """Time a few rounds, and refuse runs of the default length if they would take too long.
+def warn_if_slow(replays: Replays, liars: int, lies: int | None, replicates: int) -> None:
+    """Time a few rounds, and warn if the audit will take long.
 
-    Time only ever refuses an audit. It never changes one, which must be the same on every machine.
+    Time neither changes nor refuses an audit, which must end the same way on every machine.
     """
     pilot = dataclasses.replace(replays, rounds=1)
 
@@ -53,9 +54,10 @@ def refuse_if_slow(replays: Replays, liars: int, lies: int | None, replicates: i
         pilot.rounds = min(4 * pilot.rounds, replays.rounds)
     a_round = seconds / pilot.rounds
     runs = 4 * replicates + liars * _RUNS_A_LIE * min(lies or _USUAL_LIES, _USUAL_LIES)
-    if (minutes := runs * replays.rounds * a_round / 60) > _MOST_MINUTES:
-        raise InputError(
+    if (minutes := runs * replays.rounds * a_round / 60) > _LONG_MINUTES:
+        warnings.warn(
             f"a round takes {a_round:.2g} seconds, so the audit's {runs:,} or so runs of {replays.rounds:,} "
-            f"rounds would take about {minutes:,.0f} minutes: give rounds, which lifts this limit of "
-            f"{_MOST_MINUTES} minutes, or fewer bidders, lies and replicates"
+            f"rounds will take about {minutes:,.0f} minutes: to shorten it, lower rounds, lies or "
+            "replicates, or name fewer bidders",
+            stacklevel=3,
         )

@@ -124,7 +124,8 @@ class Replays:
                 self.engine = "auto"
             run = simulation.finish()
         except AgentError as error:
-            if str(error).startswith(_SELLERS_FOUL) or _OVERSOLD in str(error):
+            # A trader who keeps its own strategy may have offered what it lacks.
+            if str(error).startswith(_SELLERS_FOUL) or (_OVERSOLD in str(error) and not self.kept):
                 raise Infeasible(f"{error}, on seed {seed}") from None
             raise
         bids = run.table("bids")

@@ -80,7 +80,8 @@ def make_scope(
         raise InputError("an audit needs a bidder to try lies, and one that keeps its strategy cannot")
     replays = Replays(scenario, facts, 1, seed, "eager" if engine == "auto" else engine, kept)
     most = min(facts.rounds or NEVER, max(1, MAX_BIDS // (10 * bids_a_round(facts) * replicates)))
-    replays.rounds = rounds or min(_default_rounds(replays), most)
+    usual = rounds or min(_default_rounds(replays), most)
+    replays.rounds = rounds or affordable_rounds(facts, usual)
     if (bids := replays.rounds * bids_a_round(facts) * replicates) > MAX_BIDS:
         raise InputError(
             f"the audit would hold {bids:,} bids in memory, and the most is {MAX_BIDS:,}: "
@@ -93,6 +94,11 @@ def make_scope(
     too_short = _outlast_learning(replays, due, rounds or most)
     still_learning = guarantees.rational == "long run" and due != NEVER
     notes = [NOTE] * is_tabulated
+    if replays.rounds < usual:
+        notes.append(
+            f"A round has up to {bids_a_round(facts):,} bids, so runs were cut from {usual:,} rounds to "
+            f"{replays.rounds:,}. Small gains and rare losses may be missed: raise rounds to look harder."
+        )
     if still_learning:
         notes.append(
             "The mechanism learns, so its long-run guarantees concern a limit that these runs need not "
@@ -150,7 +156,7 @@ def _default_rounds(replays: Replays) -> int:
         rounds = _CLOCK_ROUNDS
     elif not replays.compiles():
         rounds //= 5
-    return affordable_rounds(facts, rounds)
+    return rounds
 
 
 def _outlast_learning(replays: Replays, due: int, most: int) -> str:

@@ -102,4 +102,6 @@ class Dealer:
         dealt = np.concatenate(parts, axis=1)
         if not np.isfinite(dealt.sum()):
             raise AgentError(f"{type(loop.market).__name__} gave a value or a worth that is not finite")
-        return Deal(loop.lots.signs * dealt[0], dealt[1] / np.abs(loop.lots.sizes))
+        signals, units = loop.lots.signs * dealt[0], np.abs(loop.lots.sizes)
+        # Rounding in the division would make private values seem not to be.
+        return Deal(signals, np.where(dealt[1] == signals * units, signals, dealt[1] / units))

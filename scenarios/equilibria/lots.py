@@ -73,8 +73,8 @@ class OneOrder(Lots):
     """Each trader orders its whole quantity, at one price."""
 
     notes = (
-        "Each trader orders its whole quantity, and chooses only the price: an audit also tries holding some "
-        "back. A seller's value is its cost, and its bid is what it asks.",
+        "ε covers only changes of price. Each trader orders its whole quantity, and might gain more by "
+        "holding some back, which an audit tries. A seller's value is its cost, and its bid is what it asks.",
     )
     warning = (
         "A market with two sides can have a continuum of equilibria, which no search can list: one buyer and "
@@ -111,7 +111,10 @@ class OneOrder(Lots):
 class OneBundle(Lots):
     """Each bidder wants one bundle, and bids on that alone."""
 
-    notes = ("Each bidder bids on its own bundle alone: an audit also tries larger ones.",)
+    notes = (
+        "ε covers only changes of price. Each bidder bids on its own bundle alone, and might gain more by "
+        "bidding on others. An audit tries larger ones.",
+    )
     divisible = False
 
     def __init__(self, facts: Facts, values: Values) -> None:

@@ -31,6 +31,7 @@ class Equilibrium:
     Attributes:
         scenario: The scenario, with bidders who play them.
         epsilon: The most that any bidder could expect to gain by changing its strategy, in its own utility.
+            Only its price may change, and not its quantity or its bundle.
         epsilon_low: The lower limit of that.
         epsilon_high: The upper one.
         relative_epsilon: The largest ε as a share of that bidder's utility.

@@ -138,11 +138,13 @@ def test_a_lie_is_told_with_its_goods(settings, words):
     assert in_words(PackageLiar(**settings), FACTS, 10) == words
 
 
-def test_an_audit_that_would_take_too_long_is_refused_unless_rounds_are_given(monkeypatch):
-    monkeypatch.setattr(cost, "_MOST_MINUTES", 0)
-    with pytest.raises(InputError, match="runs of 200 rounds would take about .* give rounds"):
-        audit(LLG(), BulkFirst(), rounds=None)
-    assert audit(LLG(), BulkFirst(), rounds=2).rounds == 2
+def test_a_slow_audit_warns_and_ends_as_a_quick_one_does_and_says_that_its_runs_were_cut(monkeypatch):
+    monkeypatch.setattr(cost, "_BIDS_A_RUN", 36)
+    quick = audit(LLG(), BulkFirst(), rounds=None)
+    assert quick.rounds == 12 and "up to 3 bids, so runs were cut from 200 rounds to 12" in quick.notes[0]
+    monkeypatch.setattr(cost, "_LONG_MINUTES", 0)
+    with pytest.warns(UserWarning, match="runs of 12 rounds will take about"):
+        assert audit(LLG(), BulkFirst(), rounds=None).to_dict() == quick.to_dict()
 
 
 def test_each_package_counts_towards_the_limit_on_memory():

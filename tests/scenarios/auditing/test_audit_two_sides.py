@@ -10,7 +10,7 @@ from gavelsim.markets import PermitMarket, TwoSidedValues
 from gavelsim.scenarios import auditing
 from gavelsim.scenarios.auditing import Liar
 from gavelsim.scenarios.auditing.liar import NotingLiar
-from gavelsim.simulator import Facts, Guarantees, Item, Market, Scenario
+from gavelsim.simulator import AgentError, Facts, Guarantees, Item, Market, Scenario
 from gavelsim.simulator.model.round import new_schedules
 
 MARKET = TwoSidedValues(stats.uniform(), stats.uniform())
@@ -69,6 +69,12 @@ class Unchecked(TwoSidedValues):
 @pytest.mark.parametrize("market", [MARKET, Unchecked(stats.uniform(), stats.uniform())])
 def test_a_seller_cannot_be_made_to_sell_more_than_it_has(market):
     assert [fault.name for fault in audit(Doubling(), market=market).faults] == ["infeasible outcome"]
+
+
+def test_the_mechanism_is_not_blamed_for_a_kept_trader_who_offers_what_it_lacks():
+    market = TwoSidedValues(2, 1, buyers=2)
+    with pytest.raises(AgentError, match="a trader sold more than it has"):
+        audit(CallMarket(), [Truthful(), Truthful(), Liar(quantity=2.0)], market, keep=[2])
 
 
 def test_traders_keep_tabulated_strategies():

@@ -12,7 +12,7 @@ from gavelsim.scenarios import NoEquilibrium, audit, compare, equilibrium
 from gavelsim.scenarios.equilibria.gains import measure
 from gavelsim.scenarios.equilibria.reading import Boxes, read_game
 from gavelsim.scenarios.equilibria.strategies import Strategy
-from gavelsim.simulator import InputError, PackageFacts, PackageMarket, Scenario
+from gavelsim.simulator import InputError, PackageFacts, PackageMarket, Scenario, TwoSidedMechanism
 
 UNIFORM, TWO, THREE = stats.uniform(), [Truthful()] * 2, [Truthful()] * 3
 TRADERS = TwoSidedValues(UNIFORM, UNIFORM)
@@ -25,6 +25,20 @@ def test_a_buyer_who_sets_the_price_bids_half_its_value_and_the_seller_asks_its_
     assert np.abs(seller.bid - seller.value)[seller.value < 0.45].mean() < 0.01
     assert found.bidders.utility.tolist() == pytest.approx([3 / 12, 3 / 24], rel=0.03)
     assert found.revenue == 0 and "continuum" in found.notes[1]
+
+
+class FixedPrice(TwoSidedMechanism):
+    def clear_steps(self, item, bids, outcome):
+        buyer, seller = bids
+        if buyer.steps and seller.steps and buyer.prices[0] >= 0.5 >= seller.prices[0]:
+            outcome.allocation[:], outcome.payment[:] = (3, -3), (1.5, -1.5)
+
+
+def test_the_truth_is_found_for_traders_of_several_units_and_epsilon_says_what_it_covers():
+    market = TwoSidedValues(UNIFORM, UNIFORM, quantities=3)
+    found = equilibrium(Scenario(market, FixedPrice(), TWO), engine="messages")
+    assert found.is_truthful and found.epsilon == 0 and "ε covers only changes of price" in repr(found)
+    assert found.bidders.utility.tolist() == pytest.approx([3 / 16] * 2, rel=0.05)
 
 
 def test_epsilon_tells_the_linear_equilibrium_from_the_truth():
