@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from gavelsim.simulator import Run
 
 # What the engine says of a mechanism, and what a market says of a trader, whom no lie here makes oversell.
-_SELLERS_FOUL, _OVERSOLD = "the seller's ", "sold more than it has"
+_SELLERS_FOUL, _OVERSOLD = "the seller's ", re.compile("sold more (permits )?than it ")
 
 
 class Infeasible(Exception):
@@ -125,7 +126,7 @@ class Replays:
             run = simulation.finish()
         except AgentError as error:
             # A trader who keeps its own strategy may have offered what it lacks.
-            if str(error).startswith(_SELLERS_FOUL) or (_OVERSOLD in str(error) and not self.kept):
+            if str(error).startswith(_SELLERS_FOUL) or (_OVERSOLD.search(str(error)) and not self.kept):
                 raise Infeasible(f"{error}, on seed {seed}") from None
             raise
         bids = run.table("bids")

@@ -71,6 +71,17 @@ def test_a_seller_cannot_be_made_to_sell_more_than_it_has(market):
     assert [fault.name for fault in audit(Doubling(), market=market).faults] == ["infeasible outcome"]
 
 
+class Confiscating(PermitTrading):
+    def clear_steps(self, item, bids, outcome):
+        super().clear_steps(item, bids, outcome)
+        outcome.allocation += (-1_000, 1_000)
+
+
+def test_nor_can_a_firm_be_made_to_sell_permits_that_it_lacks():
+    (fault,) = audit(Confiscating(100), market=PermitMarket(100, abatement=[20, 200], penalty=250)).faults
+    assert fault.name == "infeasible outcome" and "sold more permits than it holds" in fault.detail
+
+
 def test_the_mechanism_is_not_blamed_for_a_kept_trader_who_offers_what_it_lacks():
     market = TwoSidedValues(2, 1, buyers=2)
     with pytest.raises(AgentError, match="a trader sold more than it has"):
