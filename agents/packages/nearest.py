@@ -26,11 +26,17 @@ def _settle(rows: Floats, needs: Floats, point: Floats) -> bool:
     basis, triangle = rows[:size].copy(), rows[:size].copy()
     major, minor, active = np.ones(size), np.zeros(size), size
     turned, along, across, reach = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+    needs, levels, is_fresh = needs.copy(), np.zeros(size), False
     point.fill(0.0)
     for _ in range(100 * len(needs)):
         row, shortfall = _most_violated(rows, needs, point, reach)
-        if row < 0:
+        if row < 0 and is_fresh:
             return True
+        if row < 0:
+            # The way here may have led far from the answer, and the point keeps the rounding of those steps.
+            _place_anew(levels, basis, triangle, active, along, point)
+            is_fresh = True
+            continue
         new_major = new_minor = 0.0
         while True:
             length = _resolve(rows[row], basis, triangle, active, turned, along, across)
@@ -39,7 +45,7 @@ def _settle(rows: Floats, needs: Floats, point: Floats) -> bool:
             if joins:
                 major_step, step = 0.0, shortfall / length
             elif leaving < 0:
-                return False
+                break
             for place in range(size):
                 point[place] += step * across[place]
                 reach[place] = max(reach[place], abs(point[place]))
@@ -57,9 +63,16 @@ def _settle(rows: Floats, needs: Floats, point: Floats) -> bool:
             active -= 1
             for place in range(leaving, active):
                 major[place], minor[place] = major[place + 1], minor[place + 1]
+                levels[place] = levels[place + 1]
             _drop(leaving, active, basis, triangle)
+        if not joins:
+            # The active rows leave no room for this one. Rounding in larger amounts than its own can do that.
+            if shortfall > _SLACK * reach.sum():
+                return False
+            needs[row] -= 2 * shortfall
+            continue
         _join(turned, active, basis, triangle)
-        major[active], minor[active] = new_major, new_minor
+        major[active], minor[active], levels[active] = new_major, new_minor, needs[row]
         active += 1
     return False
 
@@ -75,6 +88,22 @@ def _most_violated(rows: Floats, needs: Floats, point: Floats, reach: Floats) ->
         if shortfall > most and shortfall > _SLACK * scale:
             worst, most = row, shortfall
     return worst, most
+
+
+def _place_anew(
+    levels: Floats, basis: Floats, triangle: Floats, active: int, along: Floats, point: Floats
+) -> None:
+    """Write the point nearest the origin at which the active rows have their levels."""
+    point.fill(0.0)
+    for axis in range(active):
+        total = levels[axis]
+        for earlier in range(axis):
+            total -= (
+                triangle[earlier, axis] * along[earlier] if abs(triangle[earlier, axis]) > _NOISE else 0.0
+            )
+        along[axis] = total / triangle[axis, axis]
+        for place in range(len(point)):
+            point[place] += along[axis] * basis[axis, place] if abs(basis[axis, place]) > _NOISE else 0.0
 
 
 def _resolve(
@@ -154,6 +183,5 @@ def least_and_nearest(rows: Floats, needs: Floats, point: Floats) -> bool:
 
     The first rows must say, in order, that no coordinate is negative.
     """
-    steps = 10 * rows.size * len(point)
-    settle = quickest(steps, _settle, _most_violated, _resolve, _first_to_leave, _join, _drop, _rotate)
-    return settle(rows, needs, point)
+    helpers = _most_violated, _place_anew, _resolve, _first_to_leave, _join, _drop, _rotate
+    return quickest(10 * rows.size * len(point), _settle, *helpers)(rows, needs, point)
