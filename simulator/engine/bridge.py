@@ -59,6 +59,7 @@ class Bridge:
         self.states, self.shares = np.zeros((2, seats * self.by_shares), np.int64)
         self.qualified, self.qualities = Constant(facts[0].qualities), np.ones(seats)
         self.curves, self.lengths = np.zeros((seats + 1, 2, steps)), view(np.zeros(seats + 1, np.int64))
+        self.served = view(np.zeros(1, bool))
         self.error: BaseException | None = None
         self._serve, self._callback = serve, _CALLBACK(self._serve_compiled)
         self.address = ctypes.cast(self._callback, ctypes.c_void_p).value
@@ -68,12 +69,16 @@ class Bridge:
             self._serve(request)
         except BaseException as error:
             self.error = error
-            return 1
+        else:
+            self.served[0] = True
         return 0
 
     def call(self, request: int) -> None:
         """In compiled code, have Python serve a request."""
-        if call_address(self.address, request):
+        # A waiting Ctrl-C ends the callback before its first line, and what it then returns is arbitrary.
+        self.served[0] = False
+        call_address(self.address, request)
+        if not self.served[0]:
             raise RaisedInPython
 
     def put_item(self, item: Item) -> None:

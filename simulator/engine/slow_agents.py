@@ -79,8 +79,8 @@ class SlowAgents:
         try:
             yield
         except RaisedInPython:
-            assert self.bridge.error
-            raise self.bridge.error from self.bridge.error.__cause__
+            error = self.bridge.error or KeyboardInterrupt()
+            raise error from error.__cause__
         finally:
             self._swap()
 

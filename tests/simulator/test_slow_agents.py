@@ -13,6 +13,7 @@ from scipy import optimize, stats
 from gavelsim.agents import AscendingClock, Budgeted, Pacing, PayAsBid, SecondPrice, Truthful
 from gavelsim.markets import PrivateValues, UnitValues
 from gavelsim.simulator import AgentError, Bidder, Facts, Link, Market, Poisson, Scenario, Update
+from gavelsim.simulator.engine.bridge import Bridge
 
 LAST_PRICE = 0.0
 
@@ -205,6 +206,12 @@ class Faulty(Bidder):
 def test_a_slow_agents_mistake_comes_through(answer, error, cause):
     with pytest.raises(error, match=cause):
         uniform_auction(bidders=[Faulty(answer), Truthful()]).run(99, seed=1, engine="eager")
+
+
+def test_a_call_to_python_that_ctrl_c_cuts_off_stops_the_run(monkeypatch):
+    monkeypatch.setattr(Bridge, "_serve_compiled", lambda self, request: 0)
+    with pytest.raises(KeyboardInterrupt):
+        uniform_auction(bidders=[Diarist(), *[Truthful()] * 4]).run(40, 1, engine="eager")
 
 
 def test_a_long_run_says_at_the_start_what_is_slow_and_where(caplog):

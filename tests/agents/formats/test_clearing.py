@@ -23,7 +23,7 @@ from gavelsim.agents import (
     UniformPrice,
 )
 from gavelsim.markets import SlotFacts
-from gavelsim.simulator import NO_BID, Facts, InputError, Item, Outcome, Random, Schedule
+from gavelsim.simulator import NO_BID, Facts, InputError, Item, Outcome, Random, Schedule, Tags
 
 HIGHEST_REJECTED = {"rule": "highest-rejected"}
 
@@ -35,7 +35,7 @@ def opened(mechanism, facts, seed=0, **terms):
 
 
 def next_round(mechanism, seats, round=0, **terms):
-    item = Item(round, 0.0, 0, seats, np.arange(seats), np.empty(0), **terms)
+    item = Item(round, 0.0, 0, seats, np.arange(seats), np.empty(0), tags=Tags(mechanism.tagged), **terms)
     mechanism.open(item)
     return item, Outcome(*np.zeros((3, seats)))
 
