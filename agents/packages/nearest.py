@@ -10,9 +10,8 @@ import math
 import numpy as np
 
 from gavelsim.simulator import Floats
+from gavelsim.simulator.compiler.kernels import quickest
 from gavelsim.simulator.model.markers import compiled_as
-
-from .kernels import quickest
 
 # Rows hold only 0 and ±1, so what is worked out from them alone does not depend on the scale of prices.
 _ZERO = 1e-9

@@ -7,10 +7,9 @@ kept back for the rest. Only goods that both groups want are told apart, which k
 import numpy as np
 
 from gavelsim.simulator import Floats, Ints, PackageBook, Random
+from gavelsim.simulator.compiler.kernels import quickest
 from gavelsim.simulator.model.markers import compiled_as
 from gavelsim.simulator.model.rounding import ROUNDING
-
-from .kernels import quickest
 
 MOST_GOODS = 62
 """A bundle must fit in one word that is never negative."""

@@ -19,13 +19,13 @@ from gavelsim.simulator import (
     check_count,
     check_number,
 )
+from gavelsim.simulator.model.rules import SUPPLY_TOLERANCE
 
 from .outlook import CURVE_STEPS, EVERYONE, Outlook
 from .plan import ANNOUNCED, PermitFacts
 from .uses import Uses
 
 MOST_TRANCHES, MOST_FORESIGHT = 1_000, 100_000
-_ROUNDING = 1e-9
 
 
 @dataclass
@@ -171,7 +171,7 @@ class PermitMarket(CorrelatedValues):
         bought = paid = 0.0
         for firm in range(item.seats):
             held = self.banks[firm] + outcome.allocation[firm]
-            if held < -_ROUNDING * self.banks[firm]:
+            if held < -SUPPLY_TOLERANCE * self.banks[firm]:
                 raise AgentError("a firm sold more permits than it holds: it may offer only what it has")
             self.comply(firm, max(held, 0.0), values)
             self.banked += self.banks[firm]

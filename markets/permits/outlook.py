@@ -4,13 +4,13 @@ While any are banked, a permit's price rises at the rate of discount (Hotelling 
 price fixes every later one, and with them the shortfalls that today's bank must cover.
 """
 
-import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from gavelsim.simulator import Floats, Ints
+from gavelsim.simulator.compiler.kernels import compiled
 from gavelsim.simulator.model.markers import compiled_as
 
 from .plan import Plan
@@ -52,17 +52,10 @@ def _bank_wanted(price: float, firms: Ints, costs: Any, terms: Any, plan: Any, p
     return bank
 
 
-@functools.cache
-def _kernel() -> Any:
-    from numba import njit
-
-    return njit(cache=True)(_bank_wanted)
-
-
 @compiled_as(_bank_wanted)
 def _quickly(price: float, firms: Ints, costs: Any, terms: Any, plan: Any, parts: Floats) -> float:
     """Even a run in Python has this compiled: it would be nearly all of a round."""
-    return _kernel()(price, firms, costs, terms, plan, parts)
+    return compiled(_bank_wanted)(price, firms, costs, terms, plan, parts)
 
 
 class Outlook:

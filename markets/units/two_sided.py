@@ -21,8 +21,7 @@ from gavelsim.simulator import (
     check_distribution,
     check_number,
 )
-
-_ROUNDING = 1e-9
+from gavelsim.simulator.model.rules import SUPPLY_TOLERANCE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +93,7 @@ class TwoSidedValues(Market):
     def settle(self, item: Item, values: Values, outcome: Outcome) -> None:
         for seat in range(item.seats):
             traded, quantity = outcome.allocation[seat], self._quantities[seat]
-            if traded < min(quantity, 0.0) - _ROUNDING * abs(quantity):
+            if traded < min(quantity, 0.0) - SUPPLY_TOLERANCE * abs(quantity):
                 raise AgentError(
                     "a trader sold more than it has: a seller has its quantity, and a buyer none"
                 )

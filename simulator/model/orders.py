@@ -6,7 +6,7 @@ from typing import ClassVar
 from .agents import StepMechanism
 from .formats import Steps
 from .round import NO_BID, Schedule
-from .rules import BAD_BID, BAD_PAYMENT, OWN_RULES, SUPPLY_TOLERANCE
+from .rules import BAD_PAYMENT, OWN_RULES, SUPPLY_TOLERANCE
 from .sale import Sale
 
 BAD_ORDER, BAD_TRADE, UNBALANCED, OVERSOLD = range(OWN_RULES, OWN_RULES + 4)
@@ -37,13 +37,9 @@ class Orders(Steps):
                 lowest = price
         return lowest if highest == NO_BID and lowest < inf else highest
 
-    def check(self, sale: Sale, seat: int, bid: Schedule) -> float:
-        for step in range(bid.steps):
-            if not bid.prices[step] < inf:
-                self.rules.violate(BAD_BID, sale.bidders[seat], bid.prices[step], 0.0)
-            if not abs(bid.quantities[step]) < inf:
-                self.rules.violate(BAD_ORDER, sale.bidders[seat], bid.quantities[step], 0.0)
-        return self.price(bid)
+    def check_quantity(self, bidder: int, quantity: float) -> None:
+        if not abs(quantity) < inf:
+            self.rules.violate(BAD_ORDER, bidder, quantity, 0.0)
 
     def check_outcome(self, sale: Sale) -> None:
         net = volume = 0.0

@@ -17,11 +17,12 @@ def quickest(steps: float, kernel: Callable[..., Any], *helpers: Callable[..., A
     Its helpers must be in its own file, or the disk cache could go stale.
     """
     _steps_taken[kernel] += steps
-    return _compiled(kernel, *helpers) if _steps_taken[kernel] > _WORTH_COMPILING else kernel
+    return compiled(kernel, *helpers) if _steps_taken[kernel] > _WORTH_COMPILING else kernel
 
 
 @functools.cache
-def _compiled(kernel: Callable[..., Any], *helpers: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(kernel: Callable[..., Any], *helpers: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a function's compiled form, which is kept on disk."""
     from numba import njit
     from numba.extending import register_jitable
 
